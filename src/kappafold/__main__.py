@@ -1,0 +1,3 @@
+from kappafold.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""Stored HDF5 files, which carry their kind, a format version and how they were made."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from kappafold import __version__
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, atomic_path
+from kappafold._core.tables import to_json
+
+
+def stamp(file: h5py.File, kind: str, version: int, made_with: Mapping[str, Any]) -> None:
+    """Mark `file` as ours. `made_with` holds the settings that made it."""
+    file.attrs.update(
+        kappafold_kind=kind,
+        format_version=version,
+        kappafold_version=__version__,
+        made_with=to_json(made_with),
+    )
+
+
+def made_with(file: h5py.File) -> dict[str, Any]:
+    """The settings that `stamp` stored."""
+    return dict(json.loads(file.attrs["made_with"]))
+
+
+def stored_kind(path: PathLike) -> str | None:
+    """The kind of one of our files, or None for any other file."""
+    if not h5py.is_hdf5(path):
+        return None
+    with _opened(path) as file:
+        return file.attrs.get("kappafold_kind")
+
+
+@contextmanager
+def write_stored(
+    path: PathLike, kind: str, version: int, made_with: Mapping[str, Any], *, force: bool
+) -> Iterator[h5py.File]:
+    """Yield a new stamped file, which appears at `path` only once it is whole."""
+    with atomic_path(path, force=force) as temporary, h5py.File(temporary, "w") as file:
+        stamp(file, kind, version, made_with)
+        yield file
+
+
+@contextmanager
+def open_stored(path: PathLike, kind: str, version: int) -> Iterator[h5py.File]:
+    """Yield a file of this `kind`, in format `version` or older, for reading."""
+    with _opened(path) as file:
+        found = file.attrs.get("kappafold_kind")
+        if found != kind:
+            what = f"a kappafold {found}" if found else "no kappafold data"
+            raise InputError(f"{path} holds {what}, and a {kind} is needed here.")
+        if file.attrs["format_version"] > version:
+            raise InputError(
+                f"{path} is a {kind} in format {file.attrs['format_version']}, from kappafold "
+                f"{file.attrs['kappafold_version']}. This release reads up to format {version}: upgrade kappafold."
+            )
+        yield file
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[h5py.File]:
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except (OSError, KeyError) as error:
+        raise InputError(f"{path} is damaged, cut short or not an HDF5 file: {error}") from error

@@ -1,0 +1,9 @@
+"""`kappafold micro`."""
+
+import typer
+
+from kappafold.cli.micro import data, learn, predict, solve
+
+app = typer.Typer(no_args_is_help=True, help="From a picture of a material to its effective conductivity.")
+for commands in (solve, predict, data, learn):
+    app.add_typer(commands.app)

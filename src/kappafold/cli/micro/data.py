@@ -1,0 +1,5 @@
+"""`micro generate`, `describe` and `dataset`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`micro train`, `evaluate`, `mine` and `study`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`micro predict`."""
+
+import typer
+
+app = typer.Typer()

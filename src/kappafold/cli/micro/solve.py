@@ -1,0 +1,5 @@
+"""`micro solve`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,9 @@
+"""`kappafold origami`."""
+
+import typer
+
+from kappafold.cli.origami import benchmark, convert, readout, simulate, study, video
+
+app = typer.Typer(no_args_is_help=True, help="A vibrating folded sheet as a sensor.")
+for commands in (simulate, video, convert, readout, study, benchmark):
+    app.add_typer(commands.app)

@@ -1,0 +1,5 @@
+"""`origami benchmark`."""
+
+import typer
+
+app = typer.Typer()

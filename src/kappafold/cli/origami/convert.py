@@ -1,0 +1,5 @@
+"""`origami convert`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`origami fit` and `predict`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`origami simulate`."""
+
+import typer
+
+app = typer.Typer()

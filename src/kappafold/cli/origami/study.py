@@ -1,0 +1,5 @@
+"""`origami study`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`origami render` and `track`."""
+
+import typer
+
+app = typer.Typer()

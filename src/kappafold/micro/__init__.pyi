@@ -1,0 +1,12 @@
+from .dataset.make import make_dataset as make_dataset
+from .dataset.open import open_dataset as open_dataset
+from .descriptors.describe import describe as describe
+from .images.generate import generate as generate
+from .images.load import load as load
+from .solver.response import Response as Response
+from .solver.response import response as response
+from .solver.result import Result as Result
+from .solver.solve import solve as solve
+from .solver.solve import solve_many as solve_many
+from .surrogate.predict import predict as predict
+from .surrogate.predict import predict_many as predict_many

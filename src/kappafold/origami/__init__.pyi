@@ -1,0 +1,10 @@
+from .campaign import Campaign as Campaign
+from .formats.load import load as load
+from .readout.fit import fit as fit
+from .recording import Recording as Recording
+from .simulation.drives import Sine as Sine
+from .simulation.miura import miura as miura
+from .simulation.payload import Payload as Payload
+from .simulation.simulate import simulate as simulate
+from .video.render import render as render
+from .video.track import track as track
