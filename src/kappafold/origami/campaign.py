@@ -1,0 +1,146 @@
+"""Many recordings with their labels, whether a simulator or a laboratory made them."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kappafold._core import stored
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
+from kappafold._core.tables import to_json
+from kappafold.origami.recording import Recording
+
+KIND, VERSION = "campaign", 1
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Campaign(Sequence[Recording]):
+    """A sequence of recordings, and a table of labels with a row for each.
+
+    A run whose labels change in time is held as its parts: consecutive rows with the same `file` label, each
+    with its own `start_s` and `end_s`.
+
+    Attributes:
+        runs: The recordings.
+        labels: A column for each name, such as `mass_g` or `position`. It holds float64 with NaN for "not
+            given", or text with "".
+        edges: Pairs of marker names that a crease or the border joins, for drawing. Empty if not known.
+        clamped: The markers that are fixed to the shaker. Empty if not known.
+        made_with: The settings that made it.
+    """
+
+    runs: tuple[Recording, ...]
+    labels: Mapping[str, np.ndarray]
+    edges: tuple[tuple[str, str], ...]
+    clamped: tuple[str, ...]
+    made_with: Mapping[str, Any]
+
+    def __init__(
+        self,
+        runs: Iterable[Recording],
+        labels: Mapping[str, Any] | None = None,
+        edges: Iterable[Sequence[str]] = (),
+        clamped: Iterable[str] = (),
+        made_with: Mapping[str, Any] | None = None,
+    ) -> None:
+        runs = tuple(runs)
+        if strangers := {type(run).__name__ for run in runs if not isinstance(run, Recording)}:
+            raise InputError(f"A campaign holds Recordings, not {', '.join(sorted(strangers))}.")
+        vars(self).update(
+            runs=runs,
+            labels={name: _column(name, values, len(runs)) for name, values in (labels or {}).items()},
+            edges=tuple((first, second) for first, second in edges),
+            clamped=tuple(clamped),
+            made_with=dict(made_with or {}),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Campaign: {len(self)} runs, labelled {', '.join(self.labels) or 'with nothing'}>"
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __iter__(self) -> Iterator[Recording]:
+        return iter(self.runs)
+
+    @overload
+    def __getitem__(self, rows: int) -> Recording: ...
+    @overload
+    def __getitem__(self, rows: slice | Sequence[int] | np.ndarray) -> "Campaign": ...
+    def __getitem__(self, rows: Any) -> "Recording | Campaign":
+        """One recording, or the campaign of the rows that a slice, a list or a mask picks."""
+        if isinstance(rows, int | np.integer):
+            return self.runs[rows]
+        picked = np.arange(len(self))[rows]
+        labels = {name: column[picked] for name, column in self.labels.items()}
+        return replace(self, runs=tuple(self.runs[row] for row in picked), labels=labels)
+
+    def where(self, **wanted: ArrayLike) -> "Campaign":
+        """The runs whose labels have the given value, or one of several: `where(mass_g=[3, 16], position="a")`."""
+        keep = np.ones(len(self), bool)
+        for name, values in wanted.items():
+            if name not in self.labels:
+                raise InputError(f"There is no label {name}. The labels are {', '.join(self.labels)}.")
+            keep &= np.isin(self.labels[name], values)
+        return self[keep]
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write an HDF5 file that `load_campaign` opens."""
+        with stored.write_stored(path, KIND, VERSION, self.made_with, force=force) as file:
+            file["layout"] = to_json({"edges": self.edges, "clamped": self.clamped})
+            # Names are the user's own, and a slash in a dataset's name would make a group.
+            table = file.create_group("labels")
+            for number, (name, column) in enumerate(self.labels.items()):
+                values = column.astype(h5py.string_dtype()) if column.dtype.kind == "U" else column
+                table.create_dataset(str(number), data=values).attrs["name"] = name
+            runs = file.create_group("runs")
+            for number, run in enumerate(self.runs):
+                _write_run(runs.create_group(str(number)), run)
+
+
+def load_campaign(path: PathLike) -> Campaign:
+    """Open a campaign that `Campaign.save` or `kappafold origami simulate` wrote."""
+    with stored.open_stored(path, KIND, VERSION) as file:
+        labels = {
+            column.attrs["name"]: column[()] if column.dtype.kind == "f" else column.asstr()[()]
+            for column in _numbered(file["labels"])
+        }
+        runs = [_read_run(group) for group in _numbered(file["runs"])]
+        return Campaign(runs, labels, **json.loads(file["layout"][()]), made_with=stored.made_with(file))
+
+
+def _numbered(group: h5py.Group) -> list[Any]:
+    return [group[str(number)] for number in range(len(group))]
+
+
+def _write_run(group: h5py.Group, run: Recording) -> None:
+    group["time_s"], group["positions"] = run.time_s, run.positions
+    if run.drive is not None:
+        group["drive"] = run.drive
+    group["about"] = to_json({"markers": run.markers, "unit": run.unit, "up": run.up, "history": run.history})
+
+
+def _read_run(group: h5py.Group) -> Recording:
+    drive = group["drive"][()] if "drive" in group else None
+    return Recording(
+        group["time_s"][()], group["positions"][()], drive=drive, **json.loads(group["about"][()])
+    )
+
+
+def _column(name: str, values: Any, rows: int) -> np.ndarray:
+    cells = np.asarray(values, dtype=object)
+    if cells.shape != (rows,):
+        raise InputError(
+            f"The label {name} has shape {cells.shape}, and needs one value for each of {rows} runs."
+        )
+    if any(isinstance(cell, str) for cell in cells):
+        column = np.array(["" if cell is None or cell != cell else str(cell) for cell in cells])
+    else:
+        column = np.array([np.nan if cell is None else cell for cell in cells], dtype=np.float64)
+    column.flags.writeable = False
+    return column
