@@ -1,0 +1,1 @@
+"""Reading, segmenting and generating images."""

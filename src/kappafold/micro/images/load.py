@@ -1,0 +1,111 @@
+"""Reading a file as an array of phase labels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
+from kappafold.micro.images import arrays, segment
+from kappafold.micro.images.crop import Crop, crop_box
+from kappafold.micro.images.pictures import open_picture
+from kappafold.micro.images.slices import stack_folder
+from kappafold.micro.images.source import Request, Source, notices
+from kappafold.micro.images.text import open_text
+
+MAX_PHASES = 64
+
+_TIFF = (".tif", ".tiff", ".btf")
+_PICTURES = (*_TIFF, ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".pbm", ".pgm", ".ppm", ".webp")
+_TEXT = (".txt", ".csv", ".tsv", ".dat", ".asc")
+_READERS = {
+    ".npy": arrays.open_npy,
+    ".npz": arrays.open_npz,
+    ".mat": arrays.open_mat,
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".dream3d"), arrays.open_hdf5),
+    **dict.fromkeys((".raw", ".bin", ".vol"), arrays.open_raw),
+    **dict.fromkeys(_TEXT, open_text),
+}
+
+
+def load(
+    path: PathLike,
+    *,
+    threshold: segment.Threshold | None = None,
+    crop: Crop | None = None,
+    shape: str | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    array: str | None = None,
+    colour: bool | None = None,
+    max_phases: int = MAX_PHASES,
+) -> np.ndarray:
+    """Read a picture, a stack, a folder of slices or an array file as (y, x) or (z, y, x) phase labels.
+
+    A grey's label is the brightness that a viewer shows. Each other colour has a label of its own, and
+    `solve` takes the colour in its place, as in `{"red": 1, "white": 0.2}`.
+
+    Args:
+        threshold: segments a grey-scale scan into the labels 0, 1, ... It is one level, several, or "otsu".
+            A pixel at a threshold belongs to the brighter phase.
+        crop: the part to keep, as in "y=:880", "0:100,0:100,0:100" or `np.s_[:880, :]`. It is cut first.
+        shape, dtype: the layout of a raw file, whose last axis runs fastest. The default type is uint8.
+        array: the name of the image in an HDF5, .npz or .mat file that holds several.
+        colour: whether an axis of 3 or 4 holds colour channels, where the file leaves that open.
+        max_phases: with more levels than this and no threshold, the image is refused as a grey-scale scan.
+    """
+    path = Path(path).expanduser()
+    levels = None if threshold is None else segment.threshold_levels(threshold)
+    with _blaming(path):
+        values = _read(path, Request(shape, dtype, array, colour, threshold is not None), crop)
+        segment.check_finite(values)
+        if threshold is None:
+            return segment.as_labels(values, max_phases)
+        if levels is None:
+            levels = np.array([segment.otsu(values)])
+            notices.info("%s: Otsu's threshold is %.8g.", path, levels[0])
+        return segment.cut(values, levels)
+
+
+def _read(path: Path, request: Request, crop: Crop | None) -> np.ndarray:
+    with _open(path, request) as source:
+        return np.ascontiguousarray(source.read(crop_box(crop, source.shape)))
+
+
+def _open(path: Path, request: Request) -> AbstractContextManager[Source]:
+    def read_slice(file: Path) -> np.ndarray:
+        with _blaming(file.name):
+            return _read(file, request, None)
+
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return nullcontext(stack_folder(path, (_PICTURES, (".npy",), _TEXT), read_slice, request))
+    if not path.is_file():
+        raise InputError("There is no such file or folder.")
+    if path.stat().st_size == 0:
+        raise InputError("The file is empty.")
+    if suffix in _TIFF:
+        from kappafold.micro.images.tiff import open_tiff
+
+        return open_tiff(path, request)
+    if request.shape is not None and (suffix == ".dat" or suffix not in (*_READERS, *_PICTURES)):
+        return arrays.open_raw(path, request)
+    return _READERS.get(suffix, open_picture)(path, request)
+
+
+@contextmanager
+def _blaming(name: PathLike) -> Iterator[None]:
+    """Start every error with the file's name."""
+    try:
+        yield
+    except (InputError, PermissionError) as error:
+        raise InputError(f"{name}: {error}") from None
+    except MemoryError:
+        raise
+    # Each decoder has errors of its own for a broken file, and few of them are documented.
+    except Exception as error:
+        raise InputError(
+            f"{name}: It is damaged, cut short or not what its name says ({error}). Copy or export it again."
+        ) from error
