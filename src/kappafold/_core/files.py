@@ -17,7 +17,9 @@ def check_writable(path: PathLike, *, force: bool) -> Path:
     if target.is_dir():
         raise InputError(f"{target} is a folder. Give the name of a file to write.")
     if target.exists() and not force:
-        raise InputError(f"{target} already exists. Choose another name, or replace it with --force (force=True).")
+        raise InputError(
+            f"{target} already exists. Choose another name, or replace it with --force (force=True)."
+        )
     if not target.parent.is_dir():
         raise InputError(f"The folder {target.parent} does not exist. Create it, or write elsewhere.")
     return target

@@ -73,7 +73,9 @@ def enter_job(share: int, cancelled: tuple[threading.Event, ...] = ()) -> None:
     _job.cores, _job.cancelled = share, cancelled
 
 
-def in_order(submit: Callable[[Item], Any], items: Iterable[Item], window: Callable[[], int]) -> Iterator[Any]:
+def in_order(
+    submit: Callable[[Item], Any], items: Iterable[Item], window: Callable[[], int]
+) -> Iterator[Any]:
     """Yield the results of the futures that `submit` makes, with at most `window()` of them pending."""
     pending: deque[Any] = deque()
     for item in items:

@@ -27,7 +27,10 @@ def spreadsheet_cell(value: Any) -> Any:
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], *, force: bool) -> None:
     """Write a table atomically, a row at a time."""
-    with atomic_path(path, force=force) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+    with (
+        atomic_path(path, force=force) as temporary,
+        temporary.open("w", newline="", encoding="utf-8") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(map(spreadsheet_cell, header))
         writer.writerows(map(spreadsheet_cell, row) for row in rows)

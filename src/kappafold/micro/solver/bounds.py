@@ -1,0 +1,64 @@
+"""Bounds that need only the phases' fractions, and the bracket that the two schemes give."""
+
+import numpy as np
+
+from kappafold.micro.solver.homogenize import Estimate
+
+
+def wiener(tensors: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """(batch, 2, d, d): the harmonic and arithmetic means of (phases, d, d) for `fractions` (batch, phases)."""
+    shares = fractions[:, :, None, None]
+    arithmetic = (shares * tensors).sum(axis=1)
+    if len(tensors) == 1:
+        harmonic = arithmetic
+    elif tensors[:, 0, 0].all():
+        harmonic = np.linalg.inv((shares * np.linalg.inv(tensors)).sum(axis=1))
+    else:
+        harmonic = 0 * arithmetic
+    return np.stack([harmonic, arithmetic], axis=1)
+
+
+def hashin_shtrikman(values: np.ndarray, fractions: np.ndarray, dimensions: int) -> np.ndarray:
+    """(batch, 2): the least and most that an isotropic mixture of phases with these `values` can conduct."""
+    bounds = np.zeros((len(fractions), 2))
+    for end, host in enumerate((values.min(), values.max())):
+        if host:
+            weights = fractions / (values + (dimensions - 1) * host)
+            bounds[:, end] = weights @ values / weights.sum(axis=1)
+    return bounds
+
+
+def bracket(
+    volume: Estimate, element: Estimate, means: np.ndarray, periodic: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """(lower, upper), widened by what iteration and round-off may have done, but not past the Wiener `means`.
+
+    An iterate's energy is too high in both schemes, which is safe for the upper end only. The excess is a positive
+    matrix with known diagonal e, so it lies below diag(sqrt(e_i) sum_j sqrt(e_j)).
+    """
+    identity = np.eye(means.shape[-1])
+    harmonic, arithmetic = means.diagonal(axis1=2, axis2=3).transpose(1, 0, 2)
+    low, high = (estimate.tensor.diagonal(axis1=1, axis2=2) for estimate in (volume, element))
+    roots = np.sqrt(np.clip(low - harmonic, 0, volume.excess))
+    excess = roots * (roots.sum(axis=1, keepdims=True) if periodic else roots)
+    low_cut = excess + np.minimum(volume.round_off, low - harmonic - roots**2)
+    high_rise = np.minimum(element.round_off, arithmetic - high)
+    lower = volume.span @ (volume.tensor - low_cut[:, :, None] * identity) @ volume.span
+    upper = element.span @ (element.tensor + high_rise[:, :, None] * identity) @ element.span
+    return lower, upper
+
+
+def geometric_mean(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """U^1/2 (U^-1/2 L U^-1/2)^1/2 U^1/2 for each of a batch of matrices with 0 <= L <= U."""
+    diagonal = upper.diagonal(axis1=1, axis2=2)
+    sizes = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    scale = sizes[:, :, None] * sizes[:, None, :]
+    values, axes = np.linalg.eigh(upper / scale)
+    roots = np.sqrt(np.where(values > 1e-14, values, 0.0))[:, None, :]
+    whiten = axes / np.where(roots > 0, roots, np.inf)
+    ratios, turn = np.linalg.eigh(whiten.transpose(0, 2, 1) @ (lower / scale) @ whiten)
+    half = (axes * roots) @ turn * np.clip(ratios, 0, 1)[:, None, :] ** 0.25
+    # Equal ends must give that very matrix, not one that differs in the last place.
+    return np.where(
+        (lower == upper).all(axis=(1, 2), keepdims=True), upper, half @ half.transpose(0, 2, 1) * scale
+    )

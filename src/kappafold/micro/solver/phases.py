@@ -1,0 +1,188 @@
+"""An image's labels, and the conductivity that belongs to each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold.micro.images.colours import darkest_first, label_name, label_of
+
+Conductivities = Mapping[Any, Any] | Sequence[Any] | np.ndarray
+"""By label, or darkest phase first. Each is a number, d diagonal terms or a (d, d) tensor."""
+
+MAX_CONTRAST = 1e18
+
+_SHOWN_LABELS = 12
+_CHUNK = 2**20
+
+
+def as_labels(image: Any) -> np.ndarray:
+    """`image` as an array of phase labels, without a copy where it is one already."""
+    if np.ma.is_masked(image):
+        raise InputError(
+            "The image has masked pixels. Fill them with a label, and give that label a conductivity."
+        )
+    try:
+        labels = np.asarray(image)
+    except ValueError as error:
+        raise InputError(f"The image is not a rectangular array: {error}") from error
+    if labels.dtype.kind not in "biuf":
+        raise InputError(
+            f"The image holds {labels.dtype}, and must hold numbers. Read a file with micro.load."
+        )
+    if labels.ndim not in (2, 3) or not labels.size:
+        raise InputError(f"The image has shape {labels.shape}, and must be 2D or 3D with at least one pixel.")
+    if (
+        labels.ndim == 3
+        and labels.shape[2] in (3, 4)
+        and min(labels.shape[:2]) >= 32
+        and labels.dtype == np.uint8
+    ):
+        raise InputError(
+            f"An array of bytes with shape {labels.shape} looks like a colour picture. Read the file with "
+            "micro.load, or, if it is a thin volume, put its short axis first."
+        )
+    return labels.view(np.uint8) if labels.dtype == bool else labels
+
+
+def count_labels(image: Any) -> dict[Any, int]:
+    """How many pixels have each label, darkest first."""
+    labels = as_labels(image)
+    darkest, brightest = labels.min(), labels.max()
+    if not (np.isfinite(darkest) and np.isfinite(brightest)):
+        raise InputError("The image holds NaN or infinite values. Every pixel needs a phase label.")
+    counts = {value.item(): int(np.count_nonzero(labels == value)) for value in (darkest, brightest)}
+    if sum(counts.values()) == labels.size:
+        return _ordered(counts)
+    counts = {}
+    for slab in _slabs(labels.shape):
+        if labels.dtype == np.uint8:
+            tally = np.bincount(labels[slab].ravel())
+            values, numbers = np.flatnonzero(tally), tally[tally > 0]
+        else:
+            values, numbers = np.unique(labels[slab], return_counts=True)
+        for value, number in zip(values.tolist(), numbers.tolist(), strict=True):
+            counts[value] = counts.get(value, 0) + number
+        if len(counts) > 2**20:
+            raise InputError(
+                "The image has over a million levels. Segment it first, for example with a threshold."
+            )
+    return _ordered(counts)
+
+
+def total_counts(each: Sequence[Mapping[Any, int]]) -> dict[Any, int]:
+    """The label counts of a whole batch."""
+    total: dict[Any, int] = {}
+    for counts in each:
+        for label, count in counts.items():
+            total[label] = total.get(label, 0) + count
+    return _ordered(total)
+
+
+def encode(labels: np.ndarray, present: Sequence[Any]) -> np.ndarray:
+    """Each pixel's place among the labels `present`, in the smallest type that holds it."""
+    values = np.array(present, labels.dtype)
+    if len(present) <= 2:
+        return np.ascontiguousarray(labels != values[0]).view(np.uint8)
+    codes = np.empty(labels.shape, np.min_scalar_type(len(present) - 1))
+    ascending = np.argsort(values)
+    if labels.dtype == np.uint8:
+        places = np.zeros(256, codes.dtype)
+        places[values] = np.arange(len(values))
+    for slab in _slabs(labels.shape):
+        if labels.dtype == np.uint8:
+            codes[slab] = places.take(labels[slab])
+        else:
+            codes[slab] = ascending[np.searchsorted(values[ascending], labels[slab])]
+    return codes
+
+
+def match_conductivities(conductivity: Conductivities, counts: Mapping[Any, int]) -> dict[Any, Any]:
+    """The value for each label in `counts`, darkest first."""
+    labels = darkest_first(counts)
+    if isinstance(conductivity, Mapping):
+        given = {
+            key if isinstance(key, Real) else label_of(key): value for key, value in conductivity.items()
+        }
+        if len(given) < len(conductivity):
+            raise InputError(f"The conductivities {list(conductivity)} name one phase twice.")
+        if missing := [label for label in labels if label not in given]:
+            raise InputError(f"No conductivity is given for {_names(missing)}. {_inventory(counts)}")
+        return {label: given[label] for label in labels}
+    listed = isinstance(conductivity, list | tuple) or np.ndim(conductivity) > 0
+    values = list(conductivity) if listed else [conductivity]
+    if len(values) != len(labels):
+        raise InputError(
+            f"The list has {len(values)} conductivities for {len(labels)} phases. {_inventory(counts)}"
+        )
+    return dict(zip(labels, values, strict=True))
+
+
+def phase_tensors(matched: Mapping[Any, Any], dimensions: int) -> dict[Any, np.ndarray]:
+    """Each label's conductivity as a checked (d, d) tensor."""
+    tensors = {label: _as_tensor(label, value, dimensions) for label, value in matched.items()}
+    diagonals = [term for tensor in tensors.values() for term in tensor.diagonal().tolist() if term]
+    if diagonals and max(diagonals) > MAX_CONTRAST * min(diagonals):
+        raise InputError(
+            f"The conductivities span {min(diagonals):g} to {max(diagonals):g}, and the limit is a factor of "
+            f"{MAX_CONTRAST:g}. Give the poorest phase 0."
+        )
+    return tensors
+
+
+def _as_tensor(label: Any, value: Any, dimensions: int) -> np.ndarray:
+    def refusal(requirement: str) -> InputError:
+        return InputError(
+            f"The conductivity of label {label_name(label)} is {value!r}, and must {requirement}."
+        )
+
+    try:
+        terms = np.asarray(value).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise refusal("be a real number or a tensor of them") from None
+    if terms.shape not in ((), (dimensions,), (dimensions, dimensions)):
+        raise refusal(f"be a number, {dimensions} diagonal terms or a {dimensions} x {dimensions} tensor")
+    tensor = terms if terms.ndim == 2 else np.diag(np.broadcast_to(terms, dimensions))
+    if not np.isfinite(tensor).all() or (tensor.diagonal() < 0).any():
+        raise refusal("be finite and not negative")
+    if terms.ndim and tensor.any():
+        if np.abs(tensor - tensor.T).max() > 1e-6 * tensor.max():
+            raise refusal("be symmetric")
+        tensor = (tensor + tensor.T) / 2
+        strengths = np.linalg.eigvalsh(tensor)
+        if strengths[0] <= 1e-12 * strengths[-1]:
+            raise refusal(
+                "be positive definite, or 0 throughout. For an axis that barely conducts, give a small value"
+            )
+        tensor[np.abs(tensor) < 1e-14 * strengths[0]] = 0  # what a quarter turn leaves behind
+    return tensor
+
+
+def _ordered(counts: Mapping[Any, int]) -> dict[Any, int]:
+    return {label: counts[label] for label in darkest_first(counts)}
+
+
+def _slabs(shape: tuple[int, ...]) -> Iterator[slice]:
+    """Pieces along axis 0, small enough that numpy's 8-byte temporaries don't matter."""
+    thickness = max(1, _CHUNK * shape[0] // int(np.prod(shape)))
+    return (slice(start, start + thickness) for start in range(0, shape[0], thickness))
+
+
+def _names(labels: Sequence[Any]) -> str:
+    more = f" and {len(labels) - _SHOWN_LABELS} more" if len(labels) > _SHOWN_LABELS else ""
+    return f"label{'s' * (len(labels) > 1)} " + ", ".join(map(label_name, labels[:_SHOWN_LABELS])) + more
+
+
+def _inventory(counts: Mapping[Any, int]) -> str:
+    labels, pixels = darkest_first(counts), sum(counts.values())
+    shown = labels[:_SHOWN_LABELS]
+    shares = ", ".join(f"{label_name(label)} ({100 * counts[label] / pixels:.3g}%)" for label in shown)
+    if len(labels) > len(shown):
+        return (
+            f"There are {len(labels)} labels: {shares} and more. If these are grey levels, segment the image "
+            "with --threshold (threshold= in micro.load)."
+        )
+    example = ",".join(f"{label_name(label)}=..." for label in labels)
+    return f"The labels are {shares}. Give each a value as label=value: -k {example} (a dict in Python)."

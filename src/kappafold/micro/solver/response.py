@@ -1,0 +1,140 @@
+"""A two-phase image's conductivity at every contrast."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold.micro.images.colours import darkest_first
+from kappafold.micro.solver import plan
+from kappafold.micro.solver.boundary import resolve_boundary
+from kappafold.micro.solver.devices import batch_size, device_memory, kernels_for
+from kappafold.micro.solver.lanczos import gauss_rules
+from kappafold.micro.solver.medium import Medium, phase_medium
+from kappafold.micro.solver.phases import Conductivities, match_conductivities, phase_tensors, total_counts
+from kappafold.micro.solver.pictures import Stack, checked_images, checked_spacing, checked_tol, stacks
+from kappafold.micro.solver.result import Result
+from kappafold.micro.solver.solve import solve
+from kappafold.micro.solver.spectrum import Spectrum
+
+MAX_CONTRAST = 1e5
+
+
+@dataclass(frozen=True)
+class Response:
+    """Call it with two conductivities to get the (d, d) element tensor, within the run's `tol`.
+
+    Up to `max_contrast` that is a short sum over `spectrum`. Beyond it, and for pores or tensors, the image is solved.
+    """
+
+    spectrum: Spectrum
+    boundary: str
+    labels: tuple[Any, ...]
+    max_contrast: float
+    _solve: Callable[[Conductivities], Result] = field(repr=False)
+
+    def __call__(self, conductivity: Conductivities) -> np.ndarray:
+        dimensions, share = self.spectrum.weights.shape[-1], self.spectrum.fraction
+        if len(self.labels) == 1 and isinstance(conductivity, list | tuple | np.ndarray):
+            raise InputError(
+                f"The image holds only label {self.labels[0]}. Name both phases with labels=, or use a dict."
+            )
+        shares = dict(zip(self.labels, (round(1e9 * (1 - share)), round(1e9 * share)), strict=False))
+        tensors = phase_tensors(match_conductivities(conductivity, shares), dimensions)
+        values = [tensor[0, 0] for tensor in tensors.values()]
+        isotropic = all((tensor == tensor[0, 0] * np.eye(dimensions)).all() for tensor in tensors.values())
+        if not (isotropic and 0 < max(values) <= min(values) * self.max_contrast * (1 + 1e-9)):
+            return self._solve(tensors).tensor
+        tensor = self.spectrum.tensor(values[0], values[-1])
+        return tensor if self.boundary == "periodic" else np.where(np.eye(dimensions), tensor, np.nan)
+
+
+def response(
+    image: np.ndarray,
+    *,
+    boundary: str = "auto",
+    max_contrast: float = 100,
+    tol: float = 1e-4,
+    spacing: Any = None,
+    labels: Sequence[Any] | None = None,
+    device: str = "cpu",
+) -> Response:
+    """One run that gives a two-phase image's element tensor at any conductivities: `response(image)([1, 0.01])`.
+
+    Either phase may conduct up to `max_contrast` times the other; the run's length grows with its square root.
+    `labels` names both phases for an image that may hold only one. The other options are those of `solve`.
+    """
+    return response_many(
+        [image],
+        boundary=boundary,
+        max_contrast=max_contrast,
+        tol=tol,
+        spacing=spacing,
+        labels=labels,
+        device=device,
+    )[0]
+
+
+def response_many(
+    images: Iterable[np.ndarray],
+    *,
+    boundary: str = "auto",
+    max_contrast: float = 100,
+    tol: float = 1e-4,
+    spacing: Any = None,
+    labels: Sequence[Any] | None = None,
+    device: str = "cpu",
+) -> list[Response]:
+    """`response` for each image, in batches."""
+    if not (isinstance(max_contrast, int | float | np.number) and 1 <= max_contrast <= MAX_CONTRAST):
+        raise InputError(f"max_contrast is {max_contrast!r}, and must be from 1 to {MAX_CONTRAST:g}.")
+    pictures, counts = checked_images(images)
+    both = tuple(darkest_first({*total_counts(counts), *(() if labels is None else labels)}))
+    if len(both) > 2:
+        raise InputError(
+            f"A response needs two phases, and there are {len(both)} labels. Use solve, or a threshold."
+        )
+    boundary, tol = resolve_boundary(boundary, pictures), checked_tol(tol)
+    periodic, probe = boundary == "periodic", 1 / max(max_contrast, 2)
+
+    def medium_of(stack: Stack) -> Medium:
+        tensors = np.multiply.outer([1, probe][: len(stack.labels)], np.eye(len(stack.shape)))
+        return phase_medium(
+            stack.codes(), tensors, stack.fractions, checked_spacing(spacing, len(stack.shape))
+        )
+
+    def needs(medium: Medium) -> float:
+        return plan.bytes_needed(
+            medium, medium.codes.shape[1:], periodic, plan.precision(medium, tol / 4), False
+        )
+
+    def capacity(stack: Stack) -> int:
+        medium = medium_of(stack)
+        return batch_size(device, medium, medium.codes.size, needs(medium))
+
+    responses = []
+    for stack in stacks(pictures, counts, capacity):
+        medium, dimensions = medium_of(stack), len(stack.shape)
+        rules = [(np.zeros(0), np.zeros((0, dimensions, dimensions)))] * len(stack.images)
+        with device_memory(device, needs(medium) * len(stack.images), "The response", plan.MEMORY_REMEDY):
+            if len(stack.labels) == 2:
+                rules = gauss_rules(
+                    medium, periodic, kernels_for(device, plan.precision(medium, tol / 4)), tol
+                )
+        for image, shares, rule in zip(stack.images, stack.fractions, rules, strict=True):
+            bright = float(shares[-1]) if stack.labels[-1] != both[0] else 0.0
+            # A copy, so that the caller may go on to change the image.
+            exact = partial(
+                solve,
+                image.copy(),
+                boundary=boundary,
+                scheme="element",
+                tol=tol,
+                spacing=spacing,
+                device=device,
+            )
+            responses.append(Response(Spectrum(bright, *rule), boundary, both, float(max_contrast), exact))
+    return responses

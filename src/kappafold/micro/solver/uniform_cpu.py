@@ -1,0 +1,161 @@
+"""The uniform inverse on the CPU: transforms across axis 0, and a tridiagonal solve along it.
+
+The solve costs a fraction of the transform that it replaces, and takes any length, primes included.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from kappafold._core.compiled import kernel
+from kappafold._core.jobs import split
+from kappafold.micro.solver.element import Elements
+from kappafold.micro.solver.grid import Grid, along
+from kappafold.micro.solver.uniform import chains
+from kappafold.micro.solver.volume import Volumes
+
+_SLAB = 2**18
+"""Cells transformed in one call: few enough to stay in cache, and to need no temporary of the field's size."""
+
+_TINY = 1e-30
+"""Keeps a decaying recursion off the subnormal numbers, on which processors are slow."""
+
+
+class UniformInverse:
+    """z = A0^-1 r. The spectrum is kept in `z` itself, whose ghosts give it just the room that it needs."""
+
+    proven = True
+
+    def __init__(self, operator: Elements | Volumes, dtype: type[np.floating], parts: int | None) -> None:
+        self.grid, self.parts, self.floor = operator.grid, parts, operator.medium.floor
+        self.modes, self.factors = _factors(self.grid, tuple(operator.medium.reference), operator.blur, dtype)
+        self.axes = tuple(range(2, self.grid.dimensions + 1))
+        self.cosine_type = 1 if self.grid.nodal else 2
+        self.thickness = max(1, _SLAB // (self.grid.batch * self.grid.strides[0]))
+
+    def __call__(self, r: np.ndarray, z: np.ndarray) -> None:
+        grid, columns = self.grid, self.factors.shape[1]
+        planes = z.reshape(grid.batch, grid.padded[1], -1)
+        spectrum = planes[:, 1:-1, :columns]
+        if grid.periodic:
+            spectrum = spectrum.view(np.complex64 if z.dtype == np.float32 else np.complex128)
+        spectrum = spectrum.reshape(grid.batch, grid.unknowns[0], *self.modes)
+        self._by_slabs(self._forward, r[grid.interior], spectrum)
+        if grid.periodic:
+            split(lambda first, last: _solve_rings(first, last, planes, self.factors), columns, self.parts)
+        else:
+            split(lambda first, last: _solve_chains(first, last, planes, self.factors), columns, self.parts)
+        self._by_slabs(self._backward, spectrum, z[grid.interior])
+
+    def _by_slabs(
+        self, transform: Callable[[np.ndarray], np.ndarray], source: np.ndarray, out: np.ndarray
+    ) -> None:
+        def run(first: int, last: int) -> None:
+            for start in range(first, last, self.thickness):
+                slab = slice(start, min(start + self.thickness, last))
+                out[:, slab] = transform(source[:, slab])
+
+        split(run, self.grid.unknowns[0], self.parts)
+
+    def _forward(self, slab: np.ndarray) -> np.ndarray:
+        if self.grid.periodic:
+            return scipy.fft.rfftn(slab, axes=self.axes)
+        slab = slab.copy()
+        for axis in self.axes if self.grid.nodal else ():
+            slab[along(axis, slice(None, None, slab.shape[axis] - 1))] *= (
+                2  # a node on a side has half the mass
+            )
+        return scipy.fft.dctn(slab, self.cosine_type, axes=self.axes, overwrite_x=True)
+
+    def _backward(self, slab: np.ndarray) -> np.ndarray:
+        if self.grid.periodic:
+            return scipy.fft.irfftn(slab, self.grid.cells[1:], axes=self.axes)
+        return scipy.fft.idctn(slab, self.cosine_type, axes=self.axes)
+
+
+@lru_cache(maxsize=8)
+def _factors(
+    grid: Grid, reference: tuple[float, ...], blur: float, dtype: type[np.floating]
+) -> tuple[tuple[int, ...], np.ndarray]:
+    """The shape of the modes, and the rows of numbers that `_solve_rings` or `_solve_chains` needs for them."""
+    link, leak = chains(grid, reference, blur)
+    modes, link, leak = link.shape, link.ravel(), leak.ravel()
+    if not grid.periodic:
+        return modes, np.array([link, leak, link * (1 if grid.nodal else 2)], dtype)
+    gain = link + leak / 2 + np.sqrt(leak * (link + leak / 4))
+    # The wrap-round factor must belong to the decay as it is stored, or long waves would not close.
+    decay = np.minimum((link / gain).astype(dtype), np.nextafter(dtype(1), dtype(0)))
+    closure = 1 / (1 - decay.astype(np.float64) ** grid.cells[0])
+    decay[0], closure[0] = 1, 0
+    return modes, np.array([decay, closure, 1 / gain], dtype).repeat(2, axis=1)
+
+
+@kernel
+def _solve_rings(first: int, last: int, planes: np.ndarray, factors: np.ndarray) -> None:
+    """Solve periodic chains in place, as gain (1 - decay S)(1 - decay S^-1) u = r with S the shift.
+
+    Each factor is a recursion that goes round twice: once to learn what wraps round, and once to write.
+    """
+    count = planes.shape[1] - 2
+    tiny, width = planes.dtype.type(_TINY), max(64, 2**16 // count // 64 * 64)
+    for item in range(len(planes)):
+        for start in range(first, last, width):
+            stop = min(start + width, last)
+            decay, closure, loss = factors[0, start:stop], factors[1, start:stop], factors[2, start:stop]
+            for backward in range(2):
+                _centre(planes[item], start, min(stop, 2))
+                carried = np.zeros(stop - start, planes.dtype)
+                for step in range(count):
+                    line = planes[item, count - step if backward else 1 + step, start:stop]
+                    for x in range(len(line)):
+                        carried[x] = decay[x] * carried[x] + (line[x] + tiny)
+                for x in range(len(carried)):
+                    carried[x] *= closure[x]
+                for step in range(count):
+                    line = planes[item, count - step if backward else 1 + step, start:stop]
+                    for x in range(len(line)):
+                        carried[x] = decay[x] * carried[x] + (line[x] + tiny)
+                        line[x] = carried[x] * loss[x] if backward else carried[x]
+            _centre(planes[item], start, min(stop, 2))
+
+
+@kernel
+def _centre(plane: np.ndarray, first: int, last: int) -> None:
+    """Take the mean out of the uniform mode, whose chain does not leak and is solved by plain running sums."""
+    for column in range(first, last):
+        total = 0.0
+        for row in range(1, len(plane) - 1):
+            total += plane[row, column]
+        for row in range(1, len(plane) - 1):
+            plane[row, column] -= total / (len(plane) - 2)
+
+
+@kernel
+def _solve_chains(first: int, last: int, planes: np.ndarray, factors: np.ndarray) -> None:
+    """Solve chains between two plates in place, by Thomas's algorithm.
+
+    A pivot is the link onward plus `grounded`, all that leads to the plate behind. Written so, nothing cancels.
+    """
+    count = planes.shape[1] - 2
+    tiny, width = planes.dtype.type(_TINY), max(64, 2**15 // max(count, 1) // 64 * 64)
+    passed = np.empty((count, min(width, last - first)), planes.dtype)
+    for item in range(len(planes)):
+        for start in range(first, last, width):
+            stop = min(start + width, last)
+            link, leak, plate = factors[0, start:stop], factors[1, start:stop], factors[2, start:stop]
+            grounded, carried = plate.copy(), np.zeros(stop - start, planes.dtype)
+            for step in range(count):
+                line, onward = planes[item, 1 + step, start:stop], plate if step == count - 1 else link
+                share = passed[step]
+                for x in range(len(line)):
+                    behind = grounded[x] + leak[x]
+                    inverse = planes.dtype.type(1) / (onward[x] + behind)
+                    share[x] = link[x] * inverse
+                    grounded[x] = share[x] * behind
+                    line[x] = carried[x] = (line[x] + tiny + link[x] * carried[x]) * inverse
+            for step in range(count - 2, -1, -1):
+                line, share = planes[item, 1 + step, start:stop], passed[step]
+                for x in range(len(line)):
+                    line[x] = carried[x] = line[x] + share[x] * carried[x]

@@ -1,0 +1,112 @@
+"""Both schemes written plainly and solved directly, as the reference for the fast code."""
+
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
+
+
+def cell_tensors(image, conductivities):
+    d = image.ndim
+    return np.array([np.asarray(k) * np.eye(d) if np.ndim(k) < 2 else k for k in conductivities], float)[
+        image
+    ]
+
+
+def least_energy(rises, weights, loads):
+    """The matrix of min_u (rises u + load)^T weights (rises u + load), over pairs of loads."""
+    matrix = (rises.T @ weights @ rises).tocsr()
+    fields = loads.copy()
+    if matrix.shape[0]:
+        # Pin one unknown of each floating piece.
+        count, piece = connected_components(abs(matrix) > 0)
+        held = (
+            np.bincount(piece, abs(weights) @ abs(rises.sum(axis=1)) @ abs(rises), count)
+            > 1e-9 * abs(matrix).min() + 1e-25
+        )
+        free = np.ones(len(piece), bool)
+        free[np.unique(piece, return_index=True)[1][~held]] = False
+        if free.any():
+            factors, rises = splu(matrix[free][:, free].tocsc()), rises.tocsc()[:, free]
+            for _ in range(3):
+                fields -= rises @ factors.solve(rises.T @ (weights @ fields))
+    return fields.T @ (weights @ fields)
+
+
+def kron(factors):
+    result = sparse.csr_array([[1.0]])
+    for factor in factors:
+        result = sparse.kron(result, factor, format="csr")
+    return result
+
+
+def element_tensor(image, conductivities, boundary="periodic", spacing=None):
+    """Gradients at Gauss points, as Kronecker products of one-dimensional rules."""
+    d, tensors = image.ndim, cell_tensors(image, conductivities).reshape(-1, image.ndim, image.ndim)
+    spacing = np.ones(d) if spacing is None else spacing
+    material = sparse.block_array(
+        [[sparse.diags_array(tensors[:, i, j]) for j in range(d)] for i in range(d)]
+    )
+    points = list(product((0.5 - 12**-0.5, 0.5 + 12**-0.5), repeat=d))
+
+    def solve(plates):
+        def line(axis, first, second):
+            n = image.shape[axis]
+            if plates is None:
+                return first * np.eye(n) + second * np.roll(np.eye(n), 1, axis=1)
+            rule = first * np.eye(n, n + 1) + second * np.eye(n, n + 1, 1)
+            return rule[:, 1:-1] if axis == plates else rule
+
+        rises = sparse.vstack(
+            [
+                kron(
+                    [
+                        line(a, -1, 1) / spacing[a] if a == i else line(a, 1 - t, t)
+                        for a, t in enumerate(point)
+                    ]
+                )
+                for point in points
+                for i in range(d)
+            ]
+        )
+        loads = np.tile(np.repeat(np.eye(d), image.size, axis=0), (len(points), 1))
+        return (
+            least_energy(rises, sparse.block_diag([material] * len(points)), loads) / image.size / len(points)
+        )
+
+    return solve(None) if boundary == "periodic" else np.diag([solve(axis)[axis, axis] for axis in range(d)])
+
+
+def volume_tensor(image, conductivities, boundary="periodic", spacing=None):
+    """A resistor between each two neighbours, and half of one to each plate."""
+    d, tensors = image.ndim, cell_tensors(image, conductivities)
+    spacing = np.ones(d) if spacing is None else spacing
+
+    def solve(plates):
+        rises, weights, loads = [], [], []
+        for axis, n in enumerate(image.shape):
+            if plates is None:
+                ahead, behind = np.roll(np.eye(n), 1, axis=1), np.eye(n)
+            else:
+                faces = slice(None) if axis == plates else slice(1, -1)
+                ahead, behind = np.eye(n + 1, n)[faces], np.eye(n + 1, n, -1)[faces]
+            rise, both = (
+                kron([rule if a == axis else np.eye(size) for a, size in enumerate(image.shape)])
+                for rule in (ahead - behind, (ahead + behind) / 2)
+            )
+            both.eliminate_zeros()
+            with np.errstate(divide="ignore"):
+                weights.append(1 / (both @ (1 / tensors[..., axis, axis].ravel())))
+            rises.append(rise / spacing[axis])
+            loads.append(np.outer(both.sum(axis=1), np.eye(d)[axis]))
+        return (
+            least_energy(sparse.vstack(rises), sparse.diags_array(np.concatenate(weights)), np.vstack(loads))
+            / image.size
+        )
+
+    return solve(None) if boundary == "periodic" else np.diag([solve(axis)[axis, axis] for axis in range(d)])
+
+
+TENSOR = {"element": element_tensor, "volume": volume_tensor}
