@@ -86,7 +86,7 @@ def _overlay(
     curved: np.ndarray,
     missing: int,
 ) -> int:
-    """Paint inclusions until no pixels are `missing`, shrinking the last to fit. Return how many still are."""
+    """Paint inclusions until no pixels are `missing`, shrinking the last to fit. Return the rest."""
     for i in range(len(centres)):
         low, scale = 0.0, 1.0
         if _cover(volume, centres[i], frames[i], reaches[i], curved[i], scale, np.uint8(0))[0] > missing:

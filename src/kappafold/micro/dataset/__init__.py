@@ -1,0 +1,1 @@
+"""Labelled images in one HDF5 file: make, resume, open."""

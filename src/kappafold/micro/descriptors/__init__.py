@@ -1,0 +1,1 @@
+"""The paper's 51 descriptors of a 2D image."""

@@ -1,0 +1,114 @@
+"""`describe`: images in, named descriptors out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kappafold._core.errors import InputError
+from kappafold._core.jobs import run_jobs
+from kappafold._core.memory import require_memory
+from kappafold._core.progress import Progress, silent
+from kappafold.micro.descriptors.band import band_features, band_names
+from kappafold.micro.descriptors.cells import CELL_NAMES, EDGE_NAMES, PROJECTION_NAMES, cell_features
+from kappafold.micro.descriptors.phases import as_images, described_labels, indicators
+from kappafold.micro.descriptors.two_point import SIDE, correlation, default_basis, transform
+from kappafold.micro.images.colours import label_name
+
+MAX_DIRECTIONS = 180
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    """`values` is (images, descriptors), and `names` has one name for each column."""
+
+    values: np.ndarray
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Describer:
+    """The descriptors' settings. Calling it on a uint8 0/1 image gives that image's values."""
+
+    basis: np.ndarray = field(default_factory=lambda: default_basis()[:13])
+    directions: int = 8
+    half_width_px: float = 4.0
+    cells: int = 8
+
+    def __post_init__(self) -> None:
+        if np.shape(self.basis)[1:] != (SIDE, SIDE):
+            raise InputError(f"The basis has shape {np.shape(self.basis)}. Make one with fit_basis.")
+        if not (isinstance(self.directions, Integral) and 1 <= self.directions <= MAX_DIRECTIONS):
+            raise InputError(f"directions is {self.directions}, and must be from 1 to {MAX_DIRECTIONS}.")
+        if not (isinstance(self.cells, Integral) and self.cells >= 1):
+            raise InputError(f"cells is {self.cells}, and must be a whole number from 1 up.")
+        if not self.half_width_px >= 0.5:
+            raise InputError(f"The bands' half-width is {self.half_width_px} px, and must be at least 0.5.")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each value, in the paper's order."""
+        modes = [f"two_point_{mode}" for mode in range(len(self.basis))]
+        return ("fraction", *modes, *band_names(self.directions), *PROJECTION_NAMES, *CELL_NAMES, *EDGE_NAMES)
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        needed_bytes = image.size * (24 + 2 * self.directions)
+        require_memory(needed_bytes, f"Describing an image of shape {image.shape}", "Crop it.")
+        spectrum = transform(image)
+        return np.concatenate(
+            [
+                [np.count_nonzero(image) / image.size],
+                np.einsum("mij,ij->m", self.basis, correlation(spectrum, image.shape)),
+                band_features(spectrum, image.shape, self.directions, self.half_width_px),
+                cell_features(image, self.cells),
+            ]
+        )
+
+
+def describe(
+    images: ArrayLike | Iterable[ArrayLike],
+    *,
+    modes: int = 13,
+    directions: int = 8,
+    half_width_px: float = 4.0,
+    cells: int = 8,
+    basis: np.ndarray | None = None,
+    labels: Iterable[int] | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Descriptors:
+    """The paper's descriptors, 51 by default, of one 2D image or several of any sizes, taken as periodic.
+
+    In a two-phase image they describe the brighter phase. If any image has more phases, every phase of the
+    batch gets its own set, named like "phase_85_band_0_inclusion".
+
+    Args:
+        images: arrays of phase labels.
+        modes: the number of two-point coefficients.
+        directions, half_width_px: the number of bands and their half-width.
+        cells: the coarse grid's cells along each side.
+        basis: two-point modes from `fit_basis`, in place of the shipped ones.
+        labels: the phases to describe, in place of the rule above.
+    """
+    basis = default_basis() if basis is None else basis
+    if not (isinstance(modes, Integral) and 0 <= modes <= len(basis)):
+        raise InputError(
+            f"modes is {modes}, and the basis has {len(basis)}. Ask for fewer, or fit a larger one."
+        )
+    describer = Describer(basis[:modes], directions, half_width_px, cells)
+    batch = as_images(images)
+    chosen = described_labels(batch) if labels is None else [tuple(labels)] * len(batch)
+    rows = []
+    for row in run_jobs(
+        lambda i: np.ravel([describer(phase) for phase in indicators(batch[i], chosen[i])]),
+        range(len(batch)),
+        workers=workers if len(batch) > 1 else 1,
+    ):
+        rows.append(row)
+        progress("Describing", len(rows) / len(batch))
+    names = describer.names
+    if len(chosen[0]) != 1:
+        names = tuple(f"phase_{label_name(label)}_{name}" for label in chosen[0] for name in names)
+    return Descriptors(np.array(rows), names)
