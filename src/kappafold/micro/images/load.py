@@ -12,7 +12,7 @@ from kappafold._core.files import PathLike
 from kappafold.micro.images import arrays, segment
 from kappafold.micro.images.crop import Crop, crop_box
 from kappafold.micro.images.pictures import open_picture
-from kappafold.micro.images.slices import stack_folder
+from kappafold.micro.images.slices import files_in, stack_folder
 from kappafold.micro.images.source import Request, Source, notices
 from kappafold.micro.images.text import open_text
 
@@ -21,6 +21,7 @@ MAX_PHASES = 64
 _TIFF = (".tif", ".tiff", ".btf")
 _PICTURES = (*_TIFF, ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".pbm", ".pgm", ".ppm", ".webp")
 _TEXT = (".txt", ".csv", ".tsv", ".dat", ".asc")
+_SLICE_KINDS = (_PICTURES, (".npy",), _TEXT)
 _READERS = {
     ".npy": arrays.open_npy,
     ".npz": arrays.open_npz,
@@ -61,12 +62,19 @@ def load(
     with _blaming(path):
         values = _read(path, Request(shape, dtype, array, colour, threshold is not None), crop)
         segment.check_finite(values)
-        if threshold is None:
-            return segment.as_labels(values, max_phases)
-        if levels is None:
+        if threshold is not None and levels is None:
             levels = np.array([segment.otsu(values)])
             notices.info("%s: Otsu's threshold is %.8g.", path, levels[0])
-        return segment.cut(values, levels)
+        labels = segment.as_labels(values, max_phases) if levels is None else segment.cut(values, levels)
+    # The solver would refuse a volume of bytes with this shape as a colour picture.
+    thin = labels.dtype == np.uint8 and labels.shape[2:] in ((3,), (4,))
+    return labels.astype(np.uint16) if thin else labels
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The files of a folder of separate images, in natural order. Text counts only if it is alone."""
+    with _blaming(folder):
+        return files_in(folder, ({*_PICTURES, *_READERS} - {*_TEXT}, _TEXT))
 
 
 def _read(path: Path, request: Request, crop: Crop | None) -> np.ndarray:
@@ -81,7 +89,7 @@ def _open(path: Path, request: Request) -> AbstractContextManager[Source]:
 
     suffix = path.suffix.lower()
     if path.is_dir():
-        return nullcontext(stack_folder(path, (_PICTURES, (".npy",), _TEXT), read_slice, request))
+        return nullcontext(stack_folder(files_in(path, _SLICE_KINDS), read_slice, request))
     if not path.is_file():
         raise InputError("There is no such file or folder.")
     if path.stat().st_size == 0:

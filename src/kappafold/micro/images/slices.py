@@ -14,19 +14,23 @@ from kappafold.micro.images.source import Request, Source, layered, notices
 _NUMBER = re.compile(r"(\d+)")
 
 
-def stack_folder(
-    folder: Path, kinds: Sequence[Collection[str]], read: Callable[[Path], np.ndarray], request: Request
-) -> Source:
-    """Stack the files of the first of `kinds`, each a set of suffixes, that the folder has."""
-    visible = sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=natural_key)
-    files = next(filter(None, ([f for f in visible if f.suffix.lower() in kind] for kind in kinds)), None)
-    if not files:
-        raise InputError("The folder has no slices. It needs a picture, .npy or text file for each slice.")
+def files_in(folder: Path, kinds: Sequence[Collection[str]]) -> list[Path]:
+    """In natural order, the folder's files of the first of `kinds`, each a set of suffixes, that it has."""
+    visible = sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=_natural_key)
+    for suffixes in kinds:
+        if files := [file for file in visible if file.suffix.lower() in suffixes]:
+            return files
+    raise InputError("The folder has no pictures, .npy files or text matrices. Name the files to read.")
+
+
+def stack_folder(files: list[Path], read: Callable[[Path], np.ndarray], request: Request) -> Source:
+    """The volume whose slices are `files`."""
     _check_one_series(files)
     first = read(files[0])
     if first.ndim != 2:
         raise InputError(
-            f"{files[0].name} is a volume, and a folder is read as 2D slices. Name the file itself."
+            f"{files[0].name} is a volume, and a folder is read as 2D slices. "
+            "For separate images, add --each."
         )
 
     def layer(index: int) -> np.ndarray:
@@ -37,14 +41,14 @@ def stack_folder(
             raise InputError(
                 f"{files[index].name} is {pixels.dtype} of shape {pixels.shape}, and {files[0].name} is "
                 f"{first.dtype} of shape {first.shape}. Slices must be alike. "
-                "For separate images, name the files."
+                "For separate images, add --each."
             )
         return pixels
 
     return layered(layer, len(files), first.shape, request, threads=True)
 
 
-def natural_key(file: Path) -> list[str | int]:
+def _natural_key(file: Path) -> list[str | int]:
     """Sorts slice2 before slice10."""
     return [
         int(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(file.name.casefold()))

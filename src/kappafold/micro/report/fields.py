@@ -1,0 +1,80 @@
+"""Temperature and flux as files: VTK image data for ParaView, or NumPy arrays."""
+
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, atomic_path
+from kappafold.micro.solver.phases import as_labels
+from kappafold.micro.solver.result import Fields, Result, axis_names
+
+_VTK_KINDS = {"u": "UInt", "i": "Int", "f": "Float"}
+_SLAB_CELLS = 2**20
+
+
+def write_fields(path: PathLike, image: np.ndarray, result: Result, *, force: bool = False) -> None:
+    """Write the labels, and the temperature and flux of each load, from `solve(image, ..., fields=True)`.
+
+    A .vti file opens in ParaView, with vectors in the order x, y, z. An .npz holds the arrays as they are.
+    """
+    check_fields_name(path)
+    fields, labels = fields_of(image, result)
+    for axis, size in enumerate(fields.temperature.shape[1:]):
+        labels = labels.repeat(size // labels.shape[axis], axis)
+    with atomic_path(path, force=force) as temporary, temporary.open("wb") as file:
+        if temporary.suffix.lower() == ".npz":
+            np.savez(file, label=labels, **vars(fields))
+        else:
+            _write_vti(file, labels, fields)
+
+
+def check_fields_name(path: PathLike) -> None:
+    """Raise unless `write_fields` knows the format that this name asks for."""
+    if Path(path).suffix.lower() not in (".vti", ".npz"):
+        raise InputError(f"Fields are written as .vti, for ParaView, or as .npz, and {path} is neither.")
+
+
+def fields_of(image: np.ndarray, result: Result) -> tuple[Fields, np.ndarray]:
+    """A result's fields and its image's labels, once it is clear that they belong together."""
+    labels = as_labels(image)
+    if result.fields is None:
+        raise InputError("The result has no temperature and flux. Solve with fields=True.")
+    if labels.shape != result.shape:
+        raise InputError(f"The image has shape {labels.shape}, and the result is of one with {result.shape}.")
+    return result.fields, labels
+
+
+def _write_vti(file: BinaryIO, labels: np.ndarray, fields: Fields) -> None:
+    """VTK's XML format with raw appended arrays, each behind its length. Its x is our last axis."""
+    arrays: dict[str, Sequence[np.ndarray]] = {"label": [labels]}
+    for axis, temperature, flux in zip(axis_names(labels.ndim), fields.temperature, fields.flux, strict=True):
+        arrays[f"temperature_load_{axis}"] = [temperature]
+        arrays[f"flux_load_{axis}"] = [*flux[::-1], np.broadcast_to(flux.dtype.type(0), labels.shape)][:3]
+    extent = " ".join(f"0 {size}" for size in (*labels.shape[::-1], 0)[:3])
+    spacing = " ".join(map(str, (*fields.spacing[::-1], 1.0)[:3]))
+    lines = [
+        '<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">',
+        f'<ImageData WholeExtent="{extent}" Origin="0 0 0" Spacing="{spacing}"><Piece Extent="{extent}">',
+        '<CellData Scalars="label" Vectors="flux_load_x">',
+    ]
+    offset = 0
+    for name, parts in arrays.items():
+        kind = f"{_VTK_KINDS[parts[0].dtype.kind]}{8 * parts[0].itemsize}"
+        lines.append(
+            f'<DataArray Name="{name}" type="{kind}" NumberOfComponents="{len(parts)}" '
+            f'format="appended" offset="{offset}"/>'
+        )
+        offset += 8 + len(parts) * parts[0].nbytes
+    lines += ["</CellData></Piece></ImageData>", '<AppendedData encoding="raw">', "_"]
+    file.write("\n".join(lines).encode())
+    thickness = max(1, _SLAB_CELLS // labels[0].size)
+    for parts in arrays.values():
+        file.write(struct.pack("<Q", len(parts) * parts[0].nbytes))
+        for start in range(0, len(labels), thickness):
+            slab = np.stack([part[start : start + thickness] for part in parts], axis=-1)
+            file.write(slab.astype(slab.dtype.newbyteorder("<"), copy=False).tobytes())
+    file.write(b"\n</AppendedData>\n</VTKFile>\n")
