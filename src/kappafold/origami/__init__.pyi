@@ -5,13 +5,13 @@ from .readout.fit import fit as fit
 from .readout.model import Readout as Readout
 from .readout.stored import load_readout as load_readout
 from .recording import Recording as Recording
-from .simulation.grid import simulate_campaign as simulate_campaign
 from .simulation.camera import Camera as Camera
 from .simulation.drives import Sampled as Sampled
 from .simulation.drives import Shaker as Shaker
 from .simulation.drives import Sine as Sine
 from .simulation.drives import SineSequence as SineSequence
 from .simulation.fold_file import load_fold as load_fold
+from .simulation.grid import simulate_campaign as simulate_campaign
 from .simulation.miura import miura as miura
 from .simulation.paper import Paper as Paper
 from .simulation.payload import Payload as Payload

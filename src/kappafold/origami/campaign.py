@@ -81,7 +81,7 @@ class Campaign(Sequence[Recording]):
         return replace(self, runs=tuple(self.runs[row] for row in picked), labels=labels)
 
     def where(self, **wanted: ArrayLike) -> "Campaign":
-        """The runs whose labels have the given value, or one of several: `where(mass_g=[3, 16], position="a")`."""
+        """The runs whose labels have these values: `where(mass_g=[3, 16], position="a")`."""
         keep = np.ones(len(self), bool)
         for name, values in wanted.items():
             if name not in self.labels:

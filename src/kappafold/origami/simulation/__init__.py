@@ -1,0 +1,1 @@
+"""Bar-and-hinge mechanics of a folded sheet on a shaker."""

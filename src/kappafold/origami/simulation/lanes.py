@@ -1,0 +1,168 @@
+"""Numbers and 3-vectors that hold four runs at once, so that a kernel reads like scalar code and runs as SIMD.
+
+LLVM does not vectorise a loop over runs that scatters forces through an index, because it cannot rule out
+overlap. These numba types leave it no choice. An array of numbers is (n, LANES) and one of vectors is
+(n, 3, LANES), both contiguous float64. Lanes never mix, so a run's result doesn't depend on its neighbours.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 4
+
+_NUMBER_IR = ir.VectorType(ir.DoubleType(), LANES)
+_FUSE = ("contract",)
+
+
+class _Packed(types.Type):
+    def __init__(self, components: int) -> None:
+        self.components = components
+        super().__init__(f"packed{components}")
+
+
+@register_model(_Packed)
+class _PackedModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Packed) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_NUMBER_IR, kind.components))
+
+
+_NUMBER, _VECTOR = _Packed(1), _Packed(3)
+
+
+def _split(builder: Any, value: Any) -> list[Any]:
+    """A value's components. A plain float is the same in every lane."""
+    if isinstance(value.type, ir.ArrayType):
+        return cgutils.unpack_tuple(builder, value)
+    first = builder.insert_element(_NUMBER_IR(None), value, cgutils.int32_t(0))
+    return [builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))]
+
+
+def _lowered(formula: Callable[..., list[Any]]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.pack_array(builder, formula(builder, *(_split(builder, value) for value in values)))
+
+    return lower
+
+
+def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        kinds = {left, right} - {types.float64}
+        return None if not kinds or kinds - {_NUMBER, _VECTOR} else _VECTOR if _VECTOR in kinds else _NUMBER
+
+    def formula(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
+        pairs = (
+            (left[axis % len(left)], right[axis % len(right)]) for axis in range(max(len(left), len(right)))
+        )
+        return [getattr(builder, instruction)(*pair, flags=_FUSE) for pair in pairs]
+
+    for symbol in symbols:
+        type_callable(symbol)(lambda context: result_type)
+        for kinds in ((_Packed, _Packed), (_Packed, types.Float), (types.Float, _Packed)):
+            lower_builtin(symbol, *kinds)(_lowered(formula))
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub, operator.isub), "fsub")
+_define_operator((operator.mul, operator.imul), "fmul")
+_define_operator((operator.truediv,), "fdiv")
+
+
+@intrinsic
+def number(typing: Any, value: Any) -> Any:
+    """A float in every lane."""
+    return _NUMBER(types.float64), _lowered(lambda builder, value: value)
+
+
+@intrinsic
+def vector(typing: Any, x: Any, y: Any, z: Any) -> Any:
+    """Three floats in every lane."""
+    return _VECTOR(*[types.float64] * 3), _lowered(lambda builder, x, y, z: x + y + z)
+
+
+@intrinsic
+def dot(typing: Any, left: Any, right: Any) -> Any:
+    def formula(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+        x, y, z = (builder.fmul(*pair, flags=_FUSE) for pair in zip(a, b, strict=True))
+        return [builder.fadd(builder.fadd(x, y, flags=_FUSE), z, flags=_FUSE)]
+
+    return _NUMBER(_VECTOR, _VECTOR), _lowered(formula)
+
+
+@intrinsic
+def cross(typing: Any, left: Any, right: Any) -> Any:
+    def formula(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+        def term(i: int, j: int) -> Any:
+            return builder.fmul(a[i], b[j], flags=_FUSE)
+
+        return [builder.fsub(term(i, j), term(j, i), flags=_FUSE) for i, j in ((1, 2), (2, 0), (0, 1))]
+
+    return _VECTOR(_VECTOR, _VECTOR), _lowered(formula)
+
+
+@intrinsic
+def sqrt(typing: Any, value: Any) -> Any:
+    def formula(builder: Any, value: list[Any]) -> list[Any]:
+        kind = ir.FunctionType(_NUMBER_IR, [_NUMBER_IR])
+        return [
+            builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64"), value
+            )
+        ]
+
+    return _NUMBER(_NUMBER), _lowered(formula)
+
+
+@intrinsic
+def if_positive(typing: Any, test: Any, value: Any) -> Any:
+    """`value` in the lanes where `test` is above zero, and zero in the others."""
+
+    def formula(builder: Any, test: list[Any], value: list[Any]) -> list[Any]:
+        positive = builder.fcmp_ordered(">", test[0], _NUMBER_IR(None))
+        return [builder.select(positive, part, _NUMBER_IR(None)) for part in value]
+
+    return value(_NUMBER, value), _lowered(formula)
+
+
+def _row_type(array: Any) -> Any:
+    if array.dtype != types.float64 or array.layout != "C":
+        raise TypeError(f"Lanes need a contiguous float64 array, not {array}.")
+    return _VECTOR if array.ndim == 3 else _NUMBER
+
+
+def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    array, components = signature.args[0], _row_type(signature.args[0]).components
+    start = builder.bitcast(
+        context.make_array(array)(context, builder, values[0]).data, _NUMBER_IR.as_pointer()
+    )
+    row = builder.gep(start, [builder.mul(values[1], values[1].type(components))])
+    return [builder.gep(row, [cgutils.int32_t(axis)]) for axis in range(components)]
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any) -> Any:
+    """`array[row]`, unchecked."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = _addresses(context, builder, signature, values)
+        return cgutils.pack_array(builder, [builder.load(place, align=8) for place in places])
+
+    return _row_type(array)(array, types.intp), lower
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
+    """`array[row] = value`, unchecked."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = _addresses(context, builder, signature, values)
+        for place, part in zip(places, _split(builder, values[2]), strict=True):
+            builder.store(part, place, align=8)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, _row_type(array)), lower

@@ -1,0 +1,93 @@
+"""Choosing a time step, and stepping up to `LANES` runs of one sheet through time."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kappafold._core.jobs import stop_if_cancelled
+from kappafold.origami.simulation.drives import Drive
+from kappafold.origami.simulation.kernels import advance
+from kappafold.origami.simulation.lanes import LANES
+from kappafold.origami.simulation.sheet import Sheet
+from kappafold.origami.simulation.statics import in_lanes, weights
+
+# Deformation stiffens a sheet a little, so the step stays this far below the unloaded sheet's limit.
+_SAFETY = 0.9
+# The phase error of central differences is (w dt)^2 / 24, which a resonance multiplies by its quality factor.
+_STEPS_PER_CYCLE = 300
+_VERTEX_STEPS_PER_CALL = 2_000_000
+
+
+@dataclass(frozen=True)
+class Clock:
+    """When frames are taken, and how many steps lie between two."""
+
+    fps: float
+    frames: int
+    steps_per_frame: int
+
+    @property
+    def step_s(self) -> float:
+        return 1 / (self.fps * self.steps_per_frame)
+
+
+def choose_clock(sheet: Sheet, drive: Drive, duration_s: float, fps: float, step_s: float | None) -> Clock:
+    """The longest step that is stable, resolves the drive and divides a frame. `step_s` replaces the first two."""
+    rate = (
+        1 / step_s
+        if step_s
+        else max(1 / (_SAFETY * sheet.stable_step_s), _STEPS_PER_CYCLE * drive.frequency_hz)
+    )
+    return Clock(fps, max(1, math.ceil(duration_s * fps - 1e-6)), max(1, math.ceil(rate / fps - 1e-6)))
+
+
+def integrate(
+    sheet: Sheet,
+    drives: Sequence[Drive],
+    masses: Sequence[np.ndarray],
+    starts: Sequence[np.ndarray],
+    clock: Clock,
+    *,
+    axis: int,
+    gravity_m_s2: float,
+    done: Callable[[float], None],
+) -> np.ndarray:
+    """(runs, frames, vertices, 3) positions in metres in the shaker's frame, from rest at `starts`."""
+    x = in_lanes(starts)
+    state, weight = (x, np.zeros_like(x)), weights(masses, gravity_m_s2)
+    mobility = in_lanes([sheet.free * clock.step_s**2 / lane for lane in masses])
+    drag, direction = sheet.paper.damping_per_s * clock.step_s / 2, tuple(np.eye(3)[axis].tolist())
+    motion = np.full((len(drives), clock.frames, len(x), 3), np.nan)
+    # Short calls keep memory flat, and let Ctrl-C and progress through.
+    chunk = max(1, _VERTEX_STEPS_PER_CALL // (len(x) * clock.steps_per_frame))
+    for first in range(0, clock.frames, chunk):
+        stop_if_cancelled()
+        last = min(first + chunk, clock.frames)
+        steps = np.arange(first * clock.steps_per_frame - 1, last * clock.steps_per_frame + 1)
+        times = np.maximum(steps, 0) * clock.step_s
+        kicks = {drive: np.diff(drive.displacement_mm(times), 2) / 1e3 for drive in set(drives)}
+        frames = np.empty((last - first, len(x), 3, LANES))
+        advance(
+            sheet.mechanism,
+            state,
+            weight,
+            mobility,
+            drag,
+            in_lanes([kicks[d] for d in drives]),
+            direction,
+            frames,
+        )
+        motion[:, first:last] = np.moveaxis(frames, 3, 0)[: len(drives)]
+        if not np.isfinite(x).any(axis=(0, 1)).any():
+            break
+        done(last / clock.frames)
+    return motion
+
+
+def has_diverged(sheet: Sheet, motion: np.ndarray) -> bool:
+    """Whether a run's (frames, vertices, 3) positions in metres stretch a bar by half, which no paper survives."""
+    ends = motion[:, sheet.mechanism.bars[:, 0]] - motion[:, sheet.mechanism.bars[:, 1]]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return not (np.einsum("fbk,fbk->fb", ends, ends) < (1.5 * sheet.mechanism.rest_length) ** 2).all()
