@@ -3,6 +3,8 @@ from .dataset.open import open_dataset as open_dataset
 from .descriptors.describe import describe as describe
 from .images.generate import generate as generate
 from .images.load import load as load
+from .report.fields import write_fields as write_fields
+from .report.page import write_report as write_report
 from .solver.response import Response as Response
 from .solver.response import response as response
 from .solver.result import Result as Result

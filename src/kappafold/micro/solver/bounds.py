@@ -5,16 +5,15 @@ import numpy as np
 from kappafold.micro.solver.homogenize import Estimate
 
 
-def wiener(tensors: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+def wiener(tensors: np.ndarray, fractions: np.ndarray, periodic: bool = True) -> np.ndarray:
     """(batch, 2, d, d): the harmonic and arithmetic means of (phases, d, d) for `fractions` (batch, phases)."""
     shares = fractions[:, :, None, None]
     arithmetic = (shares * tensors).sum(axis=1)
-    if len(tensors) == 1:
-        harmonic = arithmetic
-    elif tensors[:, 0, 0].all():
-        harmonic = np.linalg.inv((shares * np.linalg.inv(tensors)).sum(axis=1))
-    else:
-        harmonic = 0 * arithmetic
+    harmonic = 0 * arithmetic
+    if tensors[:, 0, 0].all():
+        # Insulated sides let no heat flow sideways, so between plates each axis meets its own resistivity.
+        kept = 1 if periodic else np.eye(tensors.shape[-1])
+        harmonic = np.linalg.inv((shares * np.linalg.inv(tensors)).sum(axis=1) * kept)
     return np.stack([harmonic, arithmetic], axis=1)
 
 
@@ -34,14 +33,15 @@ def bracket(
     """(lower, upper), widened by what iteration and round-off may have done, but not past the Wiener `means`.
 
     An iterate's energy is too high in both schemes, which is safe for the upper end only. The excess is a positive
-    matrix with known diagonal e, so it lies below diag(sqrt(e_i) sum_j sqrt(e_j)).
+    matrix with known diagonal e_i K_ii, so it lies below diag(K_ii sqrt(e_i) sum_j sqrt(e_j)).
     """
     identity = np.eye(means.shape[-1])
     harmonic, arithmetic = means.diagonal(axis1=2, axis2=3).transpose(1, 0, 2)
     low, high = (estimate.tensor.diagonal(axis1=1, axis2=2) for estimate in (volume, element))
-    roots = np.sqrt(np.clip(low - harmonic, 0, volume.excess))
-    excess = roots * (roots.sum(axis=1, keepdims=True) if periodic else roots)
-    low_cut = excess + np.minimum(volume.round_off, low - harmonic - roots**2)
+    own = np.clip(low - harmonic, 0, volume.excess)
+    roots = np.sqrt(own / np.where(low > 0, low, 1.0))
+    excess = low * roots * roots.sum(axis=1, keepdims=True) if periodic else own
+    low_cut = excess + np.minimum(volume.round_off, low - harmonic - own)
     high_rise = np.minimum(element.round_off, arithmetic - high)
     lower = volume.span @ (volume.tensor - low_cut[:, :, None] * identity) @ volume.span
     upper = element.span @ (element.tensor + high_rise[:, :, None] * identity) @ element.span

@@ -4,6 +4,7 @@ With T_i = x_i + u_i, the tensor is the symmetric form a(T_i, T_j) for each cell
 fields'. Writing b_i = -A x_i, that is a(x_i, x_j) - b_i . u_j - b_j . u_i + u_i . A u_j.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -19,6 +20,9 @@ from kappafold.micro.solver.stopping import EnergyMonitor
 from kappafold.micro.solver.volume import Volumes
 
 Outcome = TypeVar("Outcome")
+
+_KEEP_PULLS_UP_TO = 2**22
+"""Up to this many cells, each load keeps b + r for the final products. Above it, memory is dearer than time."""
 
 
 @dataclass(frozen=True)
@@ -64,37 +68,47 @@ def solve_cell(
         plain += operator.medium.mean[:, :loads, :loads]
     noise = 2 * float(np.finfo(kernels.dtype).eps)
 
+    cells, one = grid.batch * grid.volume, kernels.put(np.ones(grid.batch))
+    pulls: dict[int, Array] = {}
+
     def iterate(load: int) -> tuple[list[float], list[int]]:
         if isinstance(operator, Volumes):
             plain[:, load, load] = _mean_face_conductance(operator, load)
         if np.isinf(tol[:, load]).all():
             return [0.0] * grid.batch, [0] * grid.batch
         u, r = fluctuations[load], load_vector(operator, np.eye(grid.dimensions)[load])
+        if cells <= _KEEP_PULLS_UP_TO:
+            pulls[load] = 1 * r
         energy = grid.volume * plain[:, load, load]
         blurred, wanted = (noise * energy).tolist(), tol[:, load].tolist()
+        inaudible = (8 * noise) ** 2 * energy
         if warm:
             energy += _move_to(operator, u, r)
 
         def allowed(item: int, least: float) -> float:
+            if least <= 5 * blurred[item]:
+                return math.inf  # lost in round-off, which the caller will see
             # Round-off takes its share of the tolerance, and there is no use in going far below it.
-            return max(wanted[item] * max(least, 1e-300) - 2 * blurred[item], blurred[item] / 10, 1e-300)
+            return max(wanted[item] * least - 2 * blurred[item], blurred[item] / 10)
 
         monitor = EnergyMonitor(energy, preconditioner, allowed, lambda done: report(load, done))
-        conjugate_gradients(operator, preconditioner, kernels, u, r, monitor)
+        conjugate_gradients(operator, preconditioner, kernels, u, r, monitor, inaudible)
         grid.wrap(u)
+        if load in pulls:
+            kernels.combine(grid, pulls[load], one, r, one)
         return [rule.excess for rule in monitor.rules], [len(rule.history) for rule in monitor.rules]
 
     def products(load: int) -> np.ndarray:
-        """u_i . (A u_load - 2 b_load), whose symmetric part is what the fluctuations add to the tensor."""
-        both, pushed = load_vector(operator, np.eye(grid.dimensions)[load]), kernels.zeros(grid.padded)
-        kernels.apply(operator, fluctuations[load], pushed)
-        return kernels.get(
-            [kernels.dot(grid, u, pushed) - 2 * kernels.dot(grid, u, both) for u in fluctuations]
-        )
+        """u_i . (2 b - A u) of this load, whose symmetric part is what the fluctuations take from the tensor."""
+        pull = pulls.pop(load, None)
+        if pull is None:
+            pull, pushed = load_vector(operator, np.eye(grid.dimensions)[load]), kernels.zeros(grid.padded)
+            kernels.apply(operator, fluctuations[load], pushed)
+            kernels.combine(grid, pull, 2 * one, pushed, -one)
+        return kernels.get([kernels.dot(grid, u, pull) for u in fluctuations])
 
-    cells = grid.batch * grid.volume
     excess, steps = np.array(each(kernels, cells, iterate, range(loads))).transpose(1, 2, 0)
-    change = np.array(each(kernels, cells, products, range(loads))).transpose(2, 0, 1) / grid.volume
+    change = -np.array([products(load) for load in range(loads)]).transpose(2, 0, 1) / grid.volume
     # The elements' plain energy is exact, so only what is taken from it carries round-off.
     rounded = (change if isinstance(operator, Elements) else plain).diagonal(axis1=1, axis2=2)
     return CellSolution(

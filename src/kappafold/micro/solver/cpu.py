@@ -67,7 +67,7 @@ class CpuKernels:
             loop, material = stencils.network, (operator.links.reshape(len(steps), -1), steps)
         else:
             loop = stencils.elements_2d if grid.dimensions == 2 else stencils.elements_3d
-            material = (operator.k.ravel(), operator.shares.astype(self.dtype), grid.strides)
+            material = (operator.k.ravel(), np.fromiter(operator.shares.values(), self.dtype), grid.strides)
         sums = np.empty(len(grid.rows))
         self.over_rows(grid, loop, u.ravel(), out.ravel(), sums, *material)
         return sums.reshape(grid.batch, -1).sum(axis=1)

@@ -76,7 +76,7 @@ def _remove_sources(
     monitor = EnergyMonitor(
         0 * leftover, preconditioner, lambda item, least: leftover[item], lambda done: None
     )
-    conjugate_gradients(volumes, preconditioner, kernels, potential, sources, monitor)
+    conjugate_gradients(volumes, preconditioner, kernels, potential, sources, monitor, 1e-9 * leftover)
     grid.wrap(potential)
     for axis, face in enumerate(faces):
         face += face_flows(volumes, kernels.get(potential), axis)

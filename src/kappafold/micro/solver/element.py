@@ -54,7 +54,8 @@ class Elements:
             self.links = self._assemble(products)
         else:
             self.k = self._paint(medium.scalars)
-            self.shares = -products[0].diagonal(axis1=1, axis2=2) @ medium.reference
+            shares = -products[0].diagonal(axis1=1, axis2=2) @ medium.reference
+            self.shares = dict(zip(self.corners, shares.tolist(), strict=True))
 
     def conductances(self) -> Iterator[tuple[Offset, Array]]:
         """Each neighbour's offset, and the conductance to it from every unknown."""
@@ -65,7 +66,7 @@ class Elements:
                 yield forward, self.links[index][self.grid.interior]
                 yield backward, self.links[index][window(backward)]
                 continue
-            share = float(self.shares[self.corners.index(tuple(map(abs, forward)))])
+            share = self.shares[tuple(map(abs, forward))]
             for offset in (forward, backward):
                 holders = product(*[(min(by, 0),) if by else (-1, 0) for by in offset])
                 yield offset, share * sum(self.k[window(cell)] for cell in holders)

@@ -68,11 +68,8 @@ class Grid:
 
     def window(self, offset: Offset, links_along: int | None = None) -> tuple[slice, ...]:
         """Index of the unknowns moved by `offset`, from one ghost earlier along the axis `links_along`."""
-        spans = enumerate(zip(offset, self.unknowns, strict=True))
-        return (
-            slice(None),
-            *(slice(by + (axis != links_along), by + count + 1) for axis, (by, count) in spans),
-        )
+        moved = (slice(by + (axis != links_along), by - 1 or None) for axis, by in enumerate(offset))
+        return (slice(None), *moved)
 
     def cell_window(self, extra: int = 0) -> tuple[slice, ...]:
         """Index of the cells, each stored at its lowest corner. With `extra=1`, of all their corners."""

@@ -166,7 +166,7 @@ def _converge(
     open_axes = span.diagonal(axis1=1, axis2=2) > 0
     # A field's error is the root of its energy's.
     wanted = np.full(open_axes.shape, tol / 100) if settings.fields else np.where(open_axes, tol, np.inf)
-    for _ in range(6):
+    for attempt in range(5):
         operator = OPERATORS[scheme](medium, settings.periodic, kernels_for(settings.device, dtype))
         solved = solve_cell(operator, wanted, starts, lambda load, done: report(scheme, load, done))
         tensor = span @ solved.tensor @ span
@@ -175,8 +175,8 @@ def _converge(
         excess, round_off = solved.excess * open_axes, solved.round_off * open_axes
         if (excess + round_off <= room).all():
             return operator, replace(solved, tensor=tensor, excess=excess, round_off=round_off)
-        if (3 * round_off > room).any():
-            if dtype is np.float64 and (excess <= round_off).all():
+        if (3 * round_off > room).any() or attempt:
+            if dtype is np.float64 and (round_off > room).any():
                 break
             dtype = np.float64
             needs = plan.bytes_needed(medium, medium.codes.shape[1:], settings.periodic, dtype, False)

@@ -37,20 +37,23 @@ def conjugate_gradients(
     u: Array | None,
     r: Array,
     monitor: Monitor,
+    noise: np.ndarray,
 ) -> None:
     """Improve `u`, whose residual is `r`, in place until `monitor` is content. None keeps no solution.
 
-    Nothing leaves the device between two checks. A picture that is finished takes steps of length 0.
+    Nothing leaves the device between two checks. A picture takes steps of length 0 once it is finished, or once
+    r.z is below its `noise`: with pores, round-off has parts that no temperature balances, and would diverge.
     """
     grid = operator.grid
     p, scratch = kernels.zeros(grid.padded), kernels.zeros(grid.padded)
     going = one = kernels.put(np.ones(grid.batch))
-    previous = 0 * one
+    previous, audible = 0 * one, kernels.put(noise)
     for _ in range(MAX_STEPS // kernels.steps_between_checks):
         record = []
         for _ in range(kernels.steps_between_checks):
             precondition(r, scratch)
             rz = kernels.dot(grid, r, scratch)
+            going = going * (rz > audible)
             kernels.combine(grid, p, going * quotient(rz, previous), scratch, going)
             grid.wrap(p)
             length = quotient(rz, kernels.apply(operator, p, scratch))
@@ -73,6 +76,6 @@ def conjugate_gradients(
 
 
 def quotient(top: Array, bottom: Array) -> Array:
-    """top / bottom where both are positive, else 0, which is the step to take once the residual is gone."""
-    valid = (top > 0) & (bottom > 0)
+    """top / bottom, or 0 where `bottom` is not positive, which is the step to take once the residual is gone."""
+    valid = bottom > 0
     return top * valid / (bottom * valid + ~valid)

@@ -99,7 +99,9 @@ def _gauss_rule(elements: Elements, gradient: np.ndarray, tol: float) -> list[tu
         return going
 
     r = load_vector(elements, gradient)
-    conjugate_gradients(elements, kernels.uniform_inverse(elements), kernels, None, r, monitor)
+    conjugate_gradients(
+        elements, kernels.uniform_inverse(elements), kernels, None, r, monitor, np.zeros(grid.batch)
+    )
     rules = []
     for history in histories:
         if not history:

@@ -186,7 +186,9 @@ def _cycle(
         if task % 2 == 0:
             for node in range(first, last):
                 if total[node] > 0:
-                    x[node] = _inflow(starts, neighbours, weights, x, b, node) / total[node]
+                    x[node] = _inflow(starts, neighbours, weights, x, b, node) * (
+                        x.dtype.type(1) / total[node]
+                    )
             for node in range(last, bounds[min(level + 2, len(bounds) - 1)]):
                 x[node] = b[node] = 0
             for node in range(first, last):
@@ -198,7 +200,9 @@ def _cycle(
                     x[node] += boosts[level] * x[group[node]]
             for node in range(last - 1, first - 1, -1):
                 if total[node] > 0:
-                    x[node] = _inflow(starts, neighbours, weights, x, b, node) / total[node]
+                    x[node] = _inflow(starts, neighbours, weights, x, b, node) * (
+                        x.dtype.type(1) / total[node]
+                    )
 
 
 @kernel

@@ -1,6 +1,6 @@
 """A two-phase image's conductivity at every contrast."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -38,10 +38,9 @@ class Response:
 
     def __call__(self, conductivity: Conductivities) -> np.ndarray:
         dimensions, share = self.spectrum.weights.shape[-1], self.spectrum.fraction
-        if len(self.labels) == 1 and isinstance(conductivity, list | tuple | np.ndarray):
-            raise InputError(
-                f"The image holds only label {self.labels[0]}. Name both phases with labels=, or use a dict."
-            )
+        if len(self.labels) == 1 and not isinstance(conductivity, Mapping) and np.size(conductivity) == 2:
+            # An image of one label is all dark if that label is 0, and else all bright.
+            conductivity = [conductivity[bool(self.labels[0])]]
         shares = dict(zip(self.labels, (round(1e9 * (1 - share)), round(1e9 * share)), strict=False))
         tensors = phase_tensors(match_conductivities(conductivity, shares), dimensions)
         values = [tensor[0, 0] for tensor in tensors.values()]

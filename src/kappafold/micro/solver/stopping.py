@@ -20,10 +20,12 @@ class Radau:
         self.energy, self.excess = energy, math.inf
         self.node = 0.99 * floor  # the recurrence is unstable with its node on an eigenvalue
         self.history: list[tuple[float, float]] = []
+        self.exhausted = False
 
     def step(self, rz: float, length: float) -> None:
         if length <= 0:
-            self.excess = 0.0
+            if not self.exhausted:
+                self.excess, self.exhausted = min(self.excess, abs(rz) / self.node), True
             return
         self.history.append((rz, length))
         # Round-off can at worst make the first term vanish, which leaves the plain bound r.z / floor.
@@ -35,7 +37,7 @@ class Radau:
         """Go over the steps again if they have shown an eigenvalue near or below the assumed floor."""
         from scipy.linalg import eigvalsh_tridiagonal
 
-        if not self.history:
+        if self.exhausted:
             return
         lowest = eigvalsh_tridiagonal(*lanczos_matrix(self.history), select="i", select_range=(0, 0))[0]
         if lowest < 4 * self.node:
@@ -82,7 +84,7 @@ class EnergyMonitor:
                 if not self.proven and self._overshoot(item) <= 1:
                     rule.lower_floor()
                 overshoot = self._overshoot(item)
-                self.going[item] = overshoot > 1
+                self.going[item] = overshoot > 1 and not rule.exhausted
                 shortfall = max(shortfall, math.log(max(overshoot, 1)))
         self.first_shortfall = max(self.first_shortfall, shortfall)
         self.report(1 - shortfall / (self.first_shortfall or 1))

@@ -30,7 +30,7 @@ def summarize(
     """A result for each picture of the batch. `fractions` is (batch, phases)."""
     estimates, dimensions = solved.estimates, len(shape)
     tensors = np.array(list(phases.values()))
-    means = bounds.wiener(tensors, fractions)
+    means = bounds.wiener(tensors, fractions, settings.periodic)
     strictest = estimates[settings.schemes[-1]]
     if settings.scheme == "bracket":
         lower, upper = bounds.bracket(strictest, estimates["element"], means / medium.unit, settings.periodic)
