@@ -1,10 +1,16 @@
 from .campaign import Campaign as Campaign
 from .campaign import load_campaign as load_campaign
 from .formats.load import load as load
+from .processing import fill_gaps as fill_gaps
+from .processing import remove_camera_shift as remove_camera_shift
+from .processing import to_millimetres as to_millimetres
 from .readout.fit import fit as fit
 from .readout.model import Readout as Readout
 from .readout.stored import load_readout as load_readout
 from .recording import Recording as Recording
+from .run_sheet.read import read_sheet as read_sheet
+from .run_sheet.run import read_run as read_run
+from .run_sheet.run import settings_of as settings_of
 from .simulation.camera import Camera as Camera
 from .simulation.drives import Sampled as Sampled
 from .simulation.drives import Shaker as Shaker
@@ -21,5 +27,8 @@ from .simulation.simulate import simulate_many as simulate_many
 from .simulation.statics import natural_frequencies as natural_frequencies
 from .simulation.statics import sag as sag
 from .studies.study import study as study
+from .summary import quality as quality
+from .video.overlay import overlay as overlay
 from .video.render import render as render
+from .video.track import MarkerCountError as MarkerCountError
 from .video.track import track as track

@@ -1,0 +1,122 @@
+"""What a reader found in another program's file, and how it becomes a recording."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.memory import require_memory
+from kappafold.origami.recording import Recording
+
+# Names of columns and variables, without case or punctuation, the likeliest first.
+TIME_NAMES = ("time", "times", "t", "timestamp", "timestamps", "seconds", "timesec", "elapsed", "elapsedtime")
+FRAME_NAMES = ("frame", "frames", "framenumber", "framenumbers", "frameindex", "frameidx", "frameno")
+DRIVE_NAMES = ("drive", "servopos", "shaker", "input", "u")
+SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "min": 60.0}
+MILLIMETRES = {"px": None, "pixel": None, "pixels": None, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+
+_CAMERA = re.compile(r"(.+)_cam_?(\d+)", re.IGNORECASE)
+# No recording lasts three years, so a later time is a date.
+DATE_S = 1e8
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `load`."""
+
+    fps: float | None
+    unit: str | None
+    up: str | None
+    variable: str | None
+    camera: int | None
+    drive: str | None
+    min_likelihood: float
+
+
+@dataclass
+class Found:
+    """A file's content. Whatever the file does not say is None."""
+
+    format: str
+    positions: np.ndarray
+    markers: Sequence[str] | None = None
+    time_s: np.ndarray | None = None
+    frames: np.ndarray | None = None
+    fps: float | None = None
+    unit: str | None = None
+    up: str | None = None
+    drive: np.ndarray | None = None
+    drive_name: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def recording(self, path: Path, options: Options) -> Recording:
+        """The recording, with `options` in place of what the file says or leaves out."""
+        if np.isnan(self.positions).all():
+            raise InputError("It holds no positions.")
+        if options.unit and self.unit and MILLIMETRES[options.unit] != MILLIMETRES[self.unit]:
+            raise InputError(f"Its lengths are in {self.unit}, not in {options.unit}. Leave out --unit.")
+        scale = MILLIMETRES[options.unit or self.unit or "px"]
+        positions, markers = self._of_camera(options.camera)
+        time_s = self._times(options.fps)
+        step = {"step": "load", "file": str(path), "format": self.format, "drive": self.drive_name}
+        step |= {"fps": options.fps, "unit": options.unit or self.unit, "notes": self.notes}
+        if len(time_s) and time_s[0] > DATE_S:
+            step["clock_start_s"], time_s = float(time_s[0]), time_s - time_s[0]
+        unit = "px" if scale is None else "mm"
+        return Recording(
+            time_s, positions * (scale or 1), markers, unit, options.up or self.up, self.drive, [step]
+        )
+
+    def _times(self, fps: float | None) -> np.ndarray:
+        if fps is None and self.time_s is not None:
+            return self.time_s
+        if (rate := fps or self.fps) is None or not 0 < rate < np.inf:
+            raise InputError("It has no times. Give its frame rate with --fps (fps=).")
+        if self.frames is not None:
+            return (self.frames - self.frames[0]) / rate
+        return np.arange(len(self.positions)) / rate
+
+    def _of_camera(self, camera: int | None) -> tuple[np.ndarray, Sequence[str] | None]:
+        if camera is None:
+            return self.positions, self.markers
+        views = [
+            (at, match[1], int(match[2]))
+            for at, name in enumerate(self.markers or ())
+            if (match := _CAMERA.fullmatch(name))
+        ]
+        if not (kept := {at: name for at, name, number in views if number == camera}):
+            cameras = ", ".join(map(str, sorted({number for *_, number in views})))
+            raise InputError(
+                f"It has no camera {camera}. "
+                + (f"Its cameras are {cameras}." if views else "Leave out --camera.")
+            )
+        return self.positions[:, list(kept)], list(kept.values())
+
+
+def plain(name: str) -> str:
+    """A name in lower case, with only its letters and digits."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def gathered(
+    clock: np.ndarray, marker: np.ndarray, points: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted instants, and (instants, markers, axes) positions, from a row for each sighting."""
+    instants, instant = np.unique(clock, return_inverse=True)
+    count = int(marker.max(initial=0)) + 1
+    order = np.lexsort([marker, instant])
+    if (twice := np.flatnonzero(np.diff((instant * count + marker)[order]) == 0)).size:
+        first, second = order[twice[0] : twice[0] + 2]
+        raise InputError(
+            f"Rows {rows[first]} and {rows[second]} have the same time or frame, {clock[first]:g}. Remove one, "
+            "write the times with more digits, or name each row's marker in a column called marker."
+        )
+    require_memory(
+        24 * len(instants) * count * points.shape[1], "This table", "Give all markers the same times."
+    )
+    positions = np.full((len(instants), count, points.shape[1]), np.nan)
+    positions[instant, marker] = points
+    return instants, positions

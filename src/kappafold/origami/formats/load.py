@@ -1,0 +1,107 @@
+"""One way in for every file of marker positions."""
+
+import logging
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
+from kappafold._core.stored import stored_kind
+from kappafold.origami.formats.found import MILLIMETRES, Found, Options
+from kappafold.origami.formats.hdf5 import read_openprc, read_recording
+from kappafold.origami.recording import Recording
+
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".mov",
+    ".m4v",
+    ".avi",
+    ".mkv",
+    ".webm",
+    ".mts",
+    ".m2ts",
+    ".ts",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".3gp",
+    ".h264",
+)
+
+# What h5py and json raise for a file whose structure is damaged.
+_DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError, IndexError, OverflowError)
+
+
+def load(
+    path: PathLike,
+    *,
+    fps: float | None = None,
+    unit: str | None = None,
+    up: str | None = None,
+    variable: str | None = None,
+    camera: int | None = None,
+    drive: str | None = None,
+    min_likelihood: float = 0.6,
+) -> Recording:
+    """Read a recording: our own, a CSV or xlsx table, a MATLAB file, or the export of DeepLabCut, DLTdv,
+    Argus, Tracker, Kinovea or OpenPRC. Our own HDF5 file says everything, and ignores the options.
+
+    Args:
+        fps: The frame rate, for a file without times. It replaces the times of a file that has them.
+        unit: "px", "mm", "cm", "m" or "in", for a file that doesn't say. Lengths become millimetres, and
+            without a unit they keep their values and count as "px".
+        up: The axis that points up, such as "y" or "-y", in place of the format's custom.
+        variable: The MATLAB variable or the worksheet, if there are several.
+        camera: Keep only this camera of a DLTdv or Argus file. By default each view of a point is a marker.
+        drive: The column, variable or OpenPRC node that holds the drive signal.
+        min_likelihood: DeepLabCut's points below this become NaN.
+    """
+    path = Path(path)
+    if fps is not None and not 0 < fps < np.inf:
+        raise InputError(f"fps is {fps}, and must be above 0.")
+    if unit is not None and unit.lower() not in MILLIMETRES:
+        raise InputError(f"unit is {unit!r}, and must be px, mm, cm, m or in.")
+    if not 0 <= min_likelihood <= 1:
+        raise InputError(f"min_likelihood is {min_likelihood}, and must be from 0 to 1.")
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if is_video(path):
+        raise InputError(f"{path} is a video. Track it with `kappafold origami track` (origami.track).")
+    options = Options(fps, unit and unit.lower(), up, variable, camera, drive, min_likelihood)
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = _read(path, options)
+            if isinstance(found, Recording):
+                return found
+            recording = found.recording(path, options)
+    except InputError as error:
+        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error.__cause__
+    for note in found.notes:
+        logging.getLogger("kappafold").warning("%s: %s", path, note)
+    return recording
+
+
+def is_video(path: Path) -> bool:
+    """Whether the file is named as a video."""
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _read(path: Path, options: Options) -> Found | Recording:
+    """Each reader is imported when it is needed, since pandas and scipy take longer to load than most files."""
+    if path.suffix.lower() == ".mat":
+        from kappafold.origami.formats.matlab import read_matlab
+
+        return read_matlab(path, options)
+    if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
+        try:
+            return read_recording(path) if stored_kind(path) else read_openprc(path, options)
+        except (InputError, PermissionError):
+            raise
+        except _DAMAGE as error:
+            raise InputError(f"It is damaged, cut short or not an HDF5 file: {error}") from error
+    from kappafold.origami.formats.kinovea import is_kinovea, read_kinovea
+    from kappafold.origami.formats.table import read_positions
+
+    return read_kinovea(path) if is_kinovea(path) else read_positions(path, options)

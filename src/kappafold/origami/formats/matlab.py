@@ -1,0 +1,139 @@
+"""MATLAB files of version 5 to 7.3: plain arrays, and DLTdv's projects."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pymatreader import read_mat
+from scipy import sparse
+
+from kappafold._core.errors import InputError
+from kappafold._core.memory import require_memory
+from kappafold.origami.formats.found import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Found, Options, plain
+
+_RATE_NAMES = ("fps", "framerate", "samplerate", "samplingrate", "fs")
+
+
+def read_matlab(path: Path, options: Options) -> Found:
+    """Read the positions, and the times, frame rate and drive that lie beside them."""
+    require_memory(4 * path.stat().st_size, f"Reading {path}", "Save the positions in a file of their own.")
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            arrays = dict(_arrays(read_mat(path), ""))
+        except Exception as error:  # A damaged file fails anywhere in scipy's or h5py's parsers.
+            raise InputError(f"It is damaged, or is not a MATLAB file: {error}") from error
+    if options.variable is None and "udExport.data.xypts" in arrays:
+        return _dltdv_project(arrays)
+    name, positions = _positions(arrays, options.variable)
+    beside = _beside(arrays, name)
+    found = Found("MATLAB", positions)
+    if time := _named(beside, TIME_NAMES, len(positions)):
+        found.time_s = arrays[time]
+    if frames := _named(beside, FRAME_NAMES, len(positions)):
+        found.frames = arrays[frames]
+    if rate := _named(beside, _RATE_NAMES, None):
+        found.fps = float(arrays[rate])
+    found.drive_name = _named(beside, DRIVE_NAMES, len(positions))
+    if options.drive is not None:
+        signals = {key: array for key, array in arrays.items() if array.shape[:1] == (len(positions),)}
+        found.drive_name = _chosen(signals, options.drive, "--drive (drive=)")
+    if found.drive_name:
+        found.drive = arrays[found.drive_name].reshape(len(positions), -1)[:, 0]
+    return found
+
+
+def _arrays(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Every numeric array, under a name such as run.positions or trials.2.positions."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _arrays(item, f"{name}.{key}".lstrip("."))
+    elif isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            yield from _arrays(item, f"{name}.{number}")
+    elif sparse.issparse(value):
+        require_memory(
+            8 * value.shape[0] * value.shape[1], f"The variable {name}", "Remove it from the file."
+        )
+        yield name, value.toarray()
+    elif (array := np.asarray(value)).dtype.kind in "fiu" and array.size:
+        yield name, array.astype(float)
+
+
+def _positions(arrays: dict[str, np.ndarray], variable: str | None) -> tuple[str, np.ndarray]:
+    """The one array of frames x markers x axes, or pair of x and y arrays, or else of x1, y1, x2, ... columns."""
+    solid = {name: array for name, array in arrays.items() if array.ndim == 3 and {2, 3} & set(array.shape)}
+    for name, x in arrays.items():
+        y = arrays.get(name[:-1] + {"x": "y", "X": "Y"}.get(name[-1], "?"))
+        if y is not None and x.shape == y.shape and x.ndim in (1, 2):
+            z = arrays.get(name[:-1] + ("z" if name[-1] == "x" else "Z"), np.empty(0))
+            solid[name] = np.stack(
+                [axis.reshape(len(x), -1) for axis in (x, y, z) if axis.shape == x.shape], axis=2
+            )
+    flat = {
+        name: array.reshape(len(array), -1, 2)
+        for name, array in arrays.items()
+        if array.ndim == 2 and array.shape[1] % 2 == 0 and name not in solid
+    }
+    if variable is None and len(solid) == 1:
+        name = next(iter(solid))
+    elif solid or flat:
+        name = _chosen(solid | flat if variable or not solid else solid, variable, "--variable (variable=)")
+    else:
+        raise InputError(
+            f"It has no array of frames x markers x 2 or 3, nor a pair called x and y. It holds {_listed(arrays)}."
+        )
+    return name, _frames_first((solid | flat)[name], _beside(arrays, name))
+
+
+def _frames_first(array: np.ndarray, beside: dict[str, np.ndarray]) -> np.ndarray:
+    """Turn an array so that its axes are frames (as many as there are times, or the most), markers and x, y."""
+    lengths = {len(times) for name, times in beside.items() if times.ndim == 1 and _short(name) in TIME_NAMES}
+    frames = next((axis for axis in range(3) if array.shape[axis] in lengths), int(np.argmax(array.shape)))
+    axes = [axis for axis in (2, 1, 0) if axis != frames and array.shape[axis] in (2, 3)]
+    if not axes:
+        raise InputError(f"Its positions have shape {array.shape}, and must be frames x markers x 2 or 3.")
+    return np.moveaxis(array, [frames, axes[0]], [0, 2])
+
+
+def _beside(arrays: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
+    """The arrays in the struct that holds `name` and in those around it, the innermost first."""
+    near = [key for key in arrays if name.startswith(key[: key.rfind(".") + 1])]
+    return {key: arrays[key] for key in sorted(near, key=lambda key: -key.count("."))}
+
+
+def _named(arrays: dict[str, np.ndarray], names: tuple[str, ...], length: int | None) -> str | None:
+    """The first array with one of `names` and this length, where None means a single number."""
+    shape = () if length is None else (length,)
+    fitting = [key for key, array in arrays.items() if array.shape[:1] == shape]
+    return next((key for name in names for key in fitting if _short(key) == name), None)
+
+
+def _chosen(arrays: dict[str, np.ndarray], wanted: str | None, option: str) -> str:
+    matches = [name for name in arrays if wanted and f".{name}".lower().endswith(f".{wanted}".lower())]
+    if wanted in arrays or len(matches) == 1:
+        return wanted if wanted in arrays else matches[0]
+    raise InputError(f"Choose one of its variables with {option}: {_listed(arrays)}.")
+
+
+def _short(name: str) -> str:
+    return plain(name.rsplit(".", 1)[-1])
+
+
+def _listed(arrays: dict[str, np.ndarray]) -> str:
+    shown = [f"{name} ({' x '.join(map(str, array.shape)) or 1})" for name, array in arrays.items()]
+    return ", ".join(shown[:30]) or "no numbers"
+
+
+def _dltdv_project(arrays: dict[str, np.ndarray]) -> Found:
+    """DLTdv8 keeps x and y for each camera of each point in a sparse table, with 0 where nothing was marked."""
+    table, cameras = arrays["udExport.data.xypts"], int(np.ravel(arrays.get("udExport.data.nvid", 1))[0])
+    if table.ndim != 2 or cameras < 1 or table.shape[1] % (2 * cameras):
+        raise InputError(f"Its xypts has shape {table.shape}, which does not suit {cameras} cameras.")
+    positions = np.where(table == 0, np.nan, table).reshape(len(table), -1, 2)
+    names = [f"pt{at // cameras + 1}_cam{at % cameras + 1}" for at in range(positions.shape[1])]
+    found = Found("DLTdv", positions, names, unit="px", up="-y")
+    if (rates := arrays.get("udExport.data.movFrameRates")) is not None:
+        found.fps = float(rates.flat[0])
+    return found

@@ -1,0 +1,149 @@
+"""One pass over a video, which leaves a table of the marker-like blobs in every frame."""
+
+from array import array
+from dataclasses import dataclass
+
+import av
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.progress import Progress
+from kappafold.origami.video import blobs
+from kappafold.origami.video.colour import Colour, to_yuv
+from kappafold.origami.video.decode import Video, View
+
+MAX_MARKERS = 2000
+
+# The least contrast of a marker, in 8-bit levels of chroma and of luma.
+_FAINTEST_HUE, _FAINTEST_SHADE = 8, 24
+# A colour with less chroma than this is a shade of grey.
+_GREY = 10
+# A blob with less than this share of a marker's mass is a speck.
+_SPECK = 0.2
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Blobs, sorted by frame and then by y. Frame f has the rows `starts[f]` to `starts[f + 1]`."""
+
+    starts: np.ndarray
+    points: np.ndarray
+    mass: np.ndarray
+    area: np.ndarray
+
+    @property
+    def frames(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def counts(self) -> np.ndarray:
+        """(frames,) how many blobs each frame has."""
+        return np.diff(self.starts)
+
+    @property
+    def frame_of(self) -> np.ndarray:
+        """(blobs,) the frame of each."""
+        return np.repeat(np.arange(self.frames), self.counts)
+
+    def in_frame(self, frame: int) -> slice:
+        """The rows of one frame."""
+        return slice(self.starts[frame], self.starts[frame + 1])
+
+
+def detect(
+    video: Video, colour: Colour, crop: tuple[int, ...] | None, markers: int | None, progress: Progress
+) -> Sightings:
+    """The blobs of `colour` inside `crop`, in the coordinates that a player shows. `markers` is a hint."""
+    finder = _Finder(video.view, colour, crop)
+    table, counts = array("f"), array("q")
+    for frame in video:
+        found = finder.blobs_in(frame)
+        table.frombytes(found[:, : blobs.LEFT].tobytes())
+        counts.append(len(found))
+        if len(counts) % 16 == 0:
+            progress("Tracking", video.share_done)
+    rows = np.frombuffer(table, np.float32).reshape(-1, blobs.LEFT)
+    frame_of = np.repeat(np.arange(len(counts)), counts)
+    kept = rows[:, blobs.MASS] >= _SPECK * _marker_mass(rows, np.cumsum([0, *counts]), markers)
+    rows, frame_of = rows[kept], frame_of[kept]
+    points = video.view.to_shown(_blended(rows) + finder.origin)
+    order = np.argsort(frame_of * 1e6 + points[:, 1], kind="stable")
+    mass, peak = rows[order, blobs.MASS], rows[order, blobs.PEAK]
+    return Sightings(np.searchsorted(frame_of, np.arange(len(counts) + 1)), points[order], mass, mass / peak)
+
+
+class _Finder:
+    """The settings and buffers for finding blobs in the frames of one video."""
+
+    def __init__(self, view: View, colour: Colour, crop: tuple[int, ...] | None) -> None:
+        self._size = view.stored_size
+        self._left, self._top, right, bottom = _half_resolution_box(view, crop)
+        self.origin = 2.0 * np.array([self._left, self._top])
+        shade, *hue = to_yuv(colour)
+        self._hue = np.array(hue) / np.hypot(*hue) if np.hypot(*hue) >= _GREY else None
+        self._invert = 255 if shade < 140 else 0
+        self._score = np.empty((bottom - self._top, right - self._left), np.uint8)
+        # Blocks are about a 45th of the frame, so that the largest marker is a seventh of it at any resolution.
+        self._shift = max(2, round(np.log2(min(self._size) / 90)))
+        self._lowest = np.empty([((side - 1) >> self._shift) + 1 for side in self._score.shape], np.uint8)
+        self._pixels = np.empty((2, self._score.size, 2), np.int32)
+        self._blobs = np.empty((2 * MAX_MARKERS, blobs.COLUMNS), np.float32)
+
+    def blobs_in(self, frame: av.VideoFrame) -> np.ndarray:
+        """A table with the columns of `blobs`, measured from `origin`. The next call overwrites it."""
+        if frame.format.name not in ("yuv420p", "yuvj420p") or (frame.width, frame.height) != self._size:
+            frame = frame.reformat(*self._size, format="yuv420p")
+        luma, u, v = (np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in frame.planes)
+        if self._hue is None:
+            blobs.shade_score(luma, self._left, self._top, self._invert, self._score)
+        else:
+            blobs.hue_score(u, v, self._left, self._top, self._hue, self._score)
+        noise = blobs.sample_blocks(self._score, self._shift, self._lowest)
+        level = max(_FAINTEST_SHADE if self._hue is None else _FAINTEST_HUE, int(6 * noise))
+        base = blobs.background(self._lowest)
+        found = self._blobs[
+            : blobs.find_blobs(self._score, base, self._shift, level, self._pixels, self._blobs)
+        ]
+        height, width = self._score.shape
+        blobs.sharpen(luma, 2 * self._left, 2 * self._top, 2 * width, 2 * height, found)
+        return found
+
+
+def _half_resolution_box(view: View, crop: tuple[int, ...] | None) -> list[int]:
+    """Left, top, right and bottom of the search, in the stored chroma planes."""
+    whole = np.array(view.stored_size) // 2
+    if crop is None:
+        return [0, 0, *whole.tolist()]
+    x, y, width, height = crop
+    if x + width > view.size[0] or y + height > view.size[1]:
+        raise InputError(
+            f"The crop {x},{y},{width},{height} (left, top, width, height) reaches outside the picture, "
+            f"which is {view.size[0]} x {view.size[1]} pixels."
+        )
+    corners = view.to_stored(np.array([[x, y], [x + width, y + height]]) - 0.5) + 0.5
+    return np.clip(np.rint(np.sort(corners, axis=0) / 2), 0, whole).astype(int).ravel().tolist()
+
+
+def _marker_mass(rows: np.ndarray, starts: np.ndarray, markers: int | None) -> float:
+    """The mass of a usual marker: that of the vivid blobs, unless they are too few to be the markers."""
+    filled = np.flatnonzero(np.diff(starts))
+    samples = [rows[starts[frame] : starts[frame + 1]] for frame in filled[:: len(filled) // 24 + 1]]
+    if not samples:
+        return 0.0
+    vivid = [np.sort(row[row[:, blobs.PEAK] >= row[:, blobs.PEAK].max() / 2, blobs.MASS]) for row in samples]
+    usual = float(np.quantile([masses[(len(masses) - 1) // 2] for masses in vivid], 0.6))
+    if markers and max((row[:, blobs.MASS] >= _SPECK * usual).sum() for row in samples) < markers / 2:
+        return float(np.median([np.median(np.sort(row[:, blobs.MASS])[-markers:]) for row in samples]))
+    return usual
+
+
+def _blended(rows: np.ndarray) -> np.ndarray:
+    """Each blob's two positions, mixed by the trust in the sharper one.
+
+    Encoders put chroma samples up to half a pixel from where their files say, so that offset is measured.
+    """
+    coarse = rows[:, blobs.X : blobs.Y + 1].astype(float)
+    apart = rows[:, blobs.LUMA_X : blobs.LUMA_Y + 1] - coarse
+    trust = rows[:, blobs.TRUST].astype(float)
+    offset = trust @ apart / (trust.sum() + 0.01 * len(rows) + 1e-9)
+    return coarse + offset + trust[:, None] * (apart - offset)

@@ -1,0 +1,121 @@
+"""Tracks drawn on their video, so that a person can check them."""
+
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, atomic_path, check_writable
+from kappafold._core.progress import Progress, silent
+from kappafold.origami.recording import Recording
+from kappafold.origami.video.decode import Source, View, open_video
+from kappafold.origami.video.encode import check_video_path, write_video
+
+_LONGEST_SIDE_PX = 1280
+
+
+def overlay(
+    video: PathLike, recording: Recording, path: PathLike, *, force: bool = False, progress: Progress = silent
+) -> None:
+    """Write `video` with a ring and a name on each marker of `recording`, as `track` returned it.
+
+    A `path` that ends in .png gets one frame in place of a video.
+    """
+    check_overlay_path(video, path, force=force)
+    if recording.unit != "px" or any(
+        step["step"] in ("between", "remove_camera_shift") for step in recording.history
+    ):
+        raise InputError(
+            "An overlay needs the recording as `track` returned it: in pixels, uncut and unmoved."
+        )
+    source = Source(Path(video))
+    if _is_picture(path):
+        with atomic_path(path, force=force) as temporary:
+            temporary.write_bytes(found_picture(source, recording.positions, names=recording.markers))
+        return
+    with open_video(source) as opened:
+        pen = _Pen(opened.view, recording.markers)
+
+        def frames() -> Iterator[av.VideoFrame]:
+            count = 0
+            for count, (frame, points) in enumerate(zip(opened, recording.positions, strict=False), 1):
+                progress("Drawing the overlay", count / len(recording.time_s))
+                yield av.VideoFrame.from_ndarray(np.asarray(pen.drawn(frame, points)), "rgb24")
+            if count < len(recording.time_s):
+                raise InputError(
+                    f"{video} has fewer frames than the recording. Give the video that was tracked."
+                )
+
+        # High-speed footage is slowed down until it can be watched.
+        time_s = recording.time_s * (recording.fps / 30 if recording.fps > 65 else 1)
+        write_video(path, frames(), time_s, pen.size, force=force)
+
+
+def check_overlay_path(video: PathLike, path: PathLike, *, force: bool) -> None:
+    """Raise unless an overlay of `video` can be written to `path`."""
+    if Path(path).resolve() == Path(video).resolve():
+        raise InputError(f"The overlay would replace the video {video} itself. Give it another name.")
+    (check_writable if _is_picture(path) else check_video_path)(path, force=force)
+
+
+def found_picture(
+    source: Source, points: np.ndarray, crop: Sequence[int] | None = None, names: Sequence[str] | None = None
+) -> bytes:
+    """A PNG of the first frame that shows the most of `points` (frames, tracks, 2), with each one marked."""
+    index = int(np.isfinite(points[:, :, 0]).sum(axis=1).argmax())
+    with open_video(source) as video:
+        pen = _Pen(video.view, names or [str(number + 1) for number in range(points.shape[1])])
+        frame = next(islice(video, index, None), None)
+        if frame is None:
+            raise InputError(
+                f"{source.path} has fewer frames than the recording. Give the video that was tracked."
+            )
+        picture = pen.drawn(frame, points[index])
+    if crop:
+        x, y, width, height = (side * pen.zoom for side in crop)
+        ImageDraw.Draw(picture).rectangle((x, y, x + width, y + height), outline="yellow", width=2)
+    buffer = io.BytesIO()
+    picture.save(buffer, "png", compress_level=1)
+    return buffer.getvalue()
+
+
+class _Pen:
+    """Draws marks on frames. Each marker's ring and name are drawn once, and pasted after that."""
+
+    def __init__(self, view: View, names: Sequence[str]) -> None:
+        self._view, self._names = view, names
+        self.zoom = float(np.clip(max(view.size), _LONGEST_SIDE_PX * 0.75, _LONGEST_SIDE_PX) / max(view.size))
+        width, height = (2 * round(side * self.zoom / 2) for side in view.size)
+        self.size = width, height
+        self._font = ImageFont.load_default(15)
+        self._stamps = [self._stamp(name) for name in names]
+
+    def drawn(self, frame: av.VideoFrame, points: np.ndarray) -> Image.Image:
+        picture = self._view.picture(frame, self.zoom).crop((0, 0, *self.size))
+        seen = np.isfinite(points[:, 0])
+        for marker in np.flatnonzero(seen):
+            x, y = np.rint((points[marker, :2] + 0.5) * self.zoom - 0.5).astype(int).tolist()
+            picture.paste(self._stamps[marker], (x - 14, y - 26), self._stamps[marker])
+        if not seen.all():
+            unseen = "not seen: " + " ".join(np.array(self._names)[~seen][:20])
+            ImageDraw.Draw(picture).text(
+                (8, 6), unseen, "yellow", self._font, stroke_width=2, stroke_fill="black"
+            )
+        return picture
+
+    def _stamp(self, name: str) -> Image.Image:
+        stamp = Image.new("RGBA", (32 + int(self._font.getlength(name)), 42))
+        draw = ImageDraw.Draw(stamp)
+        draw.ellipse((1, 13, 27, 39), outline="magenta", width=2)
+        draw.rectangle((13, 25, 15, 27), fill="magenta")
+        draw.text((26, 0), name, "white", self._font, stroke_width=2, stroke_fill="black")
+        return stamp
+
+
+def _is_picture(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".png"
