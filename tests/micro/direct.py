@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 
@@ -20,18 +19,11 @@ def least_energy(rises, weights, loads):
     matrix = (rises.T @ weights @ rises).tocsr()
     fields = loads.copy()
     if matrix.shape[0]:
-        # Pin one unknown of each floating piece.
-        count, piece = connected_components(abs(matrix) > 0)
-        held = (
-            np.bincount(piece, abs(weights) @ abs(rises.sum(axis=1)) @ abs(rises), count)
-            > 1e-9 * abs(matrix).min() + 1e-25
-        )
-        free = np.ones(len(piece), bool)
-        free[np.unique(piece, return_index=True)[1][~held]] = False
-        if free.any():
-            factors, rises = splu(matrix[free][:, free].tocsc()), rises.tocsc()[:, free]
-            for _ in range(3):
-                fields -= rises @ factors.solve(rises.T @ (weights @ fields))
+        # A tiny shift ties down floating pieces, and repeating the solve takes its effect out again.
+        diagonal = matrix.diagonal()
+        factors = splu((matrix + sparse.diags_array(1e-13 * diagonal + (diagonal < 1e-30))).tocsc())
+        for _ in range(6):
+            fields -= rises @ factors.solve(rises.T @ (weights @ fields))
     return fields.T @ (weights @ fields)
 
 

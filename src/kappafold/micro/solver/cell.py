@@ -4,7 +4,6 @@ With T_i = x_i + u_i, the tensor is the symmetric form a(T_i, T_j) for each cell
 fields'. Writing b_i = -A x_i, that is a(x_i, x_j) - b_i . u_j - b_j . u_i + u_i . A u_j.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -71,32 +70,30 @@ def solve_cell(
     cells, one = grid.batch * grid.volume, kernels.put(np.ones(grid.batch))
     pulls: dict[int, Array] = {}
 
-    def iterate(load: int) -> tuple[list[float], list[int]]:
+    def iterate(load: int) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(operator, Volumes):
             plain[:, load, load] = _mean_face_conductance(operator, load)
         if np.isinf(tol[:, load]).all():
-            return [0.0] * grid.batch, [0] * grid.batch
+            return np.zeros(grid.batch), np.zeros(grid.batch)
         u, r = fluctuations[load], load_vector(operator, np.eye(grid.dimensions)[load])
         if cells <= _KEEP_PULLS_UP_TO:
             pulls[load] = 1 * r
         energy = grid.volume * plain[:, load, load]
-        blurred, wanted = (noise * energy).tolist(), tol[:, load].tolist()
-        inaudible = (8 * noise) ** 2 * energy
+        blurred, inaudible = noise * energy, (8 * noise) ** 2 * energy
         if warm:
             energy += _move_to(operator, u, r)
 
-        def allowed(item: int, least: float) -> float:
-            if least <= 5 * blurred[item]:
-                return math.inf  # lost in round-off, which the caller will see
-            # Round-off takes its share of the tolerance, and there is no use in going far below it.
-            return max(wanted[item] * least - 2 * blurred[item], blurred[item] / 10)
+        def allowed(least: np.ndarray) -> np.ndarray:
+            """Round-off takes its share of the tolerance, and there is no use in going far below it."""
+            room = np.maximum(tol[:, load] * np.maximum(least, 1e-300) - 2 * blurred, blurred / 10)
+            return np.where(least > 5 * blurred, room, np.inf)
 
         monitor = EnergyMonitor(energy, preconditioner, allowed, lambda done: report(load, done))
         conjugate_gradients(operator, preconditioner, kernels, u, r, monitor, inaudible)
         grid.wrap(u)
         if load in pulls:
             kernels.combine(grid, pulls[load], one, r, one)
-        return [rule.excess for rule in monitor.rules], [len(rule.history) for rule in monitor.rules]
+        return monitor.excess, monitor.step_counts()
 
     def products(load: int) -> np.ndarray:
         """u_i . (2 b - A u) of this load, whose symmetric part is what the fluctuations take from the tensor."""

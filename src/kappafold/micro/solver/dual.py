@@ -66,18 +66,16 @@ def _to_faces(volumes: Volumes, rho: np.ndarray, flux: list[np.ndarray]) -> list
 
 def _remove_sources(
     volumes: Volumes, preconditioner: Preconditioner, faces: list[np.ndarray], leftover: np.ndarray
-) -> list[int]:
+) -> np.ndarray:
     """Correct `faces` in place by the flux of a potential, and return the steps taken."""
     grid, kernels = volumes.grid, volumes.kernels
     sources, potential = kernels.zeros(grid.padded), kernels.zeros(grid.padded)
     sources[grid.interior] = kernels.put(
         np.sum([differences(f, axis + 1) for axis, f in enumerate(faces)], axis=0)
     )
-    monitor = EnergyMonitor(
-        0 * leftover, preconditioner, lambda item, least: leftover[item], lambda done: None
-    )
+    monitor = EnergyMonitor(0 * leftover, preconditioner, lambda least: leftover, lambda done: None)
     conjugate_gradients(volumes, preconditioner, kernels, potential, sources, monitor, 1e-9 * leftover)
     grid.wrap(potential)
     for axis, face in enumerate(faces):
         face += face_flows(volumes, kernels.get(potential), axis)
-    return [len(rule.history) for rule in monitor.rules]
+    return monitor.step_counts()

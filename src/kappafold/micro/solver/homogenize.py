@@ -93,7 +93,8 @@ def homogenize(medium: Medium, settings: Settings, progress: Progress) -> Homoge
     solved = each(kernels_for(settings.device, dtype), medium.codes.size, solve_order, range(len(orders)))
     estimates = {}
     for scheme, span in spans.items():
-        joined = Estimate(span, np.zeros(span.shape), *np.zeros((2, batch, dimensions)), np.zeros(batch, int))
+        excess, round_off = np.zeros((2, batch, dimensions))
+        joined = Estimate(span, np.zeros(span.shape), excess, round_off, np.zeros(batch, int))
         for order, solutions in zip(orders, solved, strict=True):
             part = solutions[scheme]
             loads = np.array(order[: part.tensor.shape[1]])

@@ -15,27 +15,38 @@ from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.krylov import conjugate_gradients
 from kappafold.micro.solver.medium import Medium
 from kappafold.micro.solver.plan import axis_orders
-from kappafold.micro.solver.stopping import Radau, lanczos_matrix
+from kappafold.micro.solver.stopping import Radau, Steps, lanczos_matrix
 
 
-class _Shifted:
-    """Follows the iteration that would have run at conductivity `k`, from the one that runs at `probe`."""
+class _BothEnds:
+    """From the iteration at conductivity `probe`, follows those at `probe` and 1 / `probe` until both are done."""
 
-    def __init__(self, probe: float, k: float, plain_energy: float) -> None:
-        self.ratio = (k - 1) / (probe - 1)
-        self.rule = Radau(plain_energy, min(k, 1.0))
+    def __init__(self, probe: float, fractions: np.ndarray, uniform_energy: float, tol: float) -> None:
+        ends = np.array([[probe], [1 / probe]])
+        self.ratio, self.tol = (ends - 1) / (probe - 1), tol
+        self.rule = Radau(uniform_energy * (1 + (ends - 1) * fractions), np.minimum(ends, 1.0))
+        self.steps: Steps = []
+        self.going = np.ones(len(fractions), bool)
 
-    def follow(self, history: list[tuple[float, float]]) -> None:
-        """Take the latest step of `history`. The Lanczos matrix here is I + ratio (that one - I)."""
-        rz, length = history[-1]
-        if len(history) == 1:
+    def __call__(self, rzs: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        for rz, length in zip(rzs, lengths, strict=True):
+            self.going &= length > 0
+            self._follow(np.where(self.going, rz, 1.0), np.where(self.going, length, 1.0))
+            self.steps.append((rz, length * self.going))
+            self.going &= (self.rule.excess > self.tol * (self.rule.energy - self.rule.excess)).any(axis=0)
+        return self.going
+
+    def _follow(self, rz: np.ndarray, length: np.ndarray) -> None:
+        """The Lanczos matrix at an end is I + ratio (T - I), and its pivots give the steps there."""
+        if not self.steps:
             self.rz, self.pivot = self.ratio**2 * rz, 1 + self.ratio * (1 / length - 1)
         else:
-            turn, earlier = rz / history[-2][0], history[-2][1]
-            coupling = self.ratio**2 * turn / earlier**2
-            self.rz *= coupling / self.pivot**2
-            self.pivot = 1 + self.ratio * (1 / length + turn / earlier - 1) - coupling / self.pivot
-        self.rule.step(self.rz, 1 / self.pivot if self.rz > 0 else 0.0)
+            earlier_rz, earlier_length = (np.where(self.going, part, 1.0) for part in self.steps[-1])
+            carried = self.going * rz / earlier_rz / earlier_length
+            coupling = self.ratio**2 * carried / earlier_length
+            self.rz = self.rz * coupling / self.pivot**2
+            self.pivot = 1 + self.ratio * (1 / length + carried - 1) - coupling / self.pivot
+        self.rule.step(self.rz, 1 / self.pivot)
 
 
 def gauss_rules(
@@ -78,37 +89,14 @@ def _gauss_rule(elements: Elements, gradient: np.ndarray, tol: float) -> list[tu
     grid, medium, kernels = elements.grid, elements.medium, elements.kernels
     probe, uniform = float(medium.floor[0]), float(gradient**2 @ medium.reference)
     fractions = (1 - medium.mean[:, 0, 0] / medium.reference[0]) / (1 - probe)
-    followers = [
-        [_Shifted(probe, k, grid.volume * uniform * (1 + (k - 1) * share)) for k in (probe, 1 / probe)]
-        for share in fractions.tolist()
-    ]
-    histories: list[list[tuple[float, float]]] = [[] for _ in followers]
-    going = np.ones(grid.batch, bool)
-
-    def monitor(rz: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        for item, (history, ends) in enumerate(zip(histories, followers, strict=True)):
-            for step in zip(rz[:, item].tolist(), lengths[:, item].tolist(), strict=True):
-                going[item] &= step[1] > 0
-                if going[item]:
-                    history.append(step)
-                    for end in ends:
-                        end.follow(history)
-                    going[item] = any(
-                        end.rule.excess > tol * (end.rule.energy - end.rule.excess) for end in ends
-                    )
-        return going
-
-    r = load_vector(elements, gradient)
+    monitor, r = _BothEnds(probe, fractions, grid.volume * uniform, tol), load_vector(elements, gradient)
     conjugate_gradients(
         elements, kernels.uniform_inverse(elements), kernels, None, r, monitor, np.zeros(grid.batch)
     )
     rules = []
-    for history in histories:
-        if not history:
-            rules.append((np.zeros(0), np.zeros(0)))
-            continue
-        diagonal, beside = lanczos_matrix(history)
+    for rz, lengths in np.array(monitor.steps).T:
+        diagonal, beside = lanczos_matrix(rz, lengths)
         values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside, -1))
-        strength = history[0][0] / (1 - probe) ** 2 / grid.volume
-        rules.append((np.clip((1 - values) / (1 - probe), 0, 1), strength * vectors[0] ** 2))
+        weights = rz[0] / (1 - probe) ** 2 / grid.volume * vectors[:1].ravel() ** 2
+        rules.append((np.clip((1 - values) / (1 - probe), 0, 1), weights))
     return rules

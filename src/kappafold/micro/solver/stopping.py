@@ -12,45 +12,47 @@ import numpy as np
 
 from kappafold.micro.solver.krylov import Preconditioner
 
+Steps = list[tuple[np.ndarray, np.ndarray]]
+"""r.z and the length of each step, for each picture. A picture that has stopped takes steps of length 0."""
+
 
 class Radau:
-    """Follows one iteration. `excess` bounds the energy above the least, if the spectrum lies above `floor`."""
+    """Follows a batch's iteration. `excess` bounds the energy above the least, if the spectrum lies above `floor`."""
 
-    def __init__(self, energy: float, floor: float) -> None:
-        self.energy, self.excess = energy, math.inf
+    def __init__(self, energy: np.ndarray, floor: np.ndarray) -> None:
+        self.energy, self.excess = energy, np.full(energy.shape, np.inf)
         self.node = 0.99 * floor  # the recurrence is unstable with its node on an eigenvalue
-        self.history: list[tuple[float, float]] = []
-        self.exhausted = False
 
-    def step(self, rz: float, length: float) -> None:
-        if length <= 0:
-            if not self.exhausted:
-                self.excess, self.exhausted = min(self.excess, abs(rz) / self.node), True
-            return
-        self.history.append((rz, length))
-        # Round-off can at worst make the first term vanish, which leaves the plain bound r.z / floor.
-        before = 1 / (self.node / rz + (1 / self.excess if self.excess > 0 else 0.0))
-        self.excess = before - length * rz if before > length * rz else rz / self.node
-        self.energy -= length * rz
+    def step(self, rz: np.ndarray, length: np.ndarray) -> None:
+        with np.errstate(divide="ignore"):
+            plain, drop = np.abs(rz) / self.node, length * rz
+            after = 1 / (1 / plain + 1 / self.excess) - drop
+        # Where round-off has eaten the difference, the plain bound r.z / floor still holds.
+        self.excess = np.where(length > 0, np.where(after > 0, after, plain), np.minimum(self.excess, plain))
+        self.energy = self.energy - drop
 
-    def lower_floor(self) -> None:
-        """Go over the steps again if they have shown an eigenvalue near or below the assumed floor."""
+    def lower_floor(self, steps: Steps, pictures: np.ndarray) -> None:
+        """Go over the steps again for those `pictures` that have shown an eigenvalue near the assumed floor."""
         from scipy.linalg import eigvalsh_tridiagonal
 
-        if self.exhausted:
-            return
-        lowest = eigvalsh_tridiagonal(*lanczos_matrix(self.history), select="i", select_range=(0, 0))[0]
-        if lowest < 4 * self.node:
-            steps, energy = self.history, self.energy
-            self.node, self.excess, self.history = max(lowest / 5, 1e-16), math.inf, []
-            for step in steps:
-                self.step(*step)
-            self.energy = energy
+        record: np.ndarray = np.array(steps)
+        floor = self.node / 0.99
+        for item in pictures:
+            lowest = eigvalsh_tridiagonal(
+                *lanczos_matrix(*record[:, :, item].T), select="i", select_range=(0, 0)
+            )
+            floor[item] = min(floor[item], max(lowest[0] / 4, 1e-16))
+        if (lowered := floor < self.node).any():
+            # Halved again, so that a slowly sinking eigenvalue does not bring us back at every step.
+            again = Radau(self.energy[lowered], floor[lowered] / 2)
+            for rz, length in record[:, :, lowered]:
+                again.step(rz, length)
+            self.node[lowered], self.excess[lowered] = again.node, again.excess
 
 
-def lanczos_matrix(history: list[tuple[float, float]]) -> tuple[np.ndarray, np.ndarray]:
-    """Diagonal and off-diagonal of the preconditioned operator in the basis that the iteration built."""
-    rz, length = np.array(history).T
+def lanczos_matrix(rz: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Diagonal and off-diagonal of the preconditioned operator in the basis that one picture's steps built."""
+    rz, length = rz[length > 0], length[length > 0]
     turn = rz[1:] / rz[:-1]
     diagonal = 1 / length
     diagonal[1:] += turn / length[:-1]
@@ -58,40 +60,36 @@ def lanczos_matrix(history: list[tuple[float, float]]) -> tuple[np.ndarray, np.n
 
 
 class EnergyMonitor:
-    """Stops each picture once its excess is below `allowed(picture, least energy)`."""
+    """Stops each picture once its excess is below `allowed(least energy)`, or its residual is round-off."""
 
     def __init__(
         self,
         energy: np.ndarray,
         preconditioner: Preconditioner,
-        allowed: Callable[[int, float], float],
+        allowed: Callable[[np.ndarray], np.ndarray],
         report: Callable[[float], None],
     ) -> None:
-        self.rules = list(map(Radau, energy.tolist(), preconditioner.floor.tolist()))
-        self.proven, self.allowed, self.report = preconditioner.proven, allowed, report
-        self.going = np.ones(len(energy), bool)
+        self.rule, self.proven = Radau(energy, preconditioner.floor), preconditioner.proven
+        self.allowed, self.report = allowed, report
+        self.steps: Steps = []
+        self.going, self.excess = np.ones(len(energy), bool), self.rule.excess
         self.first_shortfall = 0.0
 
     def __call__(self, rz: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        shortfall = 0.0
-        for item, (going, rzs, steps) in enumerate(
-            zip(self.going, rz.T.tolist(), lengths.T.tolist(), strict=True)
-        ):
-            if going:
-                rule = self.rules[item]
-                for step in zip(rzs, steps, strict=True):
-                    rule.step(*step)
-                if not self.proven and self._overshoot(item) <= 1:
-                    rule.lower_floor()
-                overshoot = self._overshoot(item)
-                self.going[item] = overshoot > 1 and not rule.exhausted
-                shortfall = max(shortfall, math.log(max(overshoot, 1)))
+        rule, followed = self.rule, self.going.copy()
+        for step in zip(rz, lengths, strict=True):
+            rule.step(*step)
+            self.steps.append(step)
+        self.going &= lengths[-1] > 0
+        allowed = self.allowed(rule.energy - np.minimum(rule.excess, rule.energy / 2))
+        if not self.proven and (passing := np.flatnonzero(self.going & (rule.excess <= allowed))).size:
+            rule.lower_floor(self.steps, passing)
+        self.excess = np.where(followed, rule.excess, self.excess)
+        self.going &= rule.excess > allowed
+        shortfall = math.log((rule.excess[self.going] / allowed[self.going]).max(initial=1.0))
         self.first_shortfall = max(self.first_shortfall, shortfall)
         self.report(1 - shortfall / (self.first_shortfall or 1))
         return self.going
 
-    def _overshoot(self, item: int) -> float:
-        rule = self.rules[item]
-        return rule.excess and rule.excess / self.allowed(
-            item, rule.energy - min(rule.excess, rule.energy / 2)
-        )
+    def step_counts(self) -> np.ndarray:
+        return np.count_nonzero([length for _, length in self.steps], axis=0)

@@ -30,7 +30,9 @@ class UniformInverse:
 
     def __init__(self, operator: Elements | Volumes, dtype: type[np.floating], parts: int | None) -> None:
         self.grid, self.parts, self.floor = operator.grid, parts, operator.medium.floor
-        self.modes, self.factors = _factors(self.grid, tuple(operator.medium.reference), operator.blur, dtype)
+        self.modes, self.factors = _factors(
+            self.grid, tuple(operator.medium.reference), operator.blur, np.dtype(dtype)
+        )
         self.axes = tuple(range(2, self.grid.dimensions + 1))
         self.cosine_type = 1 if self.grid.nodal else 2
         self.thickness = max(1, _SLAB // (self.grid.batch * self.grid.strides[0]))
@@ -77,7 +79,7 @@ class UniformInverse:
 
 @lru_cache(maxsize=8)
 def _factors(
-    grid: Grid, reference: tuple[float, ...], blur: float, dtype: type[np.floating]
+    grid: Grid, reference: tuple[float, ...], blur: float, dtype: np.dtype
 ) -> tuple[tuple[int, ...], np.ndarray]:
     """The shape of the modes, and the rows of numbers that `_solve_rings` or `_solve_chains` needs for them."""
     link, leak = chains(grid, reference, blur)
@@ -86,7 +88,7 @@ def _factors(
         return modes, np.array([link, leak, link * (1 if grid.nodal else 2)], dtype)
     gain = link + leak / 2 + np.sqrt(leak * (link + leak / 4))
     # The wrap-round factor must belong to the decay as it is stored, or long waves would not close.
-    decay = np.minimum((link / gain).astype(dtype), np.nextafter(dtype(1), dtype(0)))
+    decay = np.minimum((link / gain).astype(dtype), 1 - np.finfo(dtype).epsneg)
     closure = 1 / (1 - decay.astype(np.float64) ** grid.cells[0])
     decay[0], closure[0] = 1, 0
     return modes, np.array([decay, closure, 1 / gain], dtype).repeat(2, axis=1)
