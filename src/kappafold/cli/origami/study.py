@@ -1,5 +1,115 @@
 """`origami study`."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from kappafold.cli import options
+from kappafold.cli.origami import campaigns, inputs
+from kappafold.cli.terminal import progress_bar, show_table
+
+if TYPE_CHECKING:
+    from kappafold.origami.studies.study import Study
 
 app = typer.Typer()
+
+
+@app.command()
+def study(
+    runs: Annotated[
+        Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: simulate the paper's.")
+    ] = None,
+    report: Annotated[
+        Path, Option("--report", help="The HTML report. Its numbers go beside it, as .json.")
+    ] = Path("study.html"),
+    keep: Annotated[Path | None, Option("--keep", help="Store the campaign in this HDF5 file.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(
+            "--column", metavar="ROLE=NAME", help="The column for mass, position, frequency or amplitude."
+        ),
+    ] = None,
+    where: campaigns.Where = None,
+    trim: campaigns.Trim = None,
+    clamped: Annotated[
+        str | None, Option("--clamped", metavar="A,B", help="The markers on the shaker.")
+    ] = None,
+    markers: inputs.Markers = None,
+    colour: inputs.Colour = "green",
+    fps: inputs.Fps = None,
+    crop: inputs.Crop = None,
+    scale: inputs.Scale = None,
+    reference: inputs.Reference = None,
+    max_gap_s: inputs.FillGaps = 0.0,
+    cache: inputs.Cache = None,
+    quick: options.Quick = False,
+    seed: options.Seed = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+    force: options.Force = False,
+) -> None:
+    """Run the paper's perception tasks on a simulated campaign or on your own, and write a report."""
+    from kappafold._core.files import check_writable
+    from kappafold._core.tables import to_json
+    from kappafold.origami.report.page import check_report
+    from kappafold.origami.studies.paper import paper_campaign
+    from kappafold.origami.studies.study import study
+
+    numbers = check_report(report, force=force)
+    if keep:
+        check_writable(keep, force=force)
+    columns = campaigns.pairs(column, "--column", "mass=weight")
+    trim_s: Any = None if trim is None else campaigns.numbers(trim, "--trim")
+    with progress_bar() as progress:
+        jobs: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "progress": progress}
+        if runs is None:
+            campaign = paper_campaign(quick=quick, seed=seed, **jobs)
+        else:
+            campaign = campaigns.open_campaign(
+                runs,
+                markers=markers,
+                colour=colour,
+                fps=fps,
+                crop=crop,
+                scale=scale,
+                reference=reference,
+                max_gap_s=max_gap_s,
+                cache=cache,
+                **jobs,
+            )
+        if keep:
+            campaign.save(keep, force=force)
+        found = study(
+            campaigns.picked(campaign, where),
+            columns=columns,
+            trim_s=trim_s,
+            clamped=campaigns.names(clamped),
+            quick=quick,
+            seed=seed,
+            **jobs,
+        )
+        progress("Writing the report", 0)
+        found.save_report(report, force=force)
+    if as_json:
+        typer.echo(to_json(found.figures))
+    else:
+        _show(found)
+        typer.echo(f"Wrote {report} and {numbers}.")
+
+
+def _show(found: "Study") -> None:
+    from kappafold._core.report import number
+
+    typer.echo(f"{found.about['runs']} {'simulated' if found.about['simulated'] else 'recorded'} runs.")
+    rows = []
+    for task in found.tasks.values():
+        rows.append([task.title, "", "", ""])
+        for score in task.scores:
+            cells = (number(score.values[readout], ".3g") for readout in ("linear", "default", "pose"))
+            rows.append([f"  {score.name}{f' ({score.unit})' if score.unit else ''}", *cells])
+    show_table(["", "paper's readout", "default", "static pose"], rows)
+    for name, reason in found.skipped.items():
+        typer.echo(f"Skipped {name.replace('_', ' ')}: {reason}")

@@ -1,0 +1,1 @@
+"""Readouts: from how the markers move to what the sheet carries and how it is driven."""

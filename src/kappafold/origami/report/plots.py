@@ -1,0 +1,151 @@
+"""A plot for each kind of task, drawn from its details alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+
+from kappafold._core.report import literal, new_figure
+from kappafold.origami.studies.weight import SUCCESS
+
+Details = Mapping[str, Any]
+
+NAMES = {
+    "linear": "Paper's readout",
+    "default": "Default readout",
+    "pose": "Static pose only",
+    "clamped": "Default, shaker's markers",
+    "linear_clamped": "Paper's, shaker's markers",
+}
+COLOURS = {
+    "linear": "#d55e00",
+    "default": "#0072b2",
+    "pose": "#009e73",
+    "clamped": "#8b8f98",
+    "linear_clamped": "#cc79a7",
+}
+MAIN = ("linear", "default", "pose")
+WIDTH_IN = 9.8
+
+
+def against_truth(details: Details) -> Figure:
+    """A row for each label and a column for each readout: estimates against the truth."""
+    figure = new_figure(WIDTH_IN, 2.7 * len(details))
+    grid = figure.subplots(len(details), len(MAIN), squeeze=False, sharey="row")
+    for row, (name, result) in zip(grid, details.items(), strict=True):
+        for axes, readout in zip(row, MAIN, strict=True):
+            truth, estimates = result["truth"], result["estimates"][readout]
+            if result["classes"]:
+                _confusion(axes, truth, estimates, result["classes"])
+            else:
+                axes.axline((truth.mean(), truth.mean()), slope=1, color="0.75", linewidth=1, zorder=0)
+                axes.plot(truth, estimates, ".", color=COLOURS[readout], alpha=max(0.2, len(truth) ** -0.2))
+            axes.set_xlabel(titled(f"true {name}", result["unit"]))
+        row[0].set_ylabel(titled("estimate", result["unit"]))
+    for axes, readout in zip(grid[0], MAIN, strict=True):
+        axes.set_title(NAMES[readout])
+    return figure
+
+
+def pair_matrix(details: Details) -> Figure:
+    """The relative error for each second training mass and each weighed mass."""
+    figure = new_figure(WIDTH_IN, 3.3)
+    panels = figure.subplots(1, len(MAIN), sharey=True)
+    limits = [0, 3, 10, 100 * SUCCESS, 100]
+    colours = ListedColormap(["#fff3b0", "#fdd835", "#e0a800", "#5b8fc7", "#1f3f77"])
+    masses = details["masses"]
+    for axes, readout in zip(panels, MAIN, strict=True):
+        errors = 100 * details["relative_error"][readout]
+        image = _grid(
+            axes, errors, masses, masses[1:], cmap=colours, norm=BoundaryNorm(limits, 5, extend="max")
+        )
+        axes.set(title=NAMES[readout], xlabel=titled("weighed mass", details["unit"]))
+    panels[0].set_ylabel(titled("second training mass", details["unit"]))
+    figure.colorbar(image, ax=panels, label="error (%); yellow is a success")
+    return figure
+
+
+def side_matrix(details: Details) -> Figure:
+    """The share of correct sides for each mass and frequency."""
+    figure = new_figure(WIDTH_IN, 3.1)
+    panels = figure.subplots(1, len(MAIN), sharey=True)
+    for axes, readout in zip(panels, MAIN, strict=True):
+        correct = details["correct_percent"][readout]
+        image = _grid(
+            axes, correct, details["masses"], details["frequencies"], cmap="cividis", vmin=0, vmax=100
+        )
+        axes.set(title=NAMES[readout], xlabel=titled("mass", details["unit"]))
+    panels[0].set_ylabel("frequency (Hz)")
+    figure.colorbar(image, ax=panels, label="correct side (%)")
+    return figure
+
+
+def error_curves(panels: Mapping[str, Details]) -> Figure:
+    """A panel for each estimated label: every readout's RMSE against a condition."""
+    figure = new_figure(WIDTH_IN, 3.2)
+    for axes, (name, details) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        levels = list(map(literal, details["levels"]))
+        for readout, errors in details["rmse"].items():
+            axes.plot(levels, errors, "o-", color=COLOURS[readout], label=NAMES[readout])
+        axes.set_xlabel(literal(details["by"]))
+        error_axis(axes, name, details["unit"])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def traces(details: Details) -> Figure:
+    """Estimates against time, over the true level."""
+    figure = new_figure(WIDTH_IN, 5.2)
+    rows = (("linear", "linear_clamped"), ("default", "clamped"), ("pose",))
+    panels = figure.subplots(len(rows), 1, sharex=True, sharey=True)
+    truth = details["truth"]
+    for axes, readouts in zip(panels, rows, strict=True):
+        axes.stairs(
+            truth, details["edges_s"], baseline=None, color="black", linestyle="--", label="truth", zorder=3
+        )
+        for readout in reversed(readouts):
+            trace = details["traces"][readout]
+            axes.plot(trace["time_s"], trace["estimate"], color=COLOURS[readout], label=NAMES[readout])
+        axes.set_ylabel(titled(details["role"], details["unit"]))
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    margin = 0.5 * (np.ptp(truth) or abs(truth[0]) or 1)
+    axes.set(xlabel="time (s)", ylim=(truth.min() - margin, truth.max() + margin))
+    return figure
+
+
+def titled(name: str, unit: str) -> str:
+    """An axis label."""
+    return literal(f"{name} ({unit})" if unit else name)
+
+
+def error_axis(axes: Axes, name: str, unit: str) -> None:
+    """Readouts differ by orders of magnitude, so errors go on a logarithmic axis where they can."""
+    if any((np.asarray(line.get_ydata(), dtype=float) > 0).any() for line in axes.lines):
+        axes.set_yscale("log")
+    axes.set_ylabel(titled(f"{name} RMSE", unit))
+    axes.grid(alpha=0.25)
+
+
+def _confusion(axes: Axes, truth: np.ndarray, estimates: np.ndarray, classes: tuple[str, ...]) -> None:
+    edges = np.arange(len(classes) + 1) - 0.5
+    counts = np.histogram2d(estimates, truth, [edges, edges])[0]
+    axes.imshow(counts, origin="lower", aspect="auto", cmap="Blues", vmin=0, vmax=1.6 * max(1, counts.max()))
+    for (row, column), count in np.ndenumerate(counts):
+        if count and len(classes) <= 12:
+            axes.text(column, row, f"{count:.0f}", ha="center", va="center", fontsize=8)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(range(len(classes)), [literal(name[:12]) for name in classes])
+
+
+def _grid(axes: Axes, values: np.ndarray, columns: np.ndarray, rows: np.ndarray, **style: Any) -> Any:
+    """Cells of equal size, labelled with levels that need not be evenly spaced."""
+    image = axes.imshow(values, origin="lower", aspect="auto", **style)
+    for axis, levels in ((axes.xaxis, columns), (axes.yaxis, rows)):
+        ticks = np.arange(0, len(levels), 1 + len(levels) // 10)
+        axis.set_ticks(ticks, [f"{levels[tick]:g}" for tick in ticks])
+    return image

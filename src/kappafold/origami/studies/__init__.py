@@ -1,0 +1,1 @@
+"""The paper's perception tasks, run on any campaign whose labels allow them."""

@@ -1,0 +1,133 @@
+"""How many markers a task needs, and which: random subsets against the best that a search finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.jobs import stop_if_cancelled
+from kappafold.origami.readout.default import DefaultModel
+from kappafold.origami.studies.bench import Bench, Markers
+from kappafold.origami.studies.recognition import Trial
+from kappafold.origami.studies.results import Score, Skipped, Task, root_mean_square
+from kappafold.origami.studies.unseen import mass_split
+
+FEW = 4
+"""The size of the subset that is drawn on the sheet, and the smallest that the paper tries."""
+
+_READOUTS = ("linear", "default", "pose")
+_LABORATORY = {
+    "mass": "about 30% of the markers suffice",
+    "frequency": "about half of the markers are needed",
+    "amplitude": "about half of the markers are needed",
+}
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """A task whose markers can be chosen. The search sees `training` and `taught`, and never `test_error`."""
+
+    unit: str
+    training: np.ndarray
+    taught: np.ndarray
+    classes: list[np.ndarray]
+    test_error: Callable[[str, Markers], float]
+
+    def training_error(self, markers: Sequence[int]) -> float:
+        """The default readout's error on held-out training runs or, if they are too few, on their windows."""
+        stop_if_cancelled()
+        windows = self.training[:, :, markers]
+        try:
+            model = DefaultModel.fit(windows, self.taught[:, None], self.classes, quick=True)
+        except InputError:
+            return np.inf
+        if not np.isnan(model.held_out_error):
+            return model.held_out_error
+        estimates = model.predict(windows.reshape(-1, 1, *windows.shape[2:]))[0].reshape(windows.shape[:2])
+        return root_mean_square(estimates - self.taught[:, None])
+
+
+def fewer_markers(bench: Bench, found: dict[str, list[Trial]], draws: int, seed: int) -> Task:
+    """The error of mass, frequency and amplitude against the number of markers."""
+    names = bench.setup.chosen
+    if len(names) < 2:
+        raise Skipped("It needs at least two markers.")
+    problems = _mass_problem(bench) | {role: _drive_problem(trials[0]) for role, trials in found.items()}
+    if not problems:
+        raise Skipped("It needs three masses, or the runs for recognising frequency or amplitude.")
+    few = min(FEW, len(names) - 1)
+    sizes = sorted({few, *(size for size in np.ceil(len(names) * np.arange(1, 8) / 7).astype(int).tolist())})
+    random = np.random.default_rng(seed)
+    subsets = {size: [np.sort(random.permutation(len(names))[:size]) for _ in range(draws)] for size in sizes}
+    subsets[len(names)] = subsets[len(names)][:1]
+    scores, details = [], {}
+    for role, problem in problems.items():
+        errors = {
+            readout: [[problem.test_error(readout, subset) for subset in subsets[size]] for size in sizes]
+            for readout in _READOUTS
+        }
+        best = best_subsets(problem.training_error, len(names), sizes)
+        on_best = {readout: problem.test_error(readout, best[few]) for readout in _READOUTS}
+        medians = {readout: [float(np.median(each)) for each in errors[readout]] for readout in _READOUTS}
+        at_few = {readout: medians[readout][sizes.index(few)] for readout in _READOUTS}
+        at_all = {readout: medians[readout][-1] for readout in _READOUTS}
+        scores += [
+            Score(f"{role} RMSE, all {len(names)} markers", problem.unit, at_all, _LABORATORY[role]),
+            Score(f"{role} RMSE, {few} at random (median)", problem.unit, at_few),
+            Score(f"{role} RMSE, the best {few} found", problem.unit, on_best),
+        ]
+        details[role] = {
+            "unit": problem.unit,
+            "sizes": sizes,
+            "random_rmse": errors,
+            "best_rmse": [problem.test_error("default", best[size]) for size in sizes],
+            "best_markers": [[names[marker] for marker in best[size]] for size in sizes],
+            "drawn": [names[marker] for marker in best[few]],
+        }
+    setup = (
+        f"The tasks on unseen masses and on recognition are repeated with {draws} random subsets of each size. "
+        "The best subsets are searched for with the default readout on the training runs alone, and then tested."
+    )
+    return Task("Fewer markers", setup, scores, details)
+
+
+def best_subsets(
+    error: Callable[[list[int]], float], markers: int, sizes: Sequence[int]
+) -> dict[int, list[int]]:
+    """Good markers for each of the rising `sizes`, by greedy additions and, for the fewest, by swaps too."""
+
+    def additions(chosen: list[int]) -> list[int]:
+        others = [marker for marker in range(markers) if marker not in chosen]
+        return sorted(others, key=lambda marker: error([*chosen, marker]))
+
+    best: dict[int, list[int]] = {}
+    chosen: list[int] = []
+    for size in sizes:
+        while len(chosen) < min(size, FEW):
+            chosen += additions(chosen)[:1]
+        if size <= FEW:
+            for _ in range(size):
+                chosen = chosen[1:] + additions(chosen[1:])[:1]
+        else:
+            chosen = chosen + additions(chosen)[: size - len(chosen)]
+        best[size] = sorted(chosen)
+    return best
+
+
+def _mass_problem(bench: Bench) -> dict[str, _Problem]:
+    try:
+        _, train, test = mass_split(bench)
+    except Skipped:
+        return {}
+    mass = bench.labels["mass"]
+
+    def test_error(readout: str, markers: Markers) -> float:
+        return root_mean_square(bench.estimate(readout, mass, train, test, markers) - mass.values[test])
+
+    windows = bench.described.windows[train]
+    return {"mass": _Problem(mass.unit, windows, mass.values[train], bench.classes(train), test_error)}
+
+
+def _drive_problem(trial: Trial) -> _Problem:
+    return _Problem(trial.taught.unit, trial.training.windows, trial.taught.values, [], trial.error)

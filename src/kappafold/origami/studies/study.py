@@ -1,0 +1,137 @@
+"""Running every task that a campaign's labels allow."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
+from kappafold._core.jobs import Scheduler
+from kappafold._core.progress import Progress, silent
+from kappafold.origami.campaign import Campaign
+from kappafold.origami.readout.setup import Trim
+from kappafold.origami.studies import markers, recognition, side, unseen, weight
+from kappafold.origami.studies.bench import Bench
+from kappafold.origami.studies.results import Skipped, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What `study` finds.
+
+    Attributes:
+        about: The campaign's size, whether it is simulated, its trim, and which column was taken for what.
+        tasks: The tasks that ran, by name.
+        skipped: For each task that did not, what it needs.
+        campaign: The runs that were studied.
+    """
+
+    about: dict[str, Any]
+    tasks: dict[str, Task]
+    skipped: dict[str, str]
+    campaign: Campaign = field(repr=False)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """Everything but the runs, as the JSON file holds it."""
+        return {"about": self.about, "tasks": self.tasks, "skipped": self.skipped}
+
+    def save_report(self, path: PathLike, *, force: bool = False) -> None:
+        """Write an HTML report to `path`, and its numbers beside it, with the suffix .json."""
+        from kappafold.origami.report.page import save_report
+
+        save_report(self, path, force=force)
+
+
+def study(
+    campaign: Campaign | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    trim_s: Trim | None = None,
+    clamped: Sequence[str] = (),
+    quick: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+    progress: Progress = silent,
+) -> Study:
+    """Run the paper's perception tasks with its readout, the default one and the baselines.
+
+    Args:
+        campaign: Labelled runs. Without it, the paper's experiments are simulated.
+        columns: The label for any of "mass", "position", "frequency" and "amplitude" whose name is unusual.
+        trim_s: Seconds to drop from each end of a run, or from (start, end). By default up to 5 s, as long
+            as 5 s remain.
+        clamped: The markers on the shaker, for the controls. By default the campaign's own, or the stillest.
+        quick: Simulate a small campaign, and try fewer subsets of markers.
+        seed: For the camera's noise, the sequences and the subsets.
+        workers, scheduler: Jobs at once, or a Dask cluster, for the simulation.
+    """
+    if campaign is None:
+        from kappafold.origami.studies.paper import paper_campaign
+
+        campaign = paper_campaign(
+            quick=quick, seed=seed, workers=workers, scheduler=scheduler, progress=progress
+        )
+    if not isinstance(campaign, Campaign) or len(campaign) < 2:
+        raise InputError("A study needs a Campaign of at least two labelled runs.")
+    progress("Describing the runs", 0)
+    tasks, skipped = {}, {}
+    # The matrices are so small that more threads only wait for each other.
+    with threadpool_limits(1):
+        bench = Bench(campaign, columns or {}, trim_s, clamped)
+        plan = _plan(bench, quick, seed)
+        for done, (name, task) in enumerate(plan.items()):
+            progress("Running the tasks", done / len(plan))
+            try:
+                tasks[name] = task()
+            except Skipped as reason:
+                skipped[name] = str(reason)
+    if not tasks:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
+        raise InputError(f"The labels ({', '.join(campaign.labels)}) allow no task.{reasons}")
+    return Study(_about(bench), tasks, skipped, campaign)
+
+
+def _plan(bench: Bench, quick: bool, seed: int) -> dict[str, Callable[[], Task]]:
+    trials = cache(partial(recognition.trials, bench))
+    found = {}
+    for role in recognition.DRIVES:
+        with suppress(Skipped):
+            found[role] = trials(role)
+    return {
+        "unseen_masses": partial(unseen.unseen_masses, bench),
+        "training_pairs": partial(weight.training_pairs, bench),
+        "weight_by_frequency": partial(weight.weight_by_frequency, bench),
+        "weight_by_position": partial(weight.weight_by_position, bench),
+        "left_or_right": partial(side.left_or_right, bench),
+        "frequency_recognition": lambda: recognition.recognition("frequency", trials("frequency")[0]),
+        "amplitude_recognition": lambda: recognition.recognition("amplitude", trials("amplitude")[0]),
+        "weight_and_side": partial(side.weight_and_side, bench),
+        "weight_and_frequency": partial(weight.weight_and_frequency, bench),
+        "payload_effect": partial(recognition.payload_effect, bench, found),
+        "markers": partial(markers.fewer_markers, bench, found, quick, seed),
+        "other_labels": partial(unseen.other_labels, bench),
+    }
+
+
+def _about(bench: Bench) -> dict[str, Any]:
+    setup, campaign = bench.setup, bench.campaign
+    return {
+        "simulated": all(any(step.get("step") == "simulate" for step in run.history) for run in campaign),
+        "runs": len(bench.steady),
+        "sequences": len(bench.sequences),
+        "markers": len(setup.chosen),
+        "unit": setup.unit,
+        "fps": setup.fps,
+        "trim_s": setup.trim_s,
+        "window_s": bench.described.window_s,
+        "columns": {role: label.column for role, label in bench.roles.items()},
+        "control_markers": [setup.chosen[marker] for marker in bench.control],
+        "control_is_guessed": not bench.clamp_is_known,
+        "made_with": campaign.made_with,
+    }
