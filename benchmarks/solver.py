@@ -1,6 +1,6 @@
 """The solver beside its peers: `python -m benchmarks.solver [ROW ...] [--no-peers]`.
 
-A ROW is the start of a name, such as 400, 128, electrode, memory or command. Peers come from the `bench` group,
+A ROW is the start of a name, such as 400^2, 128, electrode, memory or command. Peers come from the `bench` group,
 and FANS from the PATH. A peer's converged value is ours for its scheme, at a hundredth of the tolerance: they
 discretise alike, which the column of the peer's error confirms.
 """
@@ -136,7 +136,11 @@ def bytes_a_voxel(row):
 
 def time_command():
     def seconds(*arguments):
-        run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+        # Both sides get Python's bytecode cache, as after an ordinary install.
+        cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        run = partial(
+            subprocess.run, [sys.executable, *arguments], env=cached, check=True, capture_output=True
+        )
         run()
         return best_time(run, repeats=7)[0]
 

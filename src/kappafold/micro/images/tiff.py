@@ -115,7 +115,7 @@ def _notice_spacing(file: Any, path: Path) -> None:
     depth = (file.imagej_metadata or {}).get("spacing")
     across, down = file.pages[0].resolution
     if depth and across and down and not np.allclose([depth * across, down / across], 1, rtol=0.01):
-        notices.info(
+        notices.warning(
             "%s records voxels that are not cubes. To solve with them, add --spacing %g,%g,%g",
             *(path, depth, 1 / down, 1 / across),
         )

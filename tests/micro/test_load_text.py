@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kappafold import InputError, micro
+
+MATRIX = np.random.default_rng(0).integers(0, 3, (6, 9))
+
+
+def lines(separator, form="{}", end="\n"):
+    return "".join(separator.join(map(form.format, row)) + end for row in MATRIX)
+
+
+FORMS = {
+    "spaces": lines(" "),
+    "matlab": lines("", "   {:.7e}", "\r\n"),
+    "commas": lines(", "),
+    "tabs": lines("\t", end="\t\n"),
+    "decimal commas": lines(";", "{},0"),
+    "decimal commas between spaces": lines(" ", "{},0"),
+    "quoted": lines(",", '"{}"'),
+    "empty rows": "\ufeff\n" + lines(",", end="\n,,,,\n"),
+    "titles": "Sample 12\nExported on 3 May\n# a comment\n" + lines(" "),
+    "padded title": "Sample 12;;;;;;;;\n" + lines(";"),
+    "data frame": pd.DataFrame(MATRIX).to_csv(),
+    "data frame without index": pd.DataFrame(MATRIX).to_csv(index=False),
+    "data frame without header": pd.DataFrame(MATRIX).to_csv(header=False, sep="\t"),
+    "named columns": pd.DataFrame(MATRIX, range(1, 7), [f"V{n}" for n in range(9)]).to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_matrix_as_people_save_it(form, tmp_path):
+    (tmp_path / "a.csv").write_bytes(FORMS[form].encode())
+    np.testing.assert_array_equal(micro.load(tmp_path / "a.csv"), MATRIX)
+
+
+def test_a_first_row_of_real_labels_is_kept(tmp_path):
+    (tmp_path / "a.txt").write_text("0 1 2 3\n3 2 1 0\n")
+    assert micro.load(tmp_path / "a.txt").shape == (2, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0 1 1\n0 1 1\n0 1", "Line 3 has 2 numbers, and line 1 has 3"),
+        ("0 l 1\n0 1 1\n0 1 0", "Line 1 has 'l' in column 2"),
+        ("0,1,1\n\n0,,1\n", "Line 3 has '' in column 2"),
+        ("0 1\nnan 1\n", "NaN"),
+        ("0101\n0110\n", "one number on each line"),
+        ("only words\n", "no rows of numbers"),
+    ],
+)
+def test_a_faulty_matrix_names_the_place(text, message, tmp_path):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        micro.load(tmp_path / "a.txt")
