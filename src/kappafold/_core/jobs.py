@@ -92,13 +92,15 @@ def split(function: Callable[[int, int], object], count: int, parts: int | None 
     It costs some 50 microseconds, and is meant for short steps that don't split again.
     """
     parts = max(1, min(count, parts or cores()))
+    if parts == 1:
+        function(0, count)
+        return
     first, *others = pairwise(count * part // parts for part in range(parts + 1))
     futures: list[Future[object]] = [_helpers(os.getpid()).submit(function, *piece) for piece in others]
     try:
         function(*first)
     finally:
-        if futures:
-            wait(futures)
+        wait(futures)
     for future in futures:
         future.result()
 

@@ -1,5 +1,7 @@
 """The command line: parse, call, format. Commands import the library inside their bodies, so help is quick."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -32,6 +34,9 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit 2 is bad input and exit 1 a computation that failed; neither shows a traceback."""
+    # Imports make many objects that never die. Searching them for garbage costs a sixth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log, notices = logging.getLogger("kappafold"), logging.StreamHandler()
     log.setLevel(logging.INFO)
     log.addHandler(notices)

@@ -87,10 +87,15 @@ class Grid:
 
     def wrap(self, field: Array) -> None:
         """Bring a periodic field's ghosts up to date."""
-        if self.periodic:
-            for axis in range(1, self.dimensions + 1):
-                field[along(axis, 0)] = field[along(axis, -2)]
-                field[along(axis, -1)] = field[along(axis, 1)]
+        for ghost, source in self._seams:
+            field[ghost] = field[source]
+
+    @cached_property
+    def _seams(self) -> list[tuple[Any, Any]]:
+        axes = range(1, self.dimensions + 1) if self.periodic else ()
+        return [
+            (along(axis, ghost), along(axis, source)) for axis in axes for ghost, source in ((0, -2), (-1, 1))
+        ]
 
     def fill_ghosts(self, field: Array, value: float) -> None:
         for axis in range(1, self.dimensions + 1):

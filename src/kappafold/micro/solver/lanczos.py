@@ -24,7 +24,8 @@ class _BothEnds:
     def __init__(self, probe: float, fractions: np.ndarray, uniform_energy: float, tol: float) -> None:
         ends = np.array([[probe], [1 / probe]])
         self.ratio, self.tol = (ends - 1) / (probe - 1), tol
-        self.rule = Radau(uniform_energy * (1 + (ends - 1) * fractions), np.minimum(ends, 1.0))
+        energies = uniform_energy * (1 + (ends - 1) * fractions)
+        self.rule = Radau(energies.ravel(), np.minimum(ends, 1.0).repeat(len(fractions)))
         self.steps: Steps = []
         self.going = np.ones(len(fractions), bool)
 
@@ -33,7 +34,11 @@ class _BothEnds:
             self.going &= length > 0
             self._follow(np.where(self.going, rz, 1.0), np.where(self.going, length, 1.0))
             self.steps.append((rz, length * self.going))
-            self.going &= (self.rule.excess > self.tol * (self.rule.energy - self.rule.excess)).any(axis=0)
+            self.going &= (
+                (self.rule.excess > self.tol * (self.rule.energy - self.rule.excess))
+                .reshape(2, -1)
+                .any(axis=0)
+            )
         return self.going
 
     def _follow(self, rz: np.ndarray, length: np.ndarray) -> None:
@@ -46,7 +51,7 @@ class _BothEnds:
             coupling = self.ratio**2 * carried / earlier_length
             self.rz = self.rz * coupling / self.pivot**2
             self.pivot = 1 + self.ratio * (1 / length + carried - 1) - coupling / self.pivot
-        self.rule.step(self.rz, 1 / self.pivot)
+        self.rule.step(self.rz.ravel(), 1 / self.pivot.ravel())
 
 
 def gauss_rules(

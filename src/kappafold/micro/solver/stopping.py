@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kappafold._core.compiled import kernel
 from kappafold.micro.solver.krylov import Preconditioner
 
 Steps = list[tuple[np.ndarray, np.ndarray]]
@@ -20,16 +21,11 @@ class Radau:
     """Follows a batch's iteration. `excess` bounds the energy above the least, if the spectrum lies above `floor`."""
 
     def __init__(self, energy: np.ndarray, floor: np.ndarray) -> None:
-        self.energy, self.excess = energy, np.full(energy.shape, np.inf)
+        self.energy, self.excess = energy.copy(), np.full(energy.shape, np.inf)
         self.node = 0.99 * floor  # the recurrence is unstable with its node on an eigenvalue
 
     def step(self, rz: np.ndarray, length: np.ndarray) -> None:
-        with np.errstate(divide="ignore"):
-            plain, drop = np.abs(rz) / self.node, length * rz
-            after = 1 / (1 / plain + 1 / self.excess) - drop
-        # Where round-off has eaten the difference, the plain bound r.z / floor still holds.
-        self.excess = np.where(length > 0, np.where(after > 0, after, plain), np.minimum(self.excess, plain))
-        self.energy = self.energy - drop
+        _radau_step(self.energy, self.excess, self.node, rz, length)
 
     def lower_floor(self, steps: Steps, pictures: np.ndarray) -> None:
         """Go over the steps again for those `pictures` that have shown an eigenvalue near the assumed floor."""
@@ -45,9 +41,22 @@ class Radau:
         if (lowered := floor < self.node).any():
             # Halved again, so that a slowly sinking eigenvalue does not bring us back at every step.
             again = Radau(self.energy[lowered], floor[lowered] / 2)
-            for rz, length in record[:, :, lowered]:
+            for rz, length in np.ascontiguousarray(record[:, :, lowered]):
                 again.step(rz, length)
             self.node[lowered], self.excess[lowered] = again.node, again.excess
+
+
+@kernel
+def _radau_step(
+    energy: np.ndarray, excess: np.ndarray, node: np.ndarray, rz: np.ndarray, length: np.ndarray
+) -> None:
+    """excess = 1 / (node / rz + 1 / excess) - length rz, in place."""
+    for item in range(len(energy)):
+        plain, drop = abs(rz[item]) / node[item], length[item] * rz[item]
+        after = 1 / (1 / plain + 1 / excess[item]) - drop
+        # Where round-off has eaten the difference, the plain bound r.z / floor still holds.
+        excess[item] = after if after > 0 else plain
+        energy[item] -= drop
 
 
 def lanczos_matrix(rz: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +81,7 @@ class EnergyMonitor:
         self.rule, self.proven = Radau(energy, preconditioner.floor), preconditioner.proven
         self.allowed, self.report = allowed, report
         self.steps: Steps = []
-        self.going, self.excess = np.ones(len(energy), bool), self.rule.excess
+        self.going, self.excess = np.ones(len(energy), bool), self.rule.excess.copy()
         self.first_shortfall = 0.0
 
     def __call__(self, rz: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -84,7 +93,7 @@ class EnergyMonitor:
         allowed = self.allowed(rule.energy - np.minimum(rule.excess, rule.energy / 2))
         if not self.proven and (passing := np.flatnonzero(self.going & (rule.excess <= allowed))).size:
             rule.lower_floor(self.steps, passing)
-        self.excess = np.where(followed, rule.excess, self.excess)
+        np.copyto(self.excess, rule.excess, where=followed)
         self.going &= rule.excess > allowed
         shortfall = math.log((rule.excess[self.going] / allowed[self.going]).max(initial=1.0))
         self.first_shortfall = max(self.first_shortfall, shortfall)
@@ -92,4 +101,4 @@ class EnergyMonitor:
         return self.going
 
     def step_counts(self) -> np.ndarray:
-        return np.count_nonzero([length for _, length in self.steps], axis=0)
+        return (np.array([length for _, length in self.steps]) > 0).sum(axis=0)

@@ -52,29 +52,35 @@ class UniformInverse:
         self._by_slabs(self._backward, spectrum, z[grid.interior])
 
     def _by_slabs(
-        self, transform: Callable[[np.ndarray], np.ndarray], source: np.ndarray, out: np.ndarray
+        self, transform: Callable[[np.ndarray, np.ndarray], None], source: np.ndarray, out: np.ndarray
     ) -> None:
         def run(first: int, last: int) -> None:
             for start in range(first, last, self.thickness):
                 slab = slice(start, min(start + self.thickness, last))
-                out[:, slab] = transform(source[:, slab])
+                transform(source[:, slab], out[:, slab])
 
         split(run, self.grid.unknowns[0], self.parts)
 
-    def _forward(self, slab: np.ndarray) -> np.ndarray:
+    def _forward(self, slab: np.ndarray, out: np.ndarray) -> None:
         if self.grid.periodic:
-            return scipy.fft.rfftn(slab, axes=self.axes)
-        slab = slab.copy()
+            # Unlike scipy's, numpy's transforms write in place. Unscaled, they would work in float64.
+            np.fft.rfft(slab, norm="ortho", out=out)
+            if slab.ndim == 4:
+                np.fft.fft(out, axis=2, norm="ortho", out=out)
+            return
+        out[...] = slab
         for axis in self.axes if self.grid.nodal else ():
-            slab[along(axis, slice(None, None, slab.shape[axis] - 1))] *= (
+            out[along(axis, slice(None, None, slab.shape[axis] - 1))] *= (
                 2  # a node on a side has half the mass
             )
-        return scipy.fft.dctn(slab, self.cosine_type, axes=self.axes, overwrite_x=True)
+        out[...] = scipy.fft.dctn(out, self.cosine_type, axes=self.axes, overwrite_x=True)
 
-    def _backward(self, slab: np.ndarray) -> np.ndarray:
+    def _backward(self, slab: np.ndarray, out: np.ndarray) -> None:
         if self.grid.periodic:
-            return scipy.fft.irfftn(slab, self.grid.cells[1:], axes=self.axes)
-        return scipy.fft.idctn(slab, self.cosine_type, axes=self.axes)
+            rows = np.fft.ifft(slab, axis=2, norm="ortho") if slab.ndim == 4 else slab
+            np.fft.irfft(rows, out.shape[-1], norm="ortho", out=out)
+        else:
+            out[...] = scipy.fft.idctn(slab, self.cosine_type, axes=self.axes)
 
 
 @lru_cache(maxsize=8)
