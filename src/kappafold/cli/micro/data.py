@@ -1,5 +1,197 @@
 """`micro generate`, `describe` and `dataset`."""
 
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
 import typer
+from typer import Argument, Option
+
+from kappafold import micro
+from kappafold._core.errors import InputError
+from kappafold._core.tables import to_json
+from kappafold.cli import options
+from kappafold.cli.micro import inputs
+from kappafold.cli.terminal import progress_bar, show_table
+
+if TYPE_CHECKING:
+    from kappafold.micro.images.generate import Recipe
 
 app = typer.Typer()
+
+_generating = partial(Option, rich_help_panel="Generating images")
+_Kinds = Literal["paper", "circles", "rectangles", "mixed", "ellipses", "fibres", "packing", "field"]
+_KIND_HELP = "paper alternates circles and rectangles, and mixed has both in each image."
+Sides = Annotated[
+    str | None, _generating(metavar="Z,Y,X", help="Two or three sides in pixels. Default: 400,400.")
+]
+FeaturePx = Annotated[
+    str | None,
+    _generating(metavar="PX", help="An inclusion's typical width, or a range: 10,40. Default: by kind."),
+]
+Fraction = Annotated[
+    str | None,
+    _generating(metavar="SHARE", help="The inclusions' share, or a range: 0.2,0.5. Default: by kind."),
+]
+
+
+@app.command()
+def generate(
+    output: Annotated[
+        Path, Option("--output", "-o", help="A folder, or for one image a .png, .tif or .npy file.")
+    ],
+    count: Annotated[int, Option("--count", "-n", min=1, max=10**6, help="The number of images.")] = 1,
+    start: Annotated[int, Option(min=0, help="The index of the first image.")] = 0,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    kind: Annotated[_Kinds, _generating(case_sensitive=False, help=_KIND_HELP)] = "mixed",
+    shape: Sides = None,
+    feature_px: FeaturePx = None,
+    fraction: Fraction = None,
+) -> None:
+    """Periodic two-phase microstructures in 2D or 3D, with white inclusions."""
+    from kappafold.micro.images.write import write_generated
+
+    recipe = _recipe(kind, shape, seed, feature_px, fraction)
+    with progress_bar() as progress:
+        for done, path in enumerate(
+            write_generated(recipe, range(start, start + count), output, force=force), 1
+        ):
+            typer.echo(path)
+            progress("Generating", done / count)
+
+
+@app.command()
+def describe(
+    images: inputs.Images,
+    modes: Annotated[int, Option(help="Coefficients of the two-point correlation.")] = 13,
+    directions: Annotated[int, Option(help="Directions of the bands.")] = 8,
+    half_width_px: Annotated[float, Option(help="The bands' half-width.")] = 4.0,
+    cells: Annotated[int, Option(help="Cells along each side of the coarse grid.")] = 8,
+    as_json: options.Json = False,
+    csv: options.Csv = None,
+    force: options.Force = False,
+    workers: options.Workers = None,
+    threshold: inputs.Threshold = None,
+    crop: inputs.Crop = None,
+    shape: inputs.Shape = None,
+    dtype: inputs.Dtype = None,
+    array: inputs.Array = None,
+    colour: inputs.Colour = None,
+    each: inputs.Each = False,
+) -> None:
+    """The paper's 51 descriptors of 2D images: of the brighter phase of two, or of every phase of more."""
+    from kappafold.micro.descriptors.files import describe_files
+
+    paths = inputs.image_paths(images, each)
+    inputs.check_outputs([csv], paths, force=force)
+    read = partial(
+        micro.load, threshold=threshold, crop=crop, shape=shape, dtype=dtype, array=array, colour=colour
+    )
+    settings = {"modes": modes, "directions": directions, "half_width_px": half_width_px, "cells": cells}
+    with progress_bar() as progress:
+        names, outcomes = describe_files(paths, read, workers, progress, **settings)
+
+        def show(path: Path, values: Any) -> None:
+            if as_json:
+                typer.echo(to_json({"file": path, "names": names, "values": values}))
+            elif not csv:
+                show_table([str(path), "value"], zip(names, map("{:.6g}".format, values), strict=True))
+
+        code = inputs.deliver(
+            outcomes,
+            len(paths),
+            show,
+            as_json=as_json,
+            csv=csv,
+            header=names,
+            rows=lambda row: [row],
+            force=force,
+        )
+    raise typer.Exit(code)
+
+
+@app.command()
+def dataset(
+    output: options.Output,
+    images: Annotated[
+        list[Path] | None,
+        Argument(metavar="[IMAGE]...", help="Your own images, or folders of them. Default: generated ones."),
+    ] = None,
+    count: Annotated[
+        int | None, Option("--count", "-n", min=1, help="The number of images. Default for your own: all.")
+    ] = None,
+    seed: options.Seed = 0,
+    max_contrast: Annotated[
+        float, Option(help="Labels hold while either phase conducts up to this many times the other.")
+    ] = 100,
+    tol: Annotated[float, Option(help="The labels' relative error.")] = 1e-4,
+    force: options.Force = False,
+    device: options.Device = "cpu",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    kind: Annotated[
+        _Kinds | None, _generating(case_sensitive=False, help=f"{_KIND_HELP} Default: paper.")
+    ] = None,
+    shape: Annotated[
+        str | None,
+        _generating(
+            metavar="Z,Y,X", help="Two or three sides in pixels, also of raw files. Default: 400,400."
+        ),
+    ] = None,
+    feature_px: FeaturePx = None,
+    fraction: Fraction = None,
+    threshold: inputs.Threshold = None,
+    crop: inputs.Crop = None,
+    dtype: inputs.Dtype = None,
+    array: inputs.Array = None,
+    colour: inputs.Colour = None,
+) -> None:
+    """Label and describe images for training, at every contrast. Repeat the command to resume it."""
+    reading: dict[str, Any] = {
+        "threshold": threshold,
+        "crop": crop,
+        "dtype": dtype,
+        "array": array,
+        "colour": colour,
+    }
+    generating = {"kind": kind, "feature-px": feature_px, "fraction": fraction}
+    if unused := [name for name, value in (generating if images else reading).items() if value is not None]:
+        raise InputError(f"--{unused[0]} does not apply to {'your own' if images else 'generated'} images.")
+    source = (
+        inputs.image_paths(images, True)
+        if images
+        else _recipe(kind or "paper", shape, seed, feature_px, fraction)
+    )
+    inputs.check_outputs([output], source if isinstance(source, list) else [], force=True)
+    with progress_bar() as progress:
+        micro.make_dataset(
+            output,
+            source,
+            count,
+            read=partial(micro.load, shape=shape, **reading),
+            max_contrast=max_contrast,
+            tol=tol,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            force=force,
+            progress=progress,
+        )
+    with micro.open_dataset(output) as made:
+        typer.echo(f"{output}: {len(made):,} images of {' x '.join(map(str, made.shape))} pixels.")
+
+
+def _recipe(
+    kind: str, shape: str | None, seed: int, feature_px: str | None, fraction: str | None
+) -> "Recipe":
+    from kappafold.micro.images.generate import Recipe
+
+    def numbers(text: str | None, option: str) -> Any:
+        if text is None:
+            return None
+        found = inputs.parse_numbers(text, option)
+        return found[0] if len(found) == 1 else tuple(found)
+
+    sides = numbers((shape or "400,400").lower().replace("x", ","), "--shape")
+    return Recipe(kind, sides, seed, numbers(feature_px, "--feature-px"), numbers(fraction, "--fraction"))

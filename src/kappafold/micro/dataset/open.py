@@ -51,9 +51,16 @@ class Dataset(ABC):
     @cached_property
     def descriptors(self) -> Descriptors:
         """The 51 descriptors of each image, on the shipped two-point basis."""
-        if len(self.shape) != 2:
-            raise InputError(f"{self.path} holds volumes, and the paper's descriptors and networks are 2D.")
+        self.require_planar()
         return Descriptors(self._descriptor_values(), Describer().names)
+
+    def require_planar(self) -> None:
+        """Raise if the images are volumes."""
+        if len(self.shape) != 2:
+            raise InputError(
+                f"{self.path} holds volumes, and the paper's descriptors and networks are 2D. "
+                "Of the models, only the surrogate takes volumes."
+            )
 
     def _descriptor_values(self) -> np.ndarray:
         return np.array(list(map(Describer(), self)))

@@ -32,6 +32,11 @@ def errors_of(predicted: np.ndarray, true: np.ndarray) -> Errors:
     return Errors(float(pooled), float(np.sqrt(np.mean(each**2))), float(each.max()))
 
 
+def errors_by_contrast(predicted: np.ndarray, true: np.ndarray) -> tuple[Errors, ...]:
+    """The errors of (samples, contrasts, ...) predictions."""
+    return tuple(map(errors_of, predicted.swapaxes(0, 1), true.swapaxes(0, 1)))
+
+
 def to_mandel(tensors: np.ndarray) -> np.ndarray:
     """(..., 2, 2) tensors as (..., 3) vectors (k11, k22, sqrt(2) k12)."""
     return np.stack([tensors[..., 0, 0], tensors[..., 1, 1], np.sqrt(2) * tensors[..., 0, 1]], -1)

@@ -11,9 +11,9 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
-from kappafold.micro.descriptors.phases import inclusion_labels, labels_of
+from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.images.slices import natural_key
+from kappafold.micro.images.load import images_in
 from kappafold.micro.images.source import notices
 from kappafold.micro.solver.boundary import choose_boundary, seam_evidence
 from kappafold.micro.solver.phases import as_labels
@@ -29,7 +29,7 @@ class Generated:
     indices: range
 
     def unpack(self) -> tuple[np.ndarray, list[str]]:
-        names = [f"{self.recipe.kind}-{self.recipe.seed}-{index}" for index in self.indices]
+        names = list(map(self.recipe.name, self.indices))
         return np.stack([self.recipe.image(index) for index in self.indices]), names
 
 
@@ -47,7 +47,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class Source:
-    """`settings` has the `count`, the `shape` and all else that decides the images. `run` gives some of them."""
+    """`settings` has the `count`, the `shape` and all else that decides the images; `run` gives some."""
 
     settings: dict[str, Any]
     run: Callable[[range], Generated | Packed]
@@ -96,7 +96,7 @@ def own_source(images: Any, count: int | None, read: Reader, progress: Progress)
             "These images don't look periodic. A dataset's labels are those of each image wrapped round, "
             "which can be lower than what `micro solve` gives between plates."
         )
-    inclusions = inclusion_labels(label_sets)
+    inclusions = [label for (label,) in map(PhaseChoice.for_batch(label_sets).of, label_sets)]
 
     def run(indices: range) -> Packed:
         bits = np.stack([np.packbits(labels(index) == inclusions[index], axis=-1) for index in indices])
@@ -111,20 +111,7 @@ def _listed(images: Any) -> Sequence[Any]:
         if not isinstance(item, str | os.PathLike):
             listed.append(item)
         elif Path(item).is_dir():
-            listed += image_files(Path(item))
+            listed += images_in(Path(item))
         else:
             listed.append(Path(item))
     return listed
-
-
-def image_files(folder: Path) -> list[Path]:
-    """The files in `folder` that may hold an image, in natural order."""
-    from kappafold.micro.images.load import _PICTURES, _TEXT
-
-    visible = [file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")]
-    files = [
-        file
-        for file in visible
-        if file.suffix.lower() in (*_PICTURES, *_TEXT, ".npy", ".npz", ".mat", ".raw")
-    ]
-    return sorted(files, key=lambda file: (natural_key(file), file.name))

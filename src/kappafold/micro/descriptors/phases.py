@@ -1,7 +1,8 @@
 """Which phases of a batch of label images are described."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,29 +40,42 @@ def labels_of(image: np.ndarray) -> tuple[Any, ...]:
     return tuple(darkest_first(labels))
 
 
-def inclusion_labels(label_sets: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """The inclusions' label for each image of a batch in which none has over two labels.
+@dataclass(frozen=True)
+class PhaseChoice:
+    """`every` label of a batch, darkest first, and whether any one image has over two."""
 
-    It is the brighter of two. A uniform image has none, and gets NaN, if its label is 0 or the darkest of
-    several in the batch.
-    """
-    every = darkest_first(set().union(*label_sets))
-    matrix = {(0,), (every[0],)} if len(every) > 1 else {(0,)}
-    return [np.nan if labels in matrix else labels[-1] for labels in label_sets]
+    every: tuple[Any, ...]
+    multi_phase: bool
 
-
-def described_labels(images: Sequence[np.ndarray]) -> list[tuple[Any, ...]]:
-    """For each image, its inclusions' label, or all the batch's labels if any image has over two."""
-    label_sets = [labels_of(image) for image in images]
-    if max(map(len, label_sets)) <= 2:
-        return [(label,) for label in inclusion_labels(label_sets)]
-    every = tuple(darkest_first(set().union(*label_sets)))
-    if len(every) > MAX_PHASES:
-        raise InputError(
-            f"The images have {len(every)} labels between them, and at most {MAX_PHASES} can be described. "
-            "Give each phase the same label in every image."
+    @classmethod
+    def for_batch(cls, label_sets: Collection[tuple[Any, ...]]) -> Self:
+        """From each image's `labels_of`."""
+        every, multi_phase = (
+            darkest_first(set().union(*label_sets)),
+            any(len(each) > 2 for each in label_sets),
         )
-    return [every] * len(images)
+        if multi_phase and len(every) > MAX_PHASES:
+            raise InputError(
+                f"The images have {len(every)} labels between them, and at most {MAX_PHASES} can be described. "
+                "Give each phase the same label in every image."
+            )
+        return cls(tuple(every), multi_phase)
+
+    def of(self, labels: tuple[Any, ...]) -> tuple[Any, ...]:
+        """What to describe in an image with these labels: every phase of the batch, or its own brighter one.
+
+        A uniform image is all matrix if its label is 0 or the darkest of several. It gets NaN, which no pixel has.
+        """
+        if self.multi_phase:
+            return self.every
+        all_matrix = labels == (0,) or (len(self.every) > 1 and labels == self.every[:1])
+        return (np.nan,) if all_matrix else labels[-1:]
+
+
+def described_labels(images: Iterable[np.ndarray]) -> list[tuple[Any, ...]]:
+    """The labels to describe in each image of a batch."""
+    label_sets = list(map(labels_of, images))
+    return list(map(PhaseChoice.for_batch(label_sets).of, label_sets))
 
 
 def indicators(image: np.ndarray, labels: Iterable[Any]) -> Iterator[np.ndarray]:

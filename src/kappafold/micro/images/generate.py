@@ -64,6 +64,10 @@ class Recipe:
         bytes_per_pixel = 24 if self.kind == "field" else 1
         require_memory(math.prod(self.shape) * bytes_per_pixel, "One image", "Choose a smaller shape.")
 
+    def name(self, index: int) -> str:
+        """What files and datasets call image number `index`."""
+        return f"{self.kind}-{self.seed}-{index}"
+
     def image(self, index: int) -> np.ndarray:
         """Image number `index`, as uint8."""
         random = np.random.default_rng([self.seed, KINDS.index(self.kind), index])

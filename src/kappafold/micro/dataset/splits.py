@@ -1,0 +1,49 @@
+"""Keeping a microstructure, with its shifted, turned and mirrored copies, on one side of every split."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold.micro.dataset.open import Dataset
+from kappafold.micro.images.source import notices
+
+MIN_MICROSTRUCTURES = 10
+
+
+def microstructure_keys(images: Iterable[np.ndarray]) -> np.ndarray:
+    """(n, 3) counts that such copies of a 2D image share: its area, and its edges along axes and diagonals."""
+    keys = []
+    for image in images:
+        padded = np.pad(image, ((0, 1), (0, 1)), "wrap")
+        below, right, across = padded[1:, :-1], padded[:-1, 1:], padded[1:, 1:]
+        pairs = ((image, 0), (image, below), (image, right), (image, across), (below, right))
+        area, *edges = (np.count_nonzero(one != other) for one, other in pairs)
+        keys.append((area, sum(edges[:2]), sum(edges[2:])))
+    return np.array(keys)
+
+
+def split(dataset: Dataset, keys: np.ndarray, shares: Sequence[float], seed: int) -> list[np.ndarray]:
+    """The rows of each share of the microstructures."""
+    distinct, groups = np.unique(keys, axis=0, return_inverse=True)
+    if len(distinct) < MIN_MICROSTRUCTURES:
+        raise InputError(
+            f"{dataset.path} has {len(distinct)} different microstructures. Training needs at least "
+            f"{MIN_MICROSTRUCTURES}, and thousands to be accurate: make more with micro dataset."
+        )
+    ends = np.round(np.cumsum(shares)[:-1] * len(distinct)).astype(int)
+    shuffled = np.random.default_rng(seed).permutation(len(distinct))
+    return [np.flatnonzero(np.isin(groups, part)) for part in np.split(shuffled, ends)]
+
+
+def unseen_rows(dataset: Dataset, seen: np.ndarray) -> np.ndarray:
+    """The rows of `dataset` whose keys are not among those `seen` in training."""
+    known = set(map(tuple, seen.tolist()))
+    rows = np.flatnonzero([tuple(key) not in known for key in microstructure_keys(dataset).tolist()])
+    if not len(rows):
+        raise InputError(
+            f"Every image of {dataset.path} was used in training. Make a test set with another --seed."
+        )
+    if left_out := len(dataset) - len(rows):
+        notices.warning("%d images of %s were used in training, and are left out.", left_out, dataset.path)
+    return rows

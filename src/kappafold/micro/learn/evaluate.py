@@ -1,0 +1,83 @@
+"""`evaluate`: a model's errors on a dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kappafold._core.files import PathLike
+from kappafold._core.progress import Progress, silent
+from kappafold._core.stored import stored_kind
+from kappafold.micro.dataset.open import Dataset, open_dataset
+from kappafold.micro.dataset.scores import Errors, errors_by_contrast, to_mandel
+from kappafold.micro.dataset.splits import unseen_rows
+from kappafold.micro.learn.model import load_model
+from kappafold.micro.learn.samples import read_samples
+from kappafold.micro.learn.train import PAPER_CONTRASTS, checked_contrasts
+from kappafold.micro.solver.solve import solve_many
+
+SHIPPED = "shipped"
+_BATCH_PIXELS = 2**22
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The `errors` at each of the `contrasts`, over this many `images`."""
+
+    images: int
+    contrasts: tuple[float, ...]
+    errors: tuple[Errors, ...]
+
+
+def evaluate(
+    model: PathLike,
+    dataset: PathLike,
+    *,
+    contrast: float | Sequence[float] | None = None,
+    group: str | None = None,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score a model file, or the "shipped" surrogate, on a dataset.
+
+    A hybrid model is scored against the dataset's labels, by default at its own contrasts, and without any
+    images that it was trained on. A surrogate is scored against `solve`'s default tensor, which is what it
+    predicts, by default at the paper's six contrasts.
+    """
+    contrasts = () if contrast is None else checked_contrasts(contrast)
+    with open_dataset(dataset, group=group) as opened:
+        if model == SHIPPED or (Path(model).is_file() and stored_kind(model) == "surrogate model"):
+            return _surrogate(
+                None if model == SHIPPED else model, opened, contrasts or PAPER_CONTRASTS, device, progress
+            )
+        hybrid = load_model(model, device=device)
+        contrasts = contrasts or hybrid.design.contrasts
+        hybrid.check_shape(opened.shape)
+        hybrid.check_contrasts(contrasts)
+        true, rows = to_mandel(opened.tensors(contrasts)), unseen_rows(opened, hybrid.seen)
+        samples = read_samples(opened, hybrid.basis, hybrid.design.side, progress)[rows]
+        return Evaluation(
+            len(rows), contrasts, errors_by_contrast(hybrid.targets(samples, contrasts), true[rows])
+        )
+
+
+def _surrogate(
+    model: PathLike | None, dataset: Dataset, contrasts: tuple[float, ...], device: str, progress: Progress
+) -> Evaluation:
+    from kappafold.micro.surrogate.predict import predict_many
+
+    predicted, true = np.empty((2, len(dataset), len(contrasts), len(dataset.shape), len(dataset.shape)))
+    size = max(1, _BATCH_PIXELS // int(np.prod(dataset.shape)))
+    for start in range(0, len(dataset), size):
+        rows = range(len(dataset))[start : start + size]
+        images = list(map(dataset.image, rows))
+        for column, contrast in enumerate(contrasts):
+            k = {0: 1.0, 1: 1 / contrast}
+            answers = predict_many(images, k, boundary="periodic", max_error=None, model=model, device=device)
+            predicted[rows, column] = [answer.tensor for answer in answers]
+            true[rows, column] = [
+                each.tensor for each in solve_many(images, k, boundary="periodic", device=device)
+            ]
+        progress("Predicting and solving", rows.stop / len(dataset))
+    return Evaluation(len(dataset), contrasts, errors_by_contrast(predicted, true))

@@ -1,0 +1,1 @@
+"""Bayesian data mining: finding what the descriptors miss."""

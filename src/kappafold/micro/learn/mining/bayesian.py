@@ -1,0 +1,113 @@
+"""The aleatoric network: a mean and a standard deviation for each component of the target.
+
+Several seeds are trained at once as one stack of networks, which costs little more than one.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from kappafold.micro.learn.optimiser import Optimiser
+from kappafold.micro.learn.samples import scaling
+
+SHIFT = 0.25
+SIGMA_FLOOR = 1e-3
+_WIDTHS = (48, 32, 32)
+_BATCH = 128
+_STEPS_BETWEEN_CHECKS = 100
+_RATE, _DECAY = 0.02, 0.2
+
+
+def shifted_loss(mean: Tensor, sigma: Tensor, true: Tensor) -> Tensor:
+    """The mean of -log(p + 0.25) over the last two axes, p being the normal density of `true`."""
+    density = (-0.5 * ((true - mean) / sigma).square()).exp() / (math.sqrt(2 * math.pi) * sigma)
+    return -(density + SHIFT).log().mean((-2, -1))
+
+
+class _Layer(nn.Module):
+    def __init__(self, seeds: int, inputs: int, outputs: int, gain: float, random: torch.Generator) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(
+            gain / math.sqrt(inputs) * torch.randn(seeds, inputs, outputs, generator=random)
+        )
+        self.bias = nn.Parameter(torch.zeros(seeds, 1, outputs))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, values, self.weight)
+
+
+class BayesianNetworks(nn.Module):
+    """`seeds` independent dense networks, scaled for these training `inputs` (n, features) and `targets` (n, 3)."""
+
+    def __init__(self, inputs: np.ndarray, targets: np.ndarray, seeds: int, random: torch.Generator) -> None:
+        super().__init__()
+        self.seeds = seeds
+        self.input_scaling, self.target_scaling = scaling(inputs), _tensor(np.array(scaling(targets)))
+        self.hidden = nn.ModuleList(
+            _Layer(seeds, *sizes, 1, random) for sizes in pairwise((inputs.shape[1], *_WIDTHS))
+        )
+        self.output = _Layer(seeds, _WIDTHS[-1], 6, 0, random)
+
+    def scaled(self, inputs: np.ndarray) -> Tensor:
+        """Descriptors as `forward` takes them."""
+        return _tensor((inputs - self.input_scaling[0]) / self.input_scaling[1])
+
+    def forward(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
+        """Means and sigmas, each (seeds, n, 3), from (n, features) or (seeds, n, features)."""
+        values = scaled.expand(self.seeds, -1, -1)
+        for layer in self.hidden:
+            values = functional.silu(layer(values))
+        mean, sigma = self.output(values).chunk(2, -1)
+        offset, scale = self.target_scaling
+        # Sigma starts at the targets' own spread: the bounded loss has no gradient for a sample far outside it.
+        return offset + scale * mean, SIGMA_FLOOR + (scale * (1 + sigma)).abs()
+
+    def predict(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`forward` on an array of descriptors."""
+        with torch.inference_mode():
+            mean, sigma = self(self.scaled(inputs))
+        return mean.numpy(), sigma.numpy()
+
+
+def fit_bayesian(
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    training: np.ndarray,
+    validation: np.ndarray,
+    *,
+    seeds: int,
+    steps: int,
+    seed: int,
+    progress: Callable[[float], None],
+) -> BayesianNetworks:
+    """Fit on the `training` rows. Each network keeps the weights that did best on the `validation` rows."""
+    random = torch.Generator().manual_seed(seed)
+    networks = BayesianNetworks(inputs[training], targets[training], seeds, random)
+    scaled, true, rows = networks.scaled(inputs), _tensor(targets), torch.from_numpy(training)
+    optimiser = Optimiser(networks.named_parameters(), steps, _RATE, _DECAY)
+    best = {name: weights.clone() for name, weights in networks.state_dict().items()}
+    best_losses = torch.full((seeds,), math.inf)
+    for step in range(steps):
+        batch = rows[torch.randint(len(rows), (seeds, _BATCH), generator=random)]
+        mean, sigma = networks(scaled[batch])
+        optimiser.step(shifted_loss(mean, sigma, true[batch]).sum(), step)
+        if (steps - 1 - step) % _STEPS_BETWEEN_CHECKS == 0:
+            with torch.no_grad():
+                mean, sigma = networks(scaled[validation])
+                losses = shifted_loss(mean, sigma, true[validation])
+            better = losses < best_losses
+            best_losses[better] = losses[better]
+            for name, weights in networks.state_dict().items():
+                best[name][better] = weights[better]
+            progress((step + 1) / steps)
+    networks.load_state_dict(best)
+    return networks
+
+
+def _tensor(values: np.ndarray) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32)

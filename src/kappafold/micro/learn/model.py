@@ -1,0 +1,231 @@
+"""A trained hybrid model: its file, and its predictions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import h5py
+import numpy as np
+import torch
+from torch import Tensor
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
+from kappafold._core.jobs import run_jobs
+from kappafold._core.stored import made_with, open_stored, write_stored
+from kappafold.micro.dataset.scores import Errors, from_mandel
+from kappafold.micro.descriptors.cells import cell_features
+from kappafold.micro.descriptors.describe import Describer
+from kappafold.micro.descriptors.phases import as_images, indicators
+from kappafold.micro.learn.hybrid import BRANCHES, DESCRIPTORS, HybridNetwork
+from kappafold.micro.learn.inception import INCEPTIONS
+from kappafold.micro.learn.samples import Samples, column_of, pool
+from kappafold.micro.learn.turns import descriptor_turns, turn_images, turn_targets, turns_of
+from kappafold.micro.solver.devices import torch_device
+from kappafold.micro.solver.phases import (
+    Conductivities,
+    count_labels,
+    match_conductivities,
+    phase_tensors,
+    total_counts,
+)
+
+KIND = "hybrid model"
+VERSION = 1
+_ARRAYS = ("basis", "limits", "seen")
+_BATCH_PIXELS = 2**19
+_EXACT = "Use micro solve, or train a model on such images."
+# The descriptors by which an image may be unlike all that a model has seen, and the slack round their range.
+_WATCHED = {"fraction": "inclusion fraction", "edge_x_mean": "edge density", "edge_y_mean": "edge density"}
+_SLACK = 0.1
+
+
+@dataclass(frozen=True)
+class Design:
+    """What is trained, and how. The fields are `train`'s options."""
+
+    model: str = "hybrid"
+    network: str = "compact"
+    contrasts: tuple[float, ...] = (5.0,)
+    augment: bool = True
+    steps: int = 3000
+    seed: int = 0
+
+    @property
+    def side(self) -> int | None:
+        """The side of the pooled images, or None for a model that needs none."""
+        return INCEPTIONS[self.network].side if "image" in BRANCHES[self.model] else None
+
+
+@dataclass(frozen=True)
+class HybridPrediction:
+    """(images, 2, 2) periodic element tensors. `std` is their terms' RMS error on the validation images."""
+
+    tensor: np.ndarray
+    std: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained network with all that it needs. `errors` are on validation images, at each of its contrasts.
+
+    `limits` is (2, 51), the lowest and highest descriptors of the training images, and `seen` has those
+    images' microstructure keys.
+    """
+
+    design: Design
+    shape: tuple[int, ...]
+    errors: tuple[Errors, ...]
+    basis: np.ndarray = field(repr=False)
+    limits: np.ndarray = field(repr=False)
+    seen: np.ndarray = field(repr=False)
+    network: HybridNetwork = field(repr=False)
+
+    def predict(self, images: Any, conductivity: Conductivities) -> HybridPrediction:
+        """The tensors of one periodic two-phase image or several, given conductivities as for `solve`.
+
+        The brighter phase is the inclusion. A size, contrast, fraction or edge density outside the training's
+        is refused.
+        """
+        batch = as_images(images)
+        for image in batch:
+            self.check_shape(image.shape)
+        inclusion, matrix, contrast = _two_phases(batch, conductivity)
+        samples = self.samples_of(next(indicators(image, [inclusion])) for image in batch)
+        self._check_familiar(samples)
+        tensors = matrix * from_mandel(self.targets(samples, [contrast])[:, 0])
+        rms = np.interp(
+            np.log(contrast), np.log(self.design.contrasts), [errors.rms for errors in self.errors]
+        )
+        std = rms * np.linalg.norm(tensors, axis=(1, 2), keepdims=True) / 2
+        return HybridPrediction(tensors, std * np.ones((2, 2)))
+
+    def samples_of(self, images: Iterable[np.ndarray]) -> Samples:
+        """What the network needs of uint8 0/1 images."""
+        describer, side = Describer(self.basis), self.design.side
+
+        def sample(image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+            if "features" in self.network.branches:
+                values = describer(image)
+            else:
+                cheap = cell_features(image, describer.cells)
+                values = np.concatenate([[image.mean()], np.zeros(DESCRIPTORS - 1 - len(cheap)), cheap])
+            return values, pool(image, side) if side else None
+
+        descriptors, pooled = zip(*run_jobs(sample, images), strict=True)
+        return Samples(np.array(descriptors, np.float32), np.array(pooled) if side else None)
+
+    def targets(
+        self, samples: Samples, contrasts: Sequence[float], turns: Sequence[int] | None = None
+    ) -> np.ndarray:
+        """(n, contrasts, 3) targets: the mean over `turns` of each image, by default all that keep its shape."""
+        self.check_contrasts(contrasts)
+        turns = turns_of(self.shape) if turns is None else turns
+        total = np.zeros((len(samples), len(contrasts), 3))
+        for turn in turns:
+            pooled = None if samples.pooled is None else turn_images(samples.pooled, turn)
+            turned = Samples(samples.descriptors @ self._descriptor_turns[turn], pooled)
+            total += turn_targets(run_network(self.network, turned, contrasts), turn)
+        return total / len(turns)
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        """Raise unless the model was trained on images of this shape."""
+        if shape != self.shape:
+            raise InputError(
+                f"An image has shape {shape}, and the model was trained on {self.shape}. {_EXACT}"
+            )
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model with its scalers and basis."""
+        facts = {"design": self.design, "shape": self.shape, "errors": self.errors}
+        with write_stored(path, KIND, VERSION, facts, force=force) as file:
+            for name in _ARRAYS:
+                file.create_dataset(name, data=getattr(self, name), compression="gzip")
+            write_tensors(file, "weights", self.network.state_dict())
+
+    @cached_property
+    def _descriptor_turns(self) -> np.ndarray:
+        return descriptor_turns(Describer(self.basis))
+
+    def check_contrasts(self, contrasts: Sequence[float]) -> None:
+        """Raise unless the model was trained for these contrasts."""
+        low, high = min(self.design.contrasts), max(self.design.contrasts)
+        for contrast in contrasts:
+            if not low * (1 - 1e-4) <= contrast <= high * (1 + 1e-4):
+                trained = f"{low:g}" if low == high else f"{low:g} to {high:g}"
+                raise InputError(
+                    f"The contrast, the darker phase's conductivity over the brighter's, is {contrast:g}, and "
+                    f"the model was trained for {trained}. Use micro solve, or train with another --contrast."
+                )
+
+    def _check_familiar(self, samples: Samples) -> None:
+        for name, meaning in _WATCHED.items():
+            values, (low, high) = samples.descriptors[:, column_of(name)], self.limits[:, column_of(name)]
+            distances = np.maximum(low - values, values - high)
+            if distances.max() > _SLACK * (high - low) + 1e-3 * high:
+                raise InputError(
+                    f"An image's {meaning} is {values[distances.argmax()]:.3g}, and the model was trained on "
+                    f"{low:.3g} to {high:.3g}. {_EXACT}"
+                )
+
+
+def load_model(path: PathLike, *, device: str = "cpu") -> Model:
+    """Read a model that `train` wrote."""
+    place = torch_device(device)
+    with open_stored(path, KIND, VERSION) as file:
+        facts = made_with(file)
+        design = Design(**{**facts["design"], "contrasts": tuple(facts["design"]["contrasts"])})
+        network = new_network(design, place)
+        network.load_state_dict(read_tensors(file, "weights"))
+        errors = tuple(Errors(**each) for each in facts["errors"])
+        arrays = {name: file[name][...] for name in _ARRAYS}
+        return Model(design, tuple(facts["shape"]), errors, network=network, **arrays)
+
+
+def new_network(design: Design, device: torch.device) -> HybridNetwork:
+    """A network whose first weights depend on the design's seed alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(design.seed)
+        network = HybridNetwork(design.model, design.network, design.contrasts)
+    return network.to(device)
+
+
+def network_inputs(network: HybridNetwork, samples: Samples, contrasts: Sequence[float]) -> tuple[Any, ...]:
+    """The arguments of `network`, on its device."""
+    arrays = (samples.descriptors, samples.pooled, np.array(contrasts, np.float32))
+    place = network.offset.device
+    return tuple(None if array is None else torch.from_numpy(array.copy()).to(place) for array in arrays)
+
+
+def run_network(
+    network: HybridNetwork, samples: Samples, contrasts: Sequence[float], active: Sequence[str] | None = None
+) -> np.ndarray:
+    """(n, contrasts, 3) targets, a batch at a time."""
+    size = max(1, _BATCH_PIXELS // (128 if samples.pooled is None else samples.pooled[0].size))
+    with torch.inference_mode():
+        batches = (samples[start : start + size] for start in range(0, len(samples), size))
+        outputs = [network(*network_inputs(network, batch, contrasts), active) for batch in batches]
+    return torch.cat(outputs).cpu().numpy()
+
+
+def write_tensors(file: h5py.File, group: str, tensors: Mapping[str, Tensor]) -> None:
+    """Store named tensors in a new group."""
+    file.create_group(group).update({name: tensor.cpu().numpy() for name, tensor in tensors.items()})
+
+
+def read_tensors(file: h5py.File, group: str) -> dict[str, Tensor]:
+    """The tensors that `write_tensors` stored."""
+    return {name: torch.from_numpy(values[...]) for name, values in file[group].items()}
+
+
+def _two_phases(images: Sequence[np.ndarray], conductivity: Conductivities) -> tuple[Any, float, float]:
+    """The inclusions' label, the matrix's conductivity and the contrast."""
+    counts = total_counts([count_labels(image) for image in images])
+    tensors = phase_tensors(match_conductivities(conductivity, counts), 2)
+    if len(tensors) != 2 or not all(
+        k[0, 0] > 0 and (k == k[0, 0] * np.eye(2)).all() for k in tensors.values()
+    ):
+        raise InputError("A hybrid model needs two isotropic phases that both conduct. Use micro solve.")
+    (_, matrix), (label, inclusion) = tensors.items()
+    return label, float(matrix[0, 0]), float(matrix[0, 0] / inclusion[0, 0])

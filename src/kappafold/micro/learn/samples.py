@@ -1,0 +1,107 @@
+"""A dataset as the networks see it: split by microstructure first, then described on a basis of its own."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from kappafold._core.memory import require_memory
+from kappafold._core.progress import Progress, silent
+from kappafold.micro.dataset.open import Dataset
+from kappafold.micro.dataset.splits import microstructure_keys, split
+from kappafold.micro.descriptors.describe import Describer
+from kappafold.micro.descriptors.two_point import correlation, fit_basis, transform
+from kappafold.micro.learn.hybrid import FULL_CELL
+
+TWO_POINT = slice(1, 14)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """(n, 51) `descriptors`, and (n, side, side) uint8 `pooled` images where a network needs them."""
+
+    descriptors: np.ndarray
+    pooled: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.descriptors)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Samples":
+        return Samples(self.descriptors[rows], None if self.pooled is None else self.pooled[rows])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A dataset's `samples` and `keys`, the rows of each of its `parts`, and the first part's `basis`."""
+
+    dataset: Dataset
+    keys: np.ndarray
+    parts: list[np.ndarray]
+    basis: np.ndarray
+    samples: Samples
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs between datasets and between splits."""
+        return hashlib.sha256(self.keys[self.parts[0]].tobytes()).hexdigest()
+
+
+def prepare(
+    dataset: Dataset, shares: Sequence[float], side: int | None, seed: int, progress: Progress
+) -> Prepared:
+    """Split `dataset` in `shares`, fit the two-point basis on the first, and read all the samples."""
+    dataset.require_planar()
+    keys = microstructure_keys(dataset)
+    parts = split(dataset, keys, shares, seed)
+    basis = fit_basis(_images(dataset, parts[0], "Fitting the two-point basis", progress))
+    return Prepared(dataset, keys, parts, basis, read_samples(dataset, basis, side, progress))
+
+
+def read_samples(
+    dataset: Dataset, basis: np.ndarray, side: int | None, progress: Progress = silent
+) -> Samples:
+    """The stored descriptors, with their two-point part on `basis`, and the images pooled to `side`."""
+    descriptors, pooled = dataset.descriptors.values.astype(np.float32), None
+    if side:
+        require_memory(len(dataset) * side**2, f"Holding {len(dataset):,} images", "Use a smaller dataset.")
+        pooled = np.empty((len(dataset), side, side), np.uint8)
+    for row, image in enumerate(_images(dataset, np.arange(len(dataset)), "Reading images", progress)):
+        descriptors[row, TWO_POINT] = np.einsum(
+            "mij,ij->m", basis, correlation(transform(image), image.shape)
+        )
+        if pooled is not None:
+            pooled[row] = pool(image, pooled.shape[1])
+    return Samples(descriptors, pooled)
+
+
+def scaling(descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, with 1 for a column that is constant but for round-off."""
+    values = descriptors.astype(float)
+    mean, deviation = values.mean(0), values.std(0)
+    return mean, np.where(deviation > 1e-6 * np.abs(mean) + 1e-30, deviation, 1)
+
+
+def pool(image: np.ndarray, side: int) -> np.ndarray:
+    """The inclusions' share of each of side x side equal cells, from 0 to `FULL_CELL`."""
+    rows, columns = (_overlaps(length, side) for length in image.shape)
+    return np.asarray(np.rint(FULL_CELL * (rows @ image.astype(np.float32) @ columns.T)), np.uint8)
+
+
+def column_of(name: str) -> int:
+    """The place of a descriptor among the 51."""
+    return Describer().names.index(name)
+
+
+@lru_cache(maxsize=4)
+def _overlaps(length: int, side: int) -> np.ndarray:
+    """(side, length): the share of each cell that each pixel covers."""
+    edges = np.linspace(0, length, side + 1)[:, None]
+    return np.asarray(np.diff(np.clip(edges - np.arange(length), 0, 1), axis=0) * side / length, np.float32)
+
+
+def _images(dataset: Dataset, rows: np.ndarray, stage: str, progress: Progress) -> Iterator[np.ndarray]:
+    for done, row in enumerate(rows, 1):
+        yield dataset.image(row)
+        progress(stage, done / len(rows))
