@@ -13,7 +13,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.origami.readout.gaps import completed, filled, seen_mean
-from kappafold.origami.readout.ridge import Fitted
+from kappafold.origami.readout.ridge import Fitted, folds_for
 from kappafold.origami.readout.selection import choose, columns, held_out_error
 
 _HIDDEN_SHARE = 0.1
@@ -64,8 +64,10 @@ class DefaultModel:
         scatter = np.nan_to_num(seen_mean((columns(windows[:, :, used]) - inputs[:, None]) ** 2, axis=1))
 
         def regress(runs: np.ndarray | slice, labels: np.ndarray) -> Fitted:
-            axes = windows.shape[3] // 3
-            return choose(inputs[runs], scatter[runs], labels[runs], axes, pose_only=pose_only, quick=quick)
+            folds, axes = folds_for(outputs[runs]), windows.shape[3] // 3
+            return choose(
+                inputs[runs], scatter[runs], labels[runs], folds, axes, pose_only=pose_only, quick=quick
+            )
 
         single, is_class = regress(slice(None), outputs), outputs.shape[1] > 1
         options = [((single.model,), single.loss, np.zeros(len(inputs), int))]
@@ -102,10 +104,14 @@ def _by_kind(fill: Callable[..., np.ndarray], *features: np.ndarray) -> np.ndarr
 
 
 def _can_split(outputs: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether every run has a class, and every class was seen over the whole range with a value between."""
+    """Whether every run has a class, and every class spans the range, has a value between, and is in no one fold."""
     members = [np.unique(outputs[column > 0]) for column in classes.T]
     whole = all(len(values) > 2 and np.ptp(values) > 0.7 * np.ptp(outputs) for values in members)
-    return whole and bool(classes.any(axis=1).all())
+    return (
+        whole
+        and classes.any(axis=1).all()
+        and all(classes[~fold].any(axis=0).all() for fold in folds_for(outputs))
+    )
 
 
 def _by_class(
@@ -117,7 +123,7 @@ def _by_class(
     for number, fit in enumerate(fits):
         loss[group == number] = fit.loss
     # A run that the classifier gets wrong goes to another class's regression, and that error counts too.
-    for run in np.flatnonzero((gate.loss == 1) & ~np.isnan(loss)):
+    for run in np.flatnonzero(gate.loss == 1):
         loss[run] = (fits[gate.guessed[run]].model.predict(inputs[[run]]) - outputs[run]).item() ** 2
     return (gate.model, *(fit.model for fit in fits)), loss, group
 

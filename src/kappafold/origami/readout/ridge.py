@@ -81,7 +81,7 @@ def fit_ridge(
         basis = _matern(z, landmarks) @ unmix
 
     floor = (gains[0] / spread) ** 2
-    penalties = np.append(_PENALTIES[_PENALTIES > floor / 100], floor) if tune else np.array([floor])
+    penalties = np.append(_PENALTIES[floor / 100 < _PENALTIES], floor) if tune else np.array([floor])
     loss = np.full((len(values), len(penalties)), np.nan)
     for fold in folds:
         weights, intercepts = _solve(basis[~fold], values[~fold], penalties)

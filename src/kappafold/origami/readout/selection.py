@@ -1,12 +1,13 @@
 """Which features a label is regressed on: by cross-validation, or with few runs by what plainly changes."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
 
 from kappafold.origami.readout.discriminant import fit_discriminant
 from kappafold.origami.readout.features import Features
-from kappafold.origami.readout.ridge import Fitted, fit_ridge, folds_for
+from kappafold.origami.readout.ridge import Fitted, fit_ridge
 
 FEWEST_HELD_OUT = 4
 """Fewer held-out runs say too little, both to choose by and to give an uncertainty."""
@@ -46,18 +47,26 @@ def columns(features: np.ndarray) -> np.ndarray:
 
 
 def choose(
-    inputs: np.ndarray, scatter: np.ndarray, outputs: np.ndarray, axes: int, *, pose_only: bool, quick: bool
+    inputs: np.ndarray,
+    scatter: np.ndarray,
+    outputs: np.ndarray,
+    folds: list[np.ndarray],
+    axes: int,
+    *,
+    pose_only: bool,
+    quick: bool,
 ) -> Fitted:
     """The regression of `outputs` on `inputs` (runs, columns).
 
     Args:
         scatter: (runs, columns) the variance of each column between a run's windows.
+        folds: Masks of the runs to hold out in turn.
         quick: Try only the features that plainly change with the label.
     """
     size = inputs.shape[1] // 3
     group = np.repeat(np.arange(len(_GROUPS)), [size, size, size, 1])
     noise = _noise(inputs, scatter, group)
-    folds, is_class = folds_for(outputs), outputs.shape[1] > 1
+    is_class = outputs.shape[1] > 1
     held = sum(fold.sum() for fold in folds)
 
     def fitted(design: Design, *, tune: bool = True) -> Fitted:
@@ -90,7 +99,10 @@ def held_out_error(loss: np.ndarray, *, is_class: bool = False) -> float:
 def _noise(inputs: np.ndarray, scatter: np.ndarray, group: np.ndarray) -> np.ndarray:
     """(columns,) the noise floor. A few windows gauge a column's own scatter poorly, so its group's counts too."""
     own, spread = scatter.mean(axis=0), inputs.var(axis=0)
-    shared = [np.median(own[group == n]) + _TRUST**2 * spread[group == n].sum() for n in range(len(_GROUPS))]
+    shared = [
+        statistics.median(own[group == n].tolist()) + _TRUST**2 * spread[group == n].sum()
+        for n in range(len(_GROUPS))
+    ]
     return np.sqrt(own / 2 + np.array(shared)[group] / 2 + 1e-18)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from kappafold._core.report import literal, new_figure
 from kappafold.origami.studies.weight import SUCCESS
@@ -26,6 +27,12 @@ COLOURS = {
     "pose": "#009e73",
     "clamped": "#8b8f98",
     "linear_clamped": "#cc79a7",
+}
+# The baselines often lie exactly on the default readout, which has to show through them.
+LINES: dict[str, dict[str, Any]] = {
+    readout: {"color": colour, "label": NAMES[readout]}
+    | ({"linewidth": 2.5} if readout == "default" else {} if readout == "linear" else {"linestyle": "--"})
+    for readout, colour in COLOURS.items()
 }
 MAIN = ("linear", "default", "pose")
 WIDTH_IN = 9.8
@@ -91,7 +98,9 @@ def error_curves(panels: Mapping[str, Details]) -> Figure:
     ):
         levels = list(map(literal, details["levels"]))
         for readout, errors in details["rmse"].items():
-            axes.plot(levels, errors, "o-", color=COLOURS[readout], label=NAMES[readout])
+            axes.plot(
+                levels, errors, marker="o", markersize=8 if readout == "default" else 4, **LINES[readout]
+            )
         axes.set_xlabel(literal(details["by"]))
         error_axis(axes, name, details["unit"])
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
@@ -106,11 +115,11 @@ def traces(details: Details) -> Figure:
     truth = details["truth"]
     for axes, readouts in zip(panels, rows, strict=True):
         axes.stairs(
-            truth, details["edges_s"], baseline=None, color="black", linestyle="--", label="truth", zorder=3
+            truth, details["edges_s"], baseline=None, color="black", linewidth=0.8, label="truth", zorder=3
         )
-        for readout in reversed(readouts):
+        for readout in readouts:
             trace = details["traces"][readout]
-            axes.plot(trace["time_s"], trace["estimate"], color=COLOURS[readout], label=NAMES[readout])
+            axes.plot(trace["time_s"], trace["estimate"], **LINES[readout])
         axes.set_ylabel(titled(details["role"], details["unit"]))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     margin = 0.5 * (np.ptp(truth) or abs(truth[0]) or 1)
@@ -127,6 +136,12 @@ def error_axis(axes: Axes, name: str, unit: str) -> None:
     """Readouts differ by orders of magnitude, so errors go on a logarithmic axis where they can."""
     if any((np.asarray(line.get_ydata(), dtype=float) > 0).any() for line in axes.lines):
         axes.set_yscale("log")
+        low, high = axes.get_ylim()
+        axes.yaxis.set_major_locator(
+            LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5) if high > 5 * low else np.arange(1, 10))
+        )
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
     axes.set_ylabel(titled(f"{name} RMSE", unit))
     axes.grid(alpha=0.25)
 

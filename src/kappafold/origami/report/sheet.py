@@ -11,7 +11,7 @@ from kappafold._core.report import literal, new_figure
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.readout.gaps import seen_mean
 from kappafold.origami.recording import Recording
-from kappafold.origami.report.plots import COLOURS, NAMES, WIDTH_IN, Details, error_axis
+from kappafold.origami.report.plots import COLOURS, LINES, WIDTH_IN, Details, error_axis
 from kappafold.origami.studies.study import Study
 
 _CLIP_S = 4.0
@@ -31,8 +31,8 @@ def marker_curves(details: Details, study: Study) -> Figure:
         for readout, draws in result["random_rmse"].items():
             low, middle, high = np.transpose([np.quantile(errors, [0, 0.5, 1]) for errors in draws])
             axes.fill_between(result["sizes"], low, high, color=COLOURS[readout], alpha=0.15, linewidth=0)
-            axes.plot(result["sizes"], middle, ".-", color=COLOURS[readout], label=NAMES[readout])
-        axes.plot(result["sizes"], result["best_rmse"], "*--", color="black", label="Default, best subset")
+            axes.plot(result["sizes"], middle, marker=".", **LINES[readout])
+        axes.plot(result["sizes"], result["best_rmse"], "*", color="black", label="Default, best subset")
         axes.set(xlabel="markers", xticks=result["sizes"])
         error_axis(axes, role, result["unit"])
         _draw_sheet(below, study, result["drawn"])
@@ -96,7 +96,9 @@ def _draw_sheet(axes: Axes, study: Study, best: list[str]) -> None:
     axes.plot(*pose[first.indices(study.about["control_markers"])].T, "s", color="0.3", markersize=5)
     for name, point in zip(best, pose[first.indices(best)], strict=True):
         axes.plot(*point, "o", color=COLOURS["default"], markersize=9)
-        axes.annotate(literal(name), point, xytext=(5, -12), textcoords="offset points", fontsize=8)
+        axes.annotate(
+            literal(name), point, xytext=(0, -14), textcoords="offset points", ha="center", fontsize=7
+        )
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.12)
     axes.axis("off")

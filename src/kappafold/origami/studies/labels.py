@@ -8,8 +8,8 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 
-BOOKKEEPING = ("file", "start_s", "end_s")
-"""Columns that say where a run is, not what it is."""
+BOOKKEEPING = ("file", "start_s", "end_s", "fps", "log_offset_s")
+"""Columns that say where and how a run is stored, not what it is."""
 
 _NAMES = {
     "mass": "mass|weight|payload|load|m",

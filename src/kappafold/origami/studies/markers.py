@@ -1,7 +1,9 @@
 """How many markers a task needs, and which: random subsets against the best that a search finds."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -48,7 +50,7 @@ class _Problem:
         return root_mean_square(estimates - self.taught[:, None])
 
 
-def fewer_markers(bench: Bench, found: dict[str, list[Trial]], draws: int, seed: int) -> Task:
+def fewer_markers(bench: Bench, found: dict[str, list[Trial]], quick: bool, seed: int) -> Task:
     """The error of mass, frequency and amplitude against the number of markers."""
     names = bench.setup.chosen
     if len(names) < 2:
@@ -56,8 +58,9 @@ def fewer_markers(bench: Bench, found: dict[str, list[Trial]], draws: int, seed:
     problems = _mass_problem(bench) | {role: _drive_problem(trials[0]) for role, trials in found.items()}
     if not problems:
         raise Skipped("It needs three masses, or the runs for recognising frequency or amplitude.")
+    draws, tries, steps = (2, 6, 2) if quick else (5, 32, 7)
     few = min(FEW, len(names) - 1)
-    sizes = sorted({few, *(size for size in np.ceil(len(names) * np.arange(1, 8) / 7).astype(int).tolist())})
+    sizes = sorted({few, *(math.ceil(len(names) * step / steps) for step in range(1, steps + 1))})
     random = np.random.default_rng(seed)
     subsets = {size: [np.sort(random.permutation(len(names))[:size]) for _ in range(draws)] for size in sizes}
     subsets[len(names)] = subsets[len(names)][:1]
@@ -67,7 +70,7 @@ def fewer_markers(bench: Bench, found: dict[str, list[Trial]], draws: int, seed:
             readout: [[problem.test_error(readout, subset) for subset in subsets[size]] for size in sizes]
             for readout in _READOUTS
         }
-        best = best_subsets(problem.training_error, len(names), sizes)
+        best = best_subsets(problem.training_error, len(names), sizes, tries, random)
         on_best = {readout: problem.test_error(readout, best[few]) for readout in _READOUTS}
         medians = {readout: [float(np.median(each)) for each in errors[readout]] for readout in _READOUTS}
         at_few = {readout: medians[readout][sizes.index(few)] for readout in _READOUTS}
@@ -93,24 +96,36 @@ def fewer_markers(bench: Bench, found: dict[str, list[Trial]], draws: int, seed:
 
 
 def best_subsets(
-    error: Callable[[list[int]], float], markers: int, sizes: Sequence[int]
+    error: Callable[[list[int]], float],
+    markers: int,
+    sizes: Sequence[int],
+    tries: int,
+    random: np.random.Generator,
 ) -> dict[int, list[int]]:
-    """Good markers for each of the rising `sizes`, by greedy additions and, for the fewest, by swaps too."""
+    """Good markers for each of the rising `sizes`, by greedy additions and, for the fewest, by swaps too.
 
-    def additions(chosen: list[int]) -> list[int]:
-        others = [marker for marker in range(markers) if marker not in chosen]
-        return sorted(others, key=lambda marker: error([*chosen, marker]))
+    Each step weighs up to `tries` markers, and a subset is never scored twice.
+    """
+    scored = cache(lambda subset: error(sorted(subset)))
+
+    def extended(chosen: list[int], count: int, rival: Sequence[int] = ()) -> list[int]:
+        others = [
+            marker for marker in random.permutation(markers).tolist() if marker not in (*chosen, *rival)
+        ]
+        tried = [*rival, *others[: max(tries, count)]]
+        if len(tried) > count:
+            tried.sort(key=lambda marker: scored(frozenset([*chosen, marker])))
+        return chosen + tried[:count]
 
     best: dict[int, list[int]] = {}
     chosen: list[int] = []
     for size in sizes:
         while len(chosen) < min(size, FEW):
-            chosen += additions(chosen)[:1]
-        if size <= FEW:
-            for _ in range(size):
-                chosen = chosen[1:] + additions(chosen[1:])[:1]
-        else:
-            chosen = chosen + additions(chosen)[: size - len(chosen)]
+            chosen = extended(chosen, 1)
+        for _ in range(size if size <= FEW else 0):
+            chosen = extended(chosen[1:], 1, rival=chosen[:1])
+        if size > len(chosen):
+            chosen = extended(chosen, size - len(chosen))
         best[size] = sorted(chosen)
     return best
 

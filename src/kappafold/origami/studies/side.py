@@ -67,12 +67,23 @@ def weight_and_side(bench: Bench) -> Task:
         bench.compare(side, train, test),
         mass.values[test],
     )
+    parts = {"at the two ends": ends[test], "at the positions between": ~ends[test]}
     scores = [
-        rmse("mass RMSE", mass.unit, weights, truth),
+        rmse(
+            f"mass RMSE {name}",
+            mass.unit,
+            {readout: each[part] for readout, each in weights.items()},
+            truth[part],
+        )
+        for name, part in parts.items()
+        if part.any()
+    ]
+    shown = "all of the examples shown"
+    scores += [
         share(
-            "mass within 10%", {name: each / truth - 1 for name, each in weights.items()}, 0.1, "4 of 4 shown"
+            "mass within 10%", {readout: each / truth - 1 for readout, each in weights.items()}, 0.1, shown
         ),
-        share("correct side", _wrong_side(sides, side.values[test]), 0.5, "4 of 4 shown"),
+        share("correct side", _wrong_side(sides, side.values[test]), 0.5, shown),
     ]
     position = bench.labels["position"]
     setup = (

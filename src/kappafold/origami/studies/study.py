@@ -103,7 +103,7 @@ def _plan(bench: Bench, quick: bool, seed: int) -> dict[str, Callable[[], Task]]
     for role in recognition.DRIVES:
         with suppress(Skipped):
             found[role] = trials(role)
-    return {
+    plan: dict[str, Callable[[], Task]] = {
         "unseen_masses": partial(unseen.unseen_masses, bench),
         "training_pairs": partial(weight.training_pairs, bench),
         "weight_by_frequency": partial(weight.weight_by_frequency, bench),
@@ -115,8 +115,10 @@ def _plan(bench: Bench, quick: bool, seed: int) -> dict[str, Callable[[], Task]]
         "weight_and_frequency": partial(weight.weight_and_frequency, bench),
         "payload_effect": partial(recognition.payload_effect, bench, found),
         "markers": partial(markers.fewer_markers, bench, found, quick, seed),
-        "other_labels": partial(unseen.other_labels, bench),
     }
+    if others := unseen.uncovered_labels(bench):
+        plan["other_labels"] = partial(unseen.other_labels, bench, others)
+    return plan
 
 
 def _about(bench: Bench) -> dict[str, Any]:

@@ -36,18 +36,27 @@ def unseen_masses(bench: Bench) -> Task:
     return Task("Unseen masses", setup, scores, details)
 
 
-def other_labels(bench: Bench) -> Task:
-    """Each label that `unseen_masses` does not cover, by cross-validation over whole runs."""
+def uncovered_labels(bench: Bench) -> dict[str, Label]:
+    """The columns that vary, and that `unseen_masses` does not score."""
     roles = {label.column: label for label in bench.labels.values()}
-    has_split = "mass" in bench.roles and len(bench.labels["mass"].levels()) >= 3
+    covered = roles if len(bench.labels["mass"].levels()) >= 3 else ()
+    labels = {
+        column: roles.get(column) or Label.of(column, cells[bench.steady])
+        for column, cells in bench.campaign.labels.items()
+        if column not in (*BOOKKEEPING, *covered)
+    }
+    return {column: label for column, label in labels.items() if len(label.levels()) > 1}
+
+
+def other_labels(bench: Bench, labels: dict[str, Label]) -> Task:
+    """Each of `labels` by cross-validation over whole runs."""
     scores, details, guesses = [], {}, []
-    for column, cells in bench.campaign.labels.items():
-        label = roles.get(column) or Label.of(column, cells[bench.steady])
-        if column in BOOKKEEPING or (has_split and column in roles) or not _can_be_learned(label):
+    for column, label in labels.items():
+        if not _can_be_learned(label):
             continue
         # Dealing the runs out in order of their label gives each fold every value that there is enough of.
         order = np.argsort(label.values, kind="stable")[: np.isfinite(label.values).sum()]
-        folds = [np.isin(np.arange(len(cells[bench.steady])), order[n::_FOLDS]) for n in range(_FOLDS)]
+        folds = [np.isin(np.arange(len(bench.steady)), order[n::_FOLDS]) for n in range(_FOLDS)]
         folds = [fold for fold in folds if fold.any()]
         estimates = joined([bench.compare(label, ~fold, fold) for fold in folds])
         tested = np.concatenate([np.flatnonzero(fold) for fold in folds])
@@ -55,7 +64,9 @@ def other_labels(bench: Bench) -> Task:
         details[column] = _details(label, estimates, tested)
         guesses.append(f"{_blind_guess(label.values[tested], label)} for {column}")
     if not scores:
-        raise Skipped("No further column varies over enough runs: four for a number, two of each class.")
+        raise Skipped(
+            f"It needs four runs for a number and two for each class, which {', '.join(labels)} lack."
+        )
     setup = (
         f"The runs are dealt into {_FOLDS} parts, and each part is tested after training on the others. "
         f"Guessing without any recording scores {'; '.join(guesses)}."
@@ -65,8 +76,7 @@ def other_labels(bench: Bench) -> Task:
 
 def _can_be_learned(label: Label) -> bool:
     _, counts = np.unique(label.values[~np.isnan(label.values)], return_counts=True)
-    enough = np.median(counts) >= 2 if label.classes else counts.sum() >= 4
-    return len(counts) > 1 and bool(enough)
+    return bool(np.median(counts) >= 2 if label.classes else counts.sum() >= 4)
 
 
 def _blind_guess(values: np.ndarray, label: Label) -> str:

@@ -39,7 +39,7 @@ def training_pairs(bench: Bench) -> Task:
         share(f"within 30%, {name}", {readout: miss[readout][part] for readout in miss}, SUCCESS, laboratory)
         for name, part, laboratory in (
             ("between the training masses", between, "most successes lie here"),
-            ("beyond them", ~between, "few"),
+            ("beyond them", ~between, "fewer"),
         )
     ]
     setup = (
@@ -135,7 +135,10 @@ def weight_and_frequency(bench: Bench) -> Task:
             f"It needs {mass.text(low, high)} at 2 frequencies, and a mass between them to test on."
         )
     scores, details = [], {}
-    for role, label, laboratory in (("mass", mass, ""), ("frequency", frequency, "4 of 4 shown are right")):
+    for role, label, laboratory in (
+        ("mass", mass, ""),
+        ("frequency", frequency, "right in the examples shown"),
+    ):
         estimates, truth = bench.compare(label, train, test), label.values[test]
         scores.append(rmse(f"{role} RMSE", label.unit, estimates, truth, laboratory))
         details[role] = {"unit": label.unit, "classes": (), "truth": truth, "estimates": estimates}
