@@ -46,6 +46,7 @@ def test_a_first_row_of_real_labels_is_kept(tmp_path):
         ("0 1 1\n0 1 1\n0 1", "Line 3 has 2 numbers, and line 1 has 3"),
         ("0 l 1\n0 1 1\n0 1 0", "Line 1 has 'l' in column 2"),
         ("0,1,1\n\n0,,1\n", "Line 3 has '' in column 2"),
+        ("#N/A,1,1\n0,1,1\n", "Line 1 has '#N/A'"),
         ("0 1\nnan 1\n", "NaN"),
         ("0101\n0110\n", "one number on each line"),
         ("only words\n", "no rows of numbers"),

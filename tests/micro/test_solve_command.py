@@ -196,6 +196,12 @@ def test_a_batch_shares_its_labels_and_boundary(solve, folder):
     assert ["white.png", "-", "0.2", "0.2"] in [line.split()[:4] for line in done.out.splitlines()]
 
 
+def test_text_files_among_separate_images_are_not_left_out_unseen(solve, folder):
+    (folder / "notes.txt").write_text("polished twice")
+    done = solve(".", "--each", "-k", "1,0.2", "--json")
+    assert (done.code, len(done.json)) == (0, 1) and "notes.txt" in done.err
+
+
 def test_ctrl_c_keeps_the_finished_rows_and_the_old_table(solve, folder, monkeypatch):
     images = save_images(folder / "in", 12)
     (folder / "table.csv").write_text("old")

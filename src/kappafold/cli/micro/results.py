@@ -40,7 +40,7 @@ class SolveView:
         ]
 
     def rows(self, result: Result) -> Iterator[list[Any]]:
-        row = ["x".join(map(str, result.shape)), result.boundary, result.scheme]
+        row: list[Any] = ["x".join(map(str, result.shape)), result.boundary, result.scheme]
         for tensor in (result.tensor, result.lower, result.upper):
             row += terms(tensor, self.names)
         row += [result.gap, *(result.fractions.get(label, 0.0) for label in self.labels)]

@@ -124,7 +124,7 @@ def solve(
                 plot_contrasts(plot, ratios, outcome, path.name, force=force)
 
         outcomes = batch.run(work, progress, workers=workers, scheduler=scheduler, device=device)
-        table = {"csv": csv, "header": view.header, "rows": view.rows, "force": force}
+        table: dict[str, Any] = {"csv": csv, "header": view.header, "rows": view.rows, "force": force}
         code = inputs.deliver(outcomes, len(paths), show, as_json=as_json, **table)
     view.finish()
     raise typer.Exit(code)

@@ -15,6 +15,7 @@ TRANSPARENT = 0xFFFFFFFF
 """The label of fully transparent pixels. It is no colour's, since white is the grey 255."""
 
 _WHITE = 255
+_CACHED_PIXELS = 2**15
 
 
 def label_of(key: Any) -> int:
@@ -69,15 +70,24 @@ def darkest_first(labels: Iterable[int]) -> list[int]:
 
 
 def merge_channels(pixels: np.ndarray, *, brightness_only: bool) -> np.ndarray:
-    """Labels of (..., 3) RGB or (..., 4) RGBA pixels, or just their brightness, for a threshold to cut."""
+    """Labels of (y, x, 3) RGB or (y, x, 4) RGBA pixels, or just their brightness, for a threshold to cut."""
     red, green, blue = (pixels[..., channel] for channel in range(3))
-    opaque = pixels.shape[-1] == 3 or (pixels[..., 3].all() and np.ptp(pixels[..., 3]) == 0)
+    opaque = pixels.shape[-1] == 3 or bool(0 < pixels[..., 3].min() == pixels[..., 3].max())
     if opaque and np.array_equal(red, green) and np.array_equal(red, blue):
         return red
-    channels = np.moveaxis(_eight_bit(pixels), -1, 0).astype(np.uint32, order="C")
+    pixels = _eight_bit(pixels)
+    merged = np.empty(red.shape, np.uint8 if brightness_only else np.uint32)
+    rows = max(1, _CACHED_PIXELS // red.shape[1])
+    for top in range(0, len(merged), rows):
+        merged[top : top + rows] = _merged(pixels[top : top + rows], opaque, brightness_only)
+    return merged
+
+
+def _merged(pixels: np.ndarray, opaque: bool, brightness_only: bool) -> np.ndarray:
+    channels = np.moveaxis(pixels, -1, 0).astype(np.uint32, order="C")
     red, green, blue = channels[:3] if opaque else _WHITE - (_WHITE - channels[:3]) * channels[3] // 255
     if brightness_only:
-        return _luma(red, green, blue).astype(np.uint8)
+        return _luma(red, green, blue)
     labels = np.where((red == green) & (red == blue), red, _packed(red, green, blue))
     if not opaque:
         labels[channels[3] == 0] = TRANSPARENT

@@ -74,7 +74,15 @@ def load(
 def images_in(folder: Path) -> list[Path]:
     """The files of a folder of separate images, in natural order. Text counts only if it is alone."""
     with _blaming(folder):
-        return files_in(folder, ({*_PICTURES, *_READERS} - {*_TEXT}, _TEXT))
+        files = files_in(folder, ({*_PICTURES, *_READERS} - {*_TEXT}, _TEXT))
+    if left := sorted(file.name for file in {*folder.iterdir()} - {*files} if file.suffix.lower() in _TEXT):
+        notices.warning(
+            "%s: %d text files are left out, such as %s. Name any that are images.",
+            folder,
+            len(left),
+            left[0],
+        )
+    return files
 
 
 def _read(path: Path, request: Request, crop: Crop | None) -> np.ndarray:

@@ -16,9 +16,6 @@ from kappafold.micro.images.crop import Box, box_shape
 
 notices = logging.getLogger("kappafold")
 
-COLOUR_WORK_BYTES = 40
-"""Memory for each pixel while its channels become a label."""
-
 _THREADED_PIXELS = 2**15
 
 
@@ -60,7 +57,7 @@ def layered(
         pixels = layer(index)[box]
         if pixels.ndim == 2:
             return pixels
-        require_room(pixels.shape[:2], COLOUR_WORK_BYTES)
+        require_room(pixels.shape[:2], 4)
         return merge_channels(pixels, brightness_only=request.brightness_only)
 
     def read_volume(box: Box) -> np.ndarray:

@@ -11,7 +11,8 @@ from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold.micro.images.source import Request, Source, from_array
 
-_NOT_BLANK = re.compile(r'[^\s,;|"]')
+# Empty rows and comments. A spreadsheet's #N/A is a missing pixel, and no comment.
+_SKIPPED = re.compile(r"[\s,;|]*$|\s*(%|#(?![A-Z]))")
 _SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
 
 
@@ -20,8 +21,7 @@ def open_text(path: Path, request: Request) -> Iterator[Source]:
     """Numbers between spaces, tabs, commas, semicolons or bars, less any titles and row or column numbers."""
     require_memory(10 * path.stat().st_size, "Reading it as text", "Save the image as a .npy or TIFF file.")
     text = path.read_text(encoding="utf-8-sig", errors="replace").replace('"', "")
-    lines = {number: line for number, line in enumerate(text.splitlines(), 1) if _NOT_BLANK.search(line)}
-    lines = {number: line for number, line in lines.items() if not line.lstrip().startswith(("#", "%"))}
+    lines = {number: line for number, line in enumerate(text.splitlines(), 1) if not _SKIPPED.match(line)}
     separator = _separator(list(lines.values())[len(lines) // 2]) if lines else None
     rows = {number: _plain(line, separator) for number, line in lines.items()}
     for number, row in list(rows.items()):
