@@ -1,0 +1,114 @@
+"""Fitting one network to solved images.
+
+The tensor is a least energy, so its slope in a link's conductance is that link's product of temperature drops.
+Nothing is back-propagated through the solver.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kappafold.micro.learn.surrogate.examples import Examples
+from kappafold.micro.learn.surrogate.soap import Soap
+from kappafold.micro.solver.devices import kernels_for, torch_device
+from kappafold.micro.surrogate.circuit import Circuit
+from kappafold.micro.surrogate.geometry import Geometry
+from kappafold.micro.surrogate.layout import cell_count, lay_out
+from kappafold.micro.surrogate.model import Network
+from kappafold.micro.surrogate.network import run_network
+from kappafold.micro.surrogate.uncertainty import exposure
+from kappafold.micro.surrogate.windows import Windows
+
+_CELLS_A_STEP = 6_000
+_FEWEST_IMAGES = 4
+_WARM_UP = 50
+_DOUBT_WEIGHT = 20
+"""Gives the doubts about a twentieth of the say in the hidden layers."""
+_BIAS = 0.08
+"""The share of the doubts that is taken to add up in full. Calibration replaces it."""
+
+
+def fit(
+    network: Network,
+    lessons: Sequence[tuple[Examples, float]],
+    steps: int,
+    rate: float,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    report: Callable[[float], None] = lambda done: None,
+) -> Network:
+    """`network` after `steps` steps, each on examples from one of the `lessons`, drawn by its share."""
+    place, random = torch_device(device), np.random.default_rng(seed)
+    weights = {
+        name: torch.tensor(values, device=place, requires_grad=True)
+        for name, values in network.weights.items()
+    }
+    optimiser, shares = Soap(list(weights.values())), np.array([share for _, share in lessons])
+    for step in range(steps):
+        examples = lessons[random.choice(len(lessons), p=shares / shares.sum())][0]
+        size = max(_FEWEST_IMAGES, _CELLS_A_STEP // cell_count(examples.shape, network.geometry.cell))
+        picked = random.choice(len(examples), min(size, len(examples)), replace=False)
+        loss = batch_loss(network.geometry, weights, examples, picked, random)
+        gradients = torch.autograd.grad(loss, optimiser.matrices)
+        # One batch with a closed gap should count for no more than another.
+        length = torch.nn.utils.get_total_norm(gradients) + 1e-20
+        optimiser.step(
+            [each / length for each in gradients], rate * min((step + 1) / _WARM_UP, 1 - step / steps)
+        )
+        report((step + 1) / steps)
+    return replace(network, weights={name: values.detach().cpu().numpy() for name, values in weights.items()})
+
+
+def batch_loss(
+    geometry: Geometry,
+    weights: dict[str, Tensor],
+    examples: Examples,
+    picked: np.ndarray,
+    random: np.random.Generator,
+) -> Tensor:
+    """The relative error of the `picked` examples, plus the misfit of their doubts, on grids laid at random."""
+    place, d = weights["gate"].device, geometry.dimensions
+
+    def put(values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=place)
+
+    def add(values: Tensor, rows: np.ndarray, count: int) -> Tensor:
+        return values.new_zeros(count, values.shape[1]).index_add(
+            0, torch.as_tensor(rows, device=place), values
+        )
+
+    images, t, true = examples.images(picked), examples.log_contrast[picked], examples.tensors[picked]
+    windows = Windows(
+        images, lay_out(images, geometry.cell, geometry.margin, examples.periodic, random), geometry
+    )
+    inputs = put(windows.read(slice(None)))
+    factors, doubts = run_network(
+        torch, weights, put(geometry.fractions), inputs, put(t[windows.items, None])
+    )
+    # Solves this small are quickest on the host, wherever the network is.
+    circuit = Circuit(windows, factors.detach().cpu().numpy(), t, kernels_for("cpu", np.float32))
+    drops, defined = circuit.drops(slice(None)), np.ones((d, d)) if examples.periodic else np.eye(d)
+
+    # Errors are counted in a unit that grows with the contrast as they do, and shrinks with the image.
+    unit = np.linalg.norm(true, axis=(1, 2)) * t**2 * 2e-3 / math.sqrt(windows.layout.narrow.size)
+    misses = (circuit.tensor - true) / unit[:, None, None]
+    # The loss is the error, not its square, or a few narrow gaps would drown all else.
+    sizes = np.sqrt((misses**2).sum(axis=(1, 2)) + 0.1)
+    pulls = (misses * ((2 + t) / 4 / sizes / unit)[:, None, None]).astype(np.float32)[windows.items]
+    slopes = sum(
+        (1 + (i != j)) * pulls[:, i, j, None] * drops[i] * drops[j] for i, j in np.argwhere(np.tril(defined))
+    )
+    loss = (put(slopes) * factors).sum()
+
+    shifts = (put(drops**2) * (factors.detach() * doubts)).sum(dim=2).T / put(unit[windows.items, None])
+    exposed = exposure(windows, shifts, inputs[:, -1], add)
+    variances = exposed.scatter + _BIAS**2 * exposed.total[:, :, None] * exposed.total[:, None, :]
+    variances = variances * put(0.5 + 0.5 * np.eye(d)) + 1e-3
+    # Student's t with five degrees of freedom, so that a rare large miss does not inflate every doubt.
+    surprise = variances.log() / 2 + 3 * torch.log1p(put(misses**2) / variances / 5)
+    return (loss + _DOUBT_WEIGHT * (surprise * put(defined / defined.sum())).sum()) / len(picked)

@@ -1,0 +1,183 @@
+"""Fitting or fine-tuning the surrogate on a user's dataset."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from kappafold._core.errors import InputError, require_extra
+from kappafold._core.files import PathLike, check_writable
+from kappafold._core.jobs import Scheduler, run_jobs
+from kappafold._core.progress import Progress, silent
+from kappafold.micro.dataset.open import Dataset, open_dataset
+from kappafold.micro.dataset.splits import split
+from kappafold.micro.learn.surrogate.calibrate import calibrated, try_network
+from kappafold.micro.learn.surrogate.examples import (
+    Examples,
+    images_at_once,
+    joined,
+    random_contrast,
+    solved_examples,
+)
+from kappafold.micro.solver.devices import torch_device
+from kappafold.micro.surrogate.model import Model, Network, load_surrogate, save_surrogate
+from kappafold.micro.surrogate.uncertainty import INTERVAL
+
+_STEPS, _TUNING_STEPS = 4_000, 1_500
+_TUNING_RATE = 1.5e-3
+_PIECE_SIDE = {2: 48, 3: 16}
+"""Most training is on small pieces, each of which tells about a few cells."""
+_WHOLE_SIDE = {2: 400, 3: 48}
+"""Larger images are cut to this size even to check the model, so that the time does not grow with theirs."""
+_PIXELS_A_STEP = {2: 2**16, 3: 2**15}
+_FEWEST_CHECKS = 32
+
+
+@dataclass(frozen=True)
+class Trained:
+    """How a model does on `held_out` of the dataset's `images`, at contrasts from 1/100 to 100.
+
+    `rms_before`, `rms` and `worst` are relative errors of single tensors, and `coverage` is the share of terms
+    that lie inside their 95% interval.
+    """
+
+    images: int
+    held_out: int
+    steps: int
+    rms_before: float
+    rms: float
+    worst: float
+    coverage: float
+
+
+def train_surrogate(
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    start_from: PathLike | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    scheduler: Scheduler = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Trained:
+    """Write a model for `predict(model=output)`, fitted to 70% of a dataset, calibrated on 15% and tested on 15%.
+
+    The images are solved here, since the surrogate predicts the mean of both schemes and a dataset holds one.
+
+    Args:
+        start_from: "shipped" or a model file to fine-tune, or None to start afresh. A network that tuning makes
+            worse keeps its old weights.
+        steps: for each network. The default is 4,000, or 1,500 to fine-tune. The solving grows in step.
+        scheduler: a Dask cluster for the solving.
+    """
+    require_extra("learn", "torch", "Training")
+    from kappafold.micro.learn.surrogate.fit import fit
+    from kappafold.micro.learn.surrogate.shipped import COURSES, RATE
+
+    check_writable(output, force=force)
+    torch_device(device)
+    if steps is None:
+        steps = _STEPS if start_from is None else _TUNING_STEPS
+    if steps < 1:
+        raise InputError(f"steps is {steps}, and must be at least 1.")
+    start = (
+        tuple(course.untrained(seed) for course in COURSES)
+        if start_from is None
+        else load_surrogate(start_from)
+    )
+    with open_dataset(dataset) as data:
+        d, count, random = len(data.shape), len(data), np.random.default_rng(seed)
+        before = tuple(network for network in start if network.geometry.dimensions == d)
+        if not before:
+            raise InputError(f"{start_from} has no network for {d}D images. Start from shipped, or afresh.")
+        fitted, checked, tested = split(data, np.array(list(map(_key, data))), (0.7, 0.15, 0.15), seed)
+        solve = partial(_solve, data, steps * _PIXELS_A_STEP[d], random, device, scheduler, progress)
+        lessons = [(solve(fitted, _PIECE_SIDE[d], 0.5), 3.0), (solve(fitted, _WHOLE_SIDE[d], 0.5), 1.0)]
+        checks, tests = (solve(rows, _WHOLE_SIDE[d], 0.25) for rows in (checked, tested))
+
+    after: list[Network] = []
+    for old in before:
+        report = partial(progress, f"Training on cells of {old.geometry.cell} pixels")
+        rate = RATE if start_from is None else _TUNING_RATE
+        new = fit(old, lessons, steps, rate, seed=seed, device=device, report=report)
+        trials = [try_network(each, [checks], device).asked(old is before[-1]) for each in (old, new)]
+        if len(trials[0].true):
+            better = int(trials[1].errors().mean() < trials[0].errors().mean())
+            after.append(calibrated((old, new)[better], trials[better]))
+    errors, scores = _test(tuple(after), tests, device)
+    rms_before, rms = (float(np.sqrt(np.mean(each**2))) for each in (_test(before, tests, device)[0], errors))
+    outcome = Trained(
+        count, len(tested), steps, rms_before, rms, float(errors.max()), float(np.mean(scores < INTERVAL))
+    )
+    others = [network for network in start if network.geometry.dimensions != d and start_from is not None]
+    settings = {"dataset": dataset, "start_from": start_from, "seed": seed, "outcome": outcome}
+    save_surrogate(output, after + others, settings, force=force)
+    return outcome
+
+
+def _key(image: np.ndarray) -> tuple[int, int]:
+    """The volume and surface, which shifted and turned copies of an image share."""
+    return int(image.sum()), sum(
+        np.count_nonzero(image != np.roll(image, 1, axis)) for axis in range(image.ndim)
+    )
+
+
+def _solve(
+    data: Dataset,
+    budget: int,
+    random: np.random.Generator,
+    device: str,
+    scheduler: Scheduler,
+    progress: Progress,
+    rows: np.ndarray,
+    side: int,
+    share: float,
+) -> Examples:
+    """Solve `share` of the `budget` of pixels: the images in `rows`, or pieces of them between plates."""
+    shape = tuple(min(side, length) for length in data.shape)
+    count = max(_FEWEST_CHECKS, round(share * budget / math.prod(shape)))
+    size = min(images_at_once(shape), count // 16)
+
+    def pieces() -> Iterator[np.ndarray]:
+        while True:
+            for row in random.permutation(rows):
+                image = data.image(int(row)) ^ np.uint8(random.integers(2))
+                corners = random.integers(np.subtract(data.shape, shape) + 1, size=(8, len(shape)))
+                cuts = [image[tuple(map(slice, corner, corner + shape))] for corner in corners]
+                yield next((cut for cut in cuts if cut.min() < cut.max()), cuts[0])
+
+    source, parts = pieces(), []
+    groups = (
+        (np.array([next(source) for _ in range(size)]), random_contrast(random)) for _ in range(count // size)
+    )
+    work = partial(_solve_group, shape == data.shape, device)
+    for part in run_jobs(work, groups, workers=None if device == "cpu" else 1, scheduler=scheduler):
+        parts.append(part)
+        progress(f"Solving images of {' x '.join(map(str, shape))} pixels", len(parts) / (count // size))
+    return joined(parts)
+
+
+def _solve_group(periodic: bool, device: str, group: tuple[np.ndarray, float]) -> Examples:
+    return solved_examples(*group, periodic, device)
+
+
+def _test(model: Model, tests: Examples, device: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each example's error and each term's score, from the first network that would be asked."""
+    errors, scores = [], []
+    for network in model:
+        if len(tests):
+            trial = try_network(network, [tests], device)
+            asked, left = trial.asked(network is model[-1]), trial.crowded
+            errors.append(asked.errors())
+            scores.append(asked.scores(network.calibration)[0])
+            tests = replace(
+                tests,
+                bits=tests.bits[left],
+                log_contrast=tests.log_contrast[left],
+                tensors=tests.tensors[left],
+            )
+    return np.concatenate(errors), np.concatenate(scores)

@@ -1,0 +1,1 @@
+"""Prediction with the shipped models. It needs no torch."""

@@ -1,0 +1,98 @@
+"""One network's answer for a batch of images, from pixels to tensor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from kappafold._core.jobs import split, stop_if_cancelled
+from kappafold.micro.solver.devices import kernels_for
+from kappafold.micro.surrogate.circuit import Circuit
+from kappafold.micro.surrogate.geometry import Geometry
+from kappafold.micro.surrogate.layout import cell_count, lay_out
+from kappafold.micro.surrogate.model import Network
+from kappafold.micro.surrogate.network import run_network
+from kappafold.micro.surrogate.uncertainty import Exposure, exposure, sum_rows
+from kappafold.micro.surrogate.windows import Windows
+
+_CROWDED = 0.5
+_CELLS_AT_ONCE = {True: 2048, False: 2**17}
+"""Windows that go through the network together: on the CPU, few enough to stay in cache."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`tensor` is (batch, d, d) for a good phase of 1, and `roughness` each image's mean over its mixed windows."""
+
+    tensor: np.ndarray
+    exposure: Exposure
+    roughness: np.ndarray
+
+
+def windows_of(images: np.ndarray, geometry: Geometry, periodic: bool) -> Windows:
+    """The windows of `images` (batch, *shape), which hold 1 in the poor phase."""
+    return Windows(images, lay_out(images, geometry.cell, geometry.margin, periodic), geometry)
+
+
+def is_crowded(windows: Windows) -> np.ndarray:
+    """For each image, whether so many of its cells are mixed that finer ones suit it better."""
+    return np.bincount(windows.items, minlength=len(windows.states)) > _CROWDED * windows.layout.narrow.size
+
+
+def estimate(network: Network, windows: Windows, log_contrast: np.ndarray, device: str = "cpu") -> Estimate:
+    """Run the network on the mixed windows, and solve the circuit. `log_contrast` is (batch,)."""
+    geometry, kernels, count = network.geometry, kernels_for(device, np.float32), len(windows.mixed)
+    library: Any = np if device == "cpu" else __import__("torch")
+    weights = {name: kernels.put(values) for name, values in network.weights.items()}
+    fractions, contrasts = kernels.put(geometry.fractions), log_contrast.astype(np.float32)[:, None]
+    factors, errors = np.empty((2, count, len(geometry.links)), np.float32)
+    roughness, shifts = np.empty(count, np.float32), np.empty((count, geometry.dimensions), np.float32)
+    alike = np.ptp(contrasts) == 0
+
+    def conduct(part: slice) -> None:
+        inputs, t = windows.read(part), contrasts[:1] if alike else contrasts[windows.items[part]]
+        conductances, doubts = run_network(library, weights, fractions, kernels.put(inputs), kernels.put(t))
+        factors[part], errors[part] = kernels.get(conductances), kernels.get(conductances * doubts)
+        roughness[part] = inputs[:, -1]
+
+    _in_parts(conduct, count, _CELLS_AT_ONCE[device == "cpu"])
+    circuit = Circuit(windows, factors, log_contrast, kernels)
+
+    def expose(part: slice) -> None:
+        energies = circuit.drops(part)
+        energies *= energies
+        energies *= errors[part]
+        shifts[part] = (energies @ np.ones(len(geometry.links), np.float32)).T
+
+    _in_parts(expose, count, 8 * _CELLS_AT_ONCE[True])
+    sums = sum_rows(np.transpose([roughness, np.ones(count)]), windows.items, len(log_contrast))
+    return Estimate(
+        circuit.tensor, exposure(windows, shifts, roughness), sums[:, 0] / np.maximum(sums[:, 1], 1)
+    )
+
+
+def bytes_needed(geometry: Geometry, shape: tuple[int, ...]) -> float:
+    """The peak memory for one image, if every cell is mixed."""
+    return np.prod(shape, dtype=float) + cell_count(shape, geometry.cell) * (8 * len(geometry.links) + 160)
+
+
+def single_threaded_products() -> Any:
+    """A context in which BLAS starts no threads of its own, which would fight with ours over small matrices."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _in_parts(function: Callable[[slice], None], count: int, size: int) -> None:
+    def run(first: int, last: int) -> None:
+        for part in range(first, last):
+            function(slice(part * size, (part + 1) * size))
+            stop_if_cancelled()
+
+    split(run, -(-count // size))

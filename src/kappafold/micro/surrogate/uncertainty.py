@@ -1,0 +1,73 @@
+"""From the doubt in each link to the standard deviation of the tensor.
+
+An error in a link moves the tensor in proportion to the energy in that link. Errors of unlike windows add as
+independent ones, and those of equal windows add in full, so a repeated pattern is no surer than its one tile.
+On top comes a bias that no number of cells averages away, and that grows with the windows' roughness.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kappafold.micro.solver.grid import Array
+from kappafold.micro.surrogate.windows import Windows
+
+INTERVAL = 1.96
+"""The 95% interval is this many standard deviations to either side."""
+
+CALIBRATION_SHAPE = (4, 3)
+"""Rows: the logs of the factors on scatter, total and rough total, and on off-diagonal terms. Each is a quadratic."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Sums over each image's cells of e (d,), the change in the diagonal if a cell's links all erred by their doubt.
+
+    Attributes:
+        scatter: (batch, d, d), the sum of e_i e_j over groups of equal windows.
+        total: (batch, d), the sum of e.
+        rough: (batch, d), the sum of e times the window's roughness.
+    """
+
+    scatter: Array
+    total: Array
+    rough: Array
+
+
+def sum_rows(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """(count, m): the sums of `values` (n, m) that share an entry of `rows`."""
+    return np.transpose([np.bincount(rows, column, count) for column in values.T])
+
+
+def exposure(
+    windows: Windows,
+    shifts: Array,
+    roughness: Array,
+    add: Callable[[Array, np.ndarray, int], Array] = sum_rows,
+) -> Exposure:
+    """Sum the `shifts` e (cells, d) of the mixed cells. Training passes torch arrays, with an `add` for them."""
+    batch, d = windows.layout.stretch.shape
+    keys, groups = np.unique(windows.items << 40 | windows.likeness % (2**40 - 87), return_inverse=True)
+    together = add(shifts, groups, len(keys))
+    products = (together[:, :, None] * together[:, None, :]).reshape(-1, d * d)
+    return Exposure(
+        scatter=add(products, keys >> 40, batch).reshape(batch, d, d),
+        total=add(shifts, windows.items, batch),
+        rough=add(shifts * roughness[:, None], windows.items, batch),
+    )
+
+
+def deviations(exposed: Exposure, calibration: np.ndarray, log_contrast: np.ndarray) -> np.ndarray:
+    """(batch, d, d): the standard deviation of each term."""
+    scatter, total, rough, off_diagonal = np.exp(calibration @ contrast_powers(log_contrast).T)[
+        :, :, None, None
+    ]
+    bias = total * exposed.total[:, None] + rough * exposed.rough[:, None]
+    spread = np.sqrt(scatter**2 * exposed.scatter + bias * bias.transpose(0, 2, 1))
+    return spread * np.where(np.eye(exposed.total.shape[1]), 1, off_diagonal)
+
+
+def contrast_powers(log_contrast: np.ndarray) -> np.ndarray:
+    """(batch, 3): the terms of a calibration's quadratics, about a contrast of 10."""
+    return np.vander(log_contrast / np.log(10) - 1, CALIBRATION_SHAPE[1], increasing=True)
