@@ -60,7 +60,7 @@ ROWS = [
     Row("400^2 dense, R=100", DENSE, R100, (MUGRID, AMG)),
     Row("64^2, R=5", partial(spheres, 64, 64, width=12), R5, (MUGRID, AMG)),
     Row("prime 401 x 397, R=5", partial(spheres, 401, 397, width=80), R5, (MUGRID, AMG)),
-    Row("prime 67 x 71 x 73, R=5", partial(spheres, 67, 71, 73), R5, (FANS, MUGRID)),
+    Row("prime 67 x 71 x 73, R=5", partial(spheres, 67, 71, 73), R5, (MUGRID, AMG)),
     Row("128^3, R=5", CUBE, R5, (FANS, MUGRID)),
     Row("128^3, R=100", CUBE, R100, (FANS, MUGRID)),
     Row(

@@ -15,6 +15,8 @@ def conductivity(image, values, tolerance, ranks=1):
     """The (d, d) tensor for labels 0, 1, ... of conductivity `values`, at a relative residual of `tolerance`."""
     # FANS is 3D only, and crashes on a single layer.
     volume = image if image.ndim == 3 else np.stack([image, image])
+    if len(volume) % 2:
+        raise ValueError("FANS 0.6.2 does not finish when the number of slices is odd.")
     settings = {
         "microstructure": {"filepath": "in.h5", "datasetname": "/ms", "L": list(volume.shape[::-1])},
         "problem_type": "thermal",

@@ -235,7 +235,7 @@ def test_memory_does_not_grow_with_the_number_of_files(monkeypatch, folder):
 def test_a_cluster_gives_the_local_results(solve, folder, cluster):
     save_images(folder / "in", 9)
     (folder / "in" / "4.npy").write_text("broken")
-    arguments = ("in", "--each", "-k", "1,0.2", "--json")
+    arguments = ("in", "--each", "-k", "1,0.2", "--boundary", "periodic", "--json")
     local, remote = solve(*arguments), solve(*arguments, "--scheduler", cluster.address)
     assert (remote.code, remote.err) == (2, local.err)
     tensors = [[result["tensor"] for result in done.json if "tensor" in result] for done in (local, remote)]
