@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.readout.gaps import completed, filled, seen_mean
+from kappafold.origami.readout.gaps import completed, filled, seen_mean, usually_seen
 from kappafold.origami.readout.ridge import Fitted, folds_for
 from kappafold.origami.readout.selection import choose, columns, held_out_error
 
-_HIDDEN_SHARE = 0.1
 # An error this small, as a share of the label's spread, leaves nothing to gain.
 _EXACT = 0.003
 
@@ -54,7 +53,7 @@ class DefaultModel:
         `classes` holds the runs' class labels, each as (runs, classes) of 0 and 1.
         """
         features = seen_mean(windows, axis=1)
-        used = np.isnan(features[:, :, 0]).mean(axis=0) <= _HIDDEN_SHARE
+        used = usually_seen(features)
         if np.isnan(features[:, used, 0]).all(axis=1).any():
             raise InputError(
                 "No marker is seen in nine of ten training runs. Leave out the poorly tracked runs."
@@ -83,7 +82,9 @@ class DefaultModel:
 
     def predict(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs (runs, outputs) and their standard uncertainty (runs,), or NaN where nothing was seen."""
-        inputs = columns(_by_kind(filled, seen_mean(windows[:, :, self.used], axis=1), self.examples))
+        inputs = columns(
+            _by_kind(filled, seen_mean, usually_seen(windows[:, :, self.used], axis=1), self.examples)
+        )
         if len(self.steps) == 1:
             return self.steps[0].predict(inputs), np.full(len(inputs), self.std[0])
         gate, *ridges = self.steps

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kappafold.origami.readout.features import Features
-from kappafold.origami.readout.gaps import completed
+from kappafold.origami.readout.gaps import completed, usually_seen
 
 # A marker may pass the ends of its training range by this share of the range.
 _MARGIN = 0.3
@@ -16,6 +16,7 @@ _BEND = 0.15
 _LEAST_BEND = 0.005
 _FREQUENCY_RATIO = 1.1
 _SWING_RATIO = 2.0
+_SEEN_SHARE = 0.8
 
 
 def unlike_training(
@@ -26,13 +27,15 @@ def unlike_training(
     Its pose is compared with those of `peers` (runs,) alone. `levels` is the fewest values that any of
     the readout's numbers was trained on.
     """
-    seen = ~np.isnan(run[:, 0]) & ~np.isnan(training[:, :, 0]).all(axis=0)
-    if not seen.any():
-        return ["none of its markers was seen in training"]
+    trained = usually_seen(training)
+    seen = trained & ~np.isnan(run[:, 0])
+    if seen.sum() <= _SEEN_SHARE * trained.sum():
+        return [f"it shows only {seen.sum()} of the {trained.sum()} markers"]
     whole = completed(training[:, seen].reshape(len(training), -1)).reshape(len(training), seen.sum(), -1)
     new, known = Features.of(run[seen]), Features.of(whole)
     # The calmest markers' ripple is the camera's noise; one frame's worth covers the error of any average.
-    noise = max(np.quantile(new.ripple, 0.1), np.quantile(known.ripple, 0.1), 1e-9)
+    # Without noise, what the swing leaks into the pose takes its place.
+    noise = max(np.quantile(new.ripple, 0.1), np.quantile(known.ripple, 0.1), 0.005 * known.swing.max(), 1e-9)
     return [
         *_pose_faults(new.pose, known.pose[peers], levels, noise, np.array(markers)[seen], unit),
         *_motion_faults(new, known, noise, unit),

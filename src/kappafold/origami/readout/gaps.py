@@ -20,6 +20,11 @@ def seen_mean(values: np.ndarray, axis: int) -> np.ndarray:
         return np.where(seen, values, 0).sum(axis=axis) / seen.sum(axis=axis)
 
 
+def usually_seen(features: np.ndarray) -> np.ndarray:
+    """(markers,) whether each has `features` (runs, markers, kinds) in at least nine runs of ten."""
+    return np.isnan(features[:, :, 0]).mean(axis=0) <= 0.1
+
+
 def filled(rows: np.ndarray, examples: np.ndarray) -> np.ndarray:
     """`rows` (n, columns) with each NaN predicted from the row's other columns.
 
@@ -41,4 +46,6 @@ def filled(rows: np.ndarray, examples: np.ndarray) -> np.ndarray:
 
 def completed(examples: np.ndarray) -> np.ndarray:
     """`examples` (runs, columns) with each NaN predicted from the other runs and columns."""
-    return filled(examples, np.where(np.isnan(examples), seen_mean(examples, axis=0), examples))
+    rough = np.where(np.isnan(examples), seen_mean(examples, axis=0), examples)
+    better = filled(examples, rough)
+    return np.where(np.isnan(better), rough, better)

@@ -58,17 +58,21 @@ class Label:
             classes = [f"{level:g}" for level in np.unique(cells[~np.isnan(cells)])]
         else:
             texts = [str(cell).strip().lower() for cell in cells]
-            classes = _in_order(set(texts) - {""})
+            classes = sorted(set(texts) - {""})
+            if along := _along(classes):
+                classes = [name for _, name in sorted(zip(along, classes, strict=True))]
         codes = np.array([classes.index(text) if text else np.nan for text in texts], dtype=float)
         return cls(column, unit, codes, tuple(classes))
 
     @property
-    def is_ordered(self) -> bool:
-        """Whether the classes' names tell left from right: numbers, letters, or words for sides."""
-        if set(self.classes) <= set(_SIDES):
-            return True
-        stems = {re.sub(r"-?[\d.]+$|^[a-z]$", "", name) for name in self.classes}
-        return len(stems) == 1
+    def places(self) -> np.ndarray | None:
+        """(runs,) how far to the right each run's class lies, or None if the names don't tell."""
+        along = _along(self.classes)
+        return (
+            None
+            if along is None
+            else np.append(along, np.nan)[np.nan_to_num(self.values, nan=-1).astype(int)]
+        )
 
     def levels(self, runs: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The distinct values among `runs`, rising."""
@@ -133,7 +137,14 @@ def _matches(role: str, labels: Mapping[str, np.ndarray]) -> list[str]:
     return numeric or matches
 
 
-def _in_order(names: set[str]) -> list[str]:
-    if names <= set(_SIDES):
-        return sorted(names, key=lambda name: (_SIDES[name], name))
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(12), name))
+def _along(names: Sequence[str]) -> list[float] | None:
+    """A coordinate for each name, if all are words for sides, or letters, or numbers after one prefix."""
+    if set(names) <= set(_SIDES):
+        return [_SIDES[name] for name in names]
+    if all(re.fullmatch("[a-z]", name) for name in names):
+        return [ord(name) for name in names]
+    parts = [part for name in names if (part := re.fullmatch(r"(\D*?)(-?\d+(?:\.\d+)?)", name))]
+    if len(parts) == len(names) and len({part[1] for part in parts}) == 1:
+        # After a prefix, as in "p-2", the hyphen is no sign.
+        return [abs(float(part[2])) if part[1] else float(part[2]) for part in parts]
+    return None

@@ -100,26 +100,13 @@ def weight_and_side(bench: Bench) -> Task:
 def _sides(bench: Bench) -> tuple[Label, np.ndarray]:
     """Each run's side as -1, 0 or 1, and whether its payload is at an end."""
     position = bench.need("position", 2)
-    if not position.is_ordered:
+    if (places := position.places) is None:
         raise Skipped(
             f"The positions {', '.join(position.classes)} do not say which is left. Use letters or numbers."
         )
     first, last = position.levels()[[0, -1]]
-    places = _places(position)
     side = np.sign(2 * places - places[position.among(first)][0] - places[position.among(last)][0])
     return replace(position, values=side, classes=()), position.among([first, last])
-
-
-def _places(position: Label) -> np.ndarray:
-    """(runs,) how far along the sheet each payload is. A campaign may leave out letters or numbers."""
-    names = position.classes
-    if all(name.lstrip("-").replace(".", "", 1).isdecimal() for name in names):
-        along = [float(name) for name in names]
-    elif all(len(name) == 1 for name in names) and list(names) == sorted(names) and names != ("l", "m", "r"):
-        along = [float(ord(name)) for name in names]
-    else:
-        along = [float(index) for index in range(len(names))]
-    return np.array([np.nan if np.isnan(code) else along[int(code)] for code in position.values])
 
 
 def _wrong_side(estimates: Estimates, truth: np.ndarray) -> dict[str, np.ndarray]:

@@ -68,7 +68,7 @@ def weight_by_position(bench: Bench) -> Task:
     names = details["levels"]
     shown = (
         {0: "the corner", (len(names) - 1) // 2: "the centre"}
-        if position.is_ordered and len(names) > 2
+        if position.places is not None and len(names) > 2
         else {}
     )
     scores = [

@@ -1,0 +1,231 @@
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kappafold import InputError, origami
+from kappafold.origami.readout.features import Features, window_features
+from kappafold.origami.readout.model import UnfamiliarWarning
+from tests.origami.toy_sheet import REST, SAG, changed, hidden, toy_campaign, toy_run
+
+pytestmark = pytest.mark.filterwarnings("error")
+STORED = Path(__file__).parents[1] / "stored" / "readout.h5"
+
+
+@pytest.fixture(scope="module")
+def grid():
+    return toy_campaign([2, 7, 12, 17], range(4), [1.5, 3, 5])
+
+
+@pytest.fixture(scope="module")
+def readout(grid):
+    return origami.fit(grid, grid.labels)
+
+
+def two_masses(**options):
+    return origami.fit([toy_run(3), toy_run(16)], {"mass_g": [3, 16]}, **options)
+
+
+@given(st.floats(1.1, 8), st.floats(0, 0.3), st.floats(0, 0.3))
+def test_features_of_a_sine_ignore_partial_cycles_gaps_and_uneven_times(hz, jitter, lost):
+    random = np.random.default_rng(1)
+    run = toy_run(hz=hz, noise=0, time=(np.arange(125) + random.uniform(-jitter, jitter, 125)) / 25)
+    features = Features.of(window_features(hidden(run, random.random((125, 6)) < lost), 2.0)[1].mean(axis=0))
+    np.testing.assert_allclose(features.pose, REST + 5 * SAG[0], atol=0.1)
+    assert features.swing[0] == pytest.approx([0, 4], abs=0.1)
+    assert features.shared_frequency_hz == pytest.approx(hz, abs=0.06)
+
+
+def test_linear_is_the_pseudo_inverse_on_heights_for_several_targets():
+    runs, new = [toy_run(3), toy_run(16, hz=5), toy_run(8, at=1)], toy_run(9)
+    labels = {"mass_g": [3, 16, 8], "frequency_hz": [3, 5, 3]}
+    states = np.vstack([run.positions[25:100, :, 1] for run in runs])
+    targets = np.repeat(np.transpose(list(labels.values())), 75, axis=0)
+    weights = np.linalg.pinv(np.column_stack([np.ones(225), states])) @ targets
+    output = weights[0] + new.positions[:, :, 1] @ weights[1:]
+    readout = origami.fit(runs, labels, method="linear", trim_s=1)
+    np.testing.assert_allclose(list(readout.predict(new).values.values()), output[25:100].mean(axis=0))
+    timeline = readout.follow(new)
+    np.testing.assert_allclose(timeline.values["mass_g"], output[:, 0].reshape(25, 5).mean(axis=1))
+    np.testing.assert_allclose(timeline.time_s, 0.08 + 0.2 * np.arange(25))
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize(("name", "values"), [("mass", (3, 9, 16)), ("hz", (2, 3.3, 6)), ("mm", (2, 5, 8))])
+def test_two_runs_teach_whichever_thing_differs_and_give_no_uncertainty(name, values, noise):
+    low, middle, high = (toy_run(**{name: value}, noise=noise) for value in values)
+    prediction = origami.fit([low, high], {"y": values[::2]}).predict(middle)
+    assert prediction.values["y"] == pytest.approx(values[1], abs=0.05)
+    assert (prediction.std, prediction.unfamiliar) == ({"y": None}, ())
+
+
+def test_unseen_masses_get_numbers_classes_and_an_honest_uncertainty(readout):
+    tests = toy_campaign([4, 9.5, 15], range(4), [2, 2.5, 4.2])
+    found = [readout.predict(run) for run in tests]
+    errors = np.array([each.values["mass_g"] for each in found]) - tests.labels["mass_g"]
+    assert np.abs(errors).max() < 0.1
+    assert 0.4 < np.sqrt(np.mean((errors / [each.std["mass_g"] for each in found]) ** 2)) < 1.5
+    assert [each.values["position"] for each in found] == list(tests.labels["position"])
+    assert [each.values["frequency_hz"] for each in found] == pytest.approx(
+        tests.labels["frequency_hz"], abs=0.02
+    )
+    assert not any(each.unfamiliar for each in found)
+
+
+def test_three_values_do_not_collapse_to_the_middle_one():
+    runs = toy_campaign([3, 9, 15], range(2), [2, 4, 6])
+    found = origami.fit(runs, runs.labels).estimate(toy_run(5, hz=5.5))
+    assert found == {
+        "mass_g": pytest.approx(5, abs=0.1),
+        "position": "a",
+        "frequency_hz": pytest.approx(5.5, abs=0.02),
+    }
+
+
+def test_a_label_that_the_runs_do_not_show_gets_a_large_uncertainty(grid):
+    labels = np.random.default_rng(0).normal(size=len(grid))
+    assert origami.fit(grid, {"y": labels}).predict(toy_run()).std["y"] > 0.8 * labels.std()
+
+
+def test_numbers_can_be_classes_and_blank_labels_are_left_out():
+    runs = [toy_run(8, at) for at in (0, 1, 2, 3)]
+    readout = origami.fit(runs, {"slot": [1, 2, None, 4]}, classes=["slot"])
+    assert readout.estimate(toy_run(8, 3, seed=1)) == {"slot": 4}
+
+
+def test_windows_follow_a_drive_that_changes():
+    readout = origami.fit([toy_run(hz=hz) for hz in (2, 4, 6)], {"hz": [2, 4, 6]})
+    positions = np.vstack([toy_run(hz=hz, seed=1).positions for hz in (6, 2.5)])
+    timeline = readout.follow(origami.Recording(np.arange(250) / 25, positions))
+    clear = np.abs(timeline.time_s - 5) > readout.window_s / 2
+    assert timeline.values["hz"][clear] == pytest.approx(
+        np.where(timeline.time_s < 5, 6, 2.5)[clear], abs=0.05
+    )
+    assert not timeline.unfamiliar
+
+
+@pytest.mark.parametrize("method", ["default", "linear"])
+def test_the_trim_is_remembered(method, tmp_path):
+    two_masses(trim_s=(2, 0), method=method).save(tmp_path / "readout.h5")
+    run = toy_run(9)
+    jolted = changed(run, positions=run.positions + 50 * (run.time_s < 2)[:, None, None])
+    assert origami.load_readout(tmp_path / "readout.h5").estimate(jolted)["mass_g"] == pytest.approx(
+        9, abs=0.1
+    )
+
+
+@pytest.mark.parametrize("method", ["default", "linear"])
+def test_missing_samples_are_not_zeros(method):
+    lost = np.random.default_rng(0).random((3, 125, 6)) < 0.1
+    low, middle, high = (hidden(toy_run(mass), where) for mass, where in zip((3, 9, 16), lost, strict=True))
+    readout = origami.fit([hidden(low, np.s_[:, 2]), high], {"mass_g": [3, 16]}, method=method)
+    assert readout.ignored == ("m3",)
+    assert readout.estimate(middle)["mass_g"] == pytest.approx(9, abs=0.1)
+
+
+def test_a_hidden_marker_is_predicted_from_the_others_or_named(readout):
+    run = hidden(toy_run(9, at=2), np.s_[:, 4])
+    found = readout.predict(run)
+    assert found.values["mass_g"] == pytest.approx(9, abs=0.1)
+    assert (found.values["position"], found.unseen) == ("c", ("m5",))
+    with pytest.raises(InputError, match="hidden: m5"):
+        two_masses(method="linear").predict(run)
+    with pytest.raises(InputError, match="shows no marker"):
+        readout.predict(hidden(run, np.s_[:]))
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [
+        (changed(toy_run(9), positions=toy_run(9).positions + 1), "m1 sits 1.4"),
+        (toy_run(9, at=3), "sits|bends"),
+        (toy_run(20), "outside the trained 3 to 16"),
+        (toy_run(9, hz=6), "moves at 6 Hz, against 3 Hz"),
+        (toy_run(9, mm=0), "swings by"),
+        (hidden(toy_run(9), np.s_[:, 1:]), "only 1 of the 6"),
+    ],
+)
+def test_an_unfamiliar_run_is_flagged(run, reason):
+    with pytest.warns(UnfamiliarWarning, match=reason):
+        two_masses().estimate(run)
+
+
+def test_a_load_between_two_trained_positions_is_flagged(readout):
+    blend = (toy_run(9, 0, mm=0).positions + toy_run(9, 1, mm=8).positions) / 2
+    assert readout.predict(changed(toy_run(), positions=blend)).unfamiliar
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [
+        (toy_run().select(["m1", "m2", "m3", "m4", "m5"]), "lacks the markers m6"),
+        (changed(toy_run(), unit="px"), "in px, not mm"),
+        (changed(toy_run(), up="-y"), "with -y up"),
+        (toy_run(time=np.arange(125) / 24), "24 frames a second, not 25"),
+        (toy_run().between(0, 0.2), "needs 12 frames"),
+    ],
+)
+def test_a_recording_that_does_not_match_is_refused(readout, run, reason):
+    with pytest.raises(InputError, match=reason):
+        readout.predict(run)
+
+
+def test_markers_go_by_name():
+    run, readout = toy_run(9), two_masses(markers=["m5", "m2"])
+    expected = readout.estimate(run)
+    assert (
+        readout.estimate(run.select(run.markers[::-1]))
+        == readout.estimate(run.select(["m2", "m5"]))
+        == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "reason"),
+    [
+        ({"y": [1, 1]}, {}, "only the value 1"),
+        ({"y": [1, 2, 3]}, {}, "each of 2 runs"),
+        ({"y": [1, "2 g"]}, {}, "mixes numbers with text"),
+        ({"y": [1, np.inf]}, {}, "finite"),
+        ([1, 2], {}, "as in"),
+        ({"y": [1, 2]}, {"method": "ridge"}, "default, linear, pose"),
+        ({"y": [1, 2]}, {"trim_s": 3}, "Run 1 lasts 5 s"),
+        ({"y": [1, 2]}, {"trim_s": -1}, "0 s or more"),
+        ({"y": [1, 2]}, {"window_s": 9}, "shortest run"),
+        ({"y": [1, 2]}, {"classes": ["z"]}, "classes names z"),
+    ],
+)
+def test_bad_training_input_is_explained(labels, options, reason):
+    with pytest.raises(InputError, match=reason):
+        origami.fit([toy_run(3), toy_run(16)], labels, **options)
+
+
+def test_a_saved_readout_gives_the_same_answers(readout, tmp_path):
+    readout.save(tmp_path / "readout.h5")
+    assert origami.load_readout(tmp_path / "readout.h5").predict(toy_run(9, 1)) == readout.predict(
+        toy_run(9, 1)
+    )
+
+
+def test_the_stored_file_of_this_release_opens_whole():
+    found = origami.load_readout(STORED).predict(toy_run(9.5, at=1, hz=2))
+    assert found.values == {"mass_g": pytest.approx(9.5, abs=0.1), "position": "b"}
+    assert 0 < found.std["mass_g"] < 0.1
+
+
+def test_a_newer_foreign_or_cut_file_is_refused(grid, tmp_path):
+    path = tmp_path / "readout.h5"
+    path.write_bytes(STORED.read_bytes())
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(InputError, match="upgrade"):
+        origami.load_readout(path)
+    path.write_bytes(STORED.read_bytes()[:5000])
+    with pytest.raises(InputError, match="cut short"):
+        origami.load_readout(path)
+    grid[:2].save(path, force=True)
+    with pytest.raises(InputError, match="holds a kappafold campaign"):
+        origami.load_readout(path)

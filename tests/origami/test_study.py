@@ -1,0 +1,134 @@
+import json
+
+import numpy as np
+import pytest
+
+from kappafold import InputError, origami
+from kappafold.origami.studies.labels import Label, find_columns
+from kappafold.origami.studies.markers import best_subsets
+from tests.origami.toy_sheet import changed, hidden, toy_campaign, toy_run
+
+
+def scores(study, task, readout="default"):
+    return {score.name: score.values[readout] for score in study.tasks[task].scores}
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    return origami.study(quick=True)
+
+
+def test_the_simulated_campaign_allows_every_task_of_the_paper(simulated):
+    assert (len(simulated.tasks), simulated.skipped, simulated.about["simulated"]) == (11, {}, True)
+    unseen = scores(simulated, "unseen_masses")
+    assert unseen["mass RMSE"] < 0.5
+    assert unseen["exact position of 4"] == 100
+    assert unseen["frequency RMSE"] < 0.05
+    assert scores(simulated, "frequency_recognition")["RMSE in windows without a change"] < 0.05
+    assert scores(simulated, "amplitude_recognition")["nearest level is the true one"] > 90
+
+
+def test_the_controls_know_only_what_physics_lets_them(simulated):
+    clamped, pose = (scores(simulated, "unseen_masses", readout) for readout in ("clamped", "pose"))
+    assert clamped["mass RMSE"] > 2.5 and clamped["frequency RMSE"] < 0.05
+    assert pose["mass RMSE"] < 0.5 and pose["frequency RMSE"] > 0.5
+
+
+@pytest.mark.parametrize("method", ["default", "linear", "pose"])
+def test_the_study_scores_what_fit_gives(simulated, method):
+    runs = simulated.campaign.where(file="")
+    train = runs.where(mass_g=[3, 9, 15])
+    labels = {name: train.labels[name] for name in ("mass_g", "position")}
+    readout = origami.fit(train, labels, method=method, trim_s=5)
+    estimates = [readout.predict(run).values["mass_g"] for run in runs.where(mass_g=[6, 12])]
+    np.testing.assert_allclose(
+        simulated.tasks["unseen_masses"].details["mass"]["estimates"][method], estimates
+    )
+
+
+def test_the_report_animates_and_its_numbers_lie_beside_it(simulated, open_report, tmp_path):
+    simulated.save_report(tmp_path / "study.html")
+    numbers = json.loads((tmp_path / "study.json").read_text())
+    mass_rmse = numbers["tasks"]["unseen_masses"]["scores"][0]["values"]["default"]
+    page = open_report(tmp_path / "study.html")
+    assert f"{mass_rmse:.3g} g" in page.inner_text(".finding") and "simulated" in page.inner_text(".finding")
+    assert page.locator("img").count() == 11
+    page.wait_for_function("document.getElementById('frame').value > 0")
+    pictures = set()
+    for clip, frame in ((0, 0), (0, 3), (2, 3)):
+        page.select_option("#clip", index=clip)
+        page.fill("#frame", str(frame))
+        pictures.add(page.evaluate("document.getElementById('sheet').toDataURL()"))
+    assert len(pictures) == 3 and page.inner_text("#play") == "Play"
+
+
+def test_a_small_laboratory_gets_the_tasks_that_its_labels_allow(open_report, tmp_path):
+    random, runs, masses = np.random.default_rng(0), [], [0, 2.1, 4.9, 7.4, 10.2, 12.0]
+    nasty = "</script><script>alert(1)</script> $x^$"
+    for mass in masses:
+        frames = random.integers(150, 250)
+        run = toy_run(mass, time=(np.arange(frames) + random.uniform(-0.2, 0.2, frames)) / 30)
+        in_pixels = changed(run, positions=run.positions * [3, -3], unit="px", up=None)
+        runs.append(hidden(changed(in_pixels, markers=[nasty, *"bcdef"]), random.random((frames, 6)) < 0.05))
+    labels = {"weight": masses, "file": [nasty] * 6, nasty: ["=1+1", nasty] * 3}
+    study = origami.study(origami.Campaign(runs, labels))
+    assert list(study.tasks) == ["unseen_masses", "training_pairs", "markers", "other_labels"]
+    assert "No column gives the position" in study.skipped["left_or_right"]
+    assert study.about["control_markers"] == [nasty] and not study.about["simulated"]
+    assert scores(study, "unseen_masses")["mass RMSE"] < 0.1
+    study.save_report(tmp_path / "study.html")
+    text = open_report(tmp_path / "study.html").inner_text("body")
+    assert nasty in text and "No column gives the position" in text
+
+
+def test_repeated_runs_serve_for_recognition_where_there_are_no_sequences():
+    levels = [2, 5, 2, 5, 5]
+    runs = [toy_run(hz=hz, seed=seed) for seed, hz in enumerate(levels)]
+    study = origami.study(origami.Campaign(runs, {"Anregung": levels}), columns={"frequency": "Anregung"})
+    assert list(study.tasks["frequency_recognition"].details["truth"]) == [2, 5, 5]
+    assert scores(study, "frequency_recognition")["RMSE in windows without a change"] < 0.05
+
+
+def test_labels_that_allow_nothing_are_explained():
+    with pytest.raises(InputError, match="needs 3 values of mass_g, and the runs have 2"):
+        origami.study(toy_campaign([3, 16]))
+
+
+@pytest.mark.parametrize(
+    ("names", "places"),
+    [
+        (["Right", "left", "centre"], [2, 0, 1]),
+        (["R", "L", "M"], [2, 0, 1]),
+        (["h", "A", "c"], [7, 0, 2]),
+        (["p10", "p1", "p2"], [9, 0, 1]),
+        ([12.5, -2.0, 3.0], [14.5, 0, 5]),
+        (["tip", "root", "edge"], None),
+    ],
+)
+def test_positions_are_put_in_order_from_left_to_right(names, places):
+    found = Label.of("position", np.array(names), is_class=True).places
+    assert (found is None) if places is None else list(found - found.min()) == places
+
+
+def test_columns_are_recognised_or_asked_for():
+    number, text = np.zeros(1), np.array(["x"])
+    labels = {
+        "payload": text,
+        "weight_g": number,
+        "sheet_mass_g": number,
+        "pos": text,
+        "drive_freq_hz": number,
+    }
+    assert find_columns(labels, {}) == {"mass": "weight_g", "position": "pos", "frequency": "drive_freq_hz"}
+    with pytest.raises(InputError, match="--column mass=weight_g"):
+        find_columns(labels | {"mass": number}, {})
+    with pytest.raises(InputError, match="mass=kilos"):
+        find_columns(labels, {"mass": "kilos"})
+
+
+def test_the_search_swaps_out_a_marker_that_only_looked_best_alone():
+    def error(subset):
+        return 10 - 2 * (0 in subset) - len({1, 2, 3, 4} & set(subset)) ** 2
+
+    best = best_subsets(error, 9, [4, 5, 9], 9, np.random.default_rng(0))
+    assert best == {4: [1, 2, 3, 4], 5: [0, 1, 2, 3, 4], 9: list(range(9))}
