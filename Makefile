@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-install
 
 demo: .venv/installed
 	$(BIN)/kappafold demo --force
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-install: | $(BIN)/pip
+	PYTHON=$(BIN)/python tests/install.sh
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

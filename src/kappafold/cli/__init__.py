@@ -10,9 +10,11 @@ import typer
 
 from kappafold import KappafoldError, __version__
 from kappafold.cli import micro, origami
+from kappafold.cli.demo import demo
 from kappafold.cli.terminal import exit_code, show_error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
 app.add_typer(micro.app, name="micro")
 app.add_typer(origami.app, name="origami")
 
