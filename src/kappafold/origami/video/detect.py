@@ -50,6 +50,19 @@ class Sightings:
         return slice(self.starts[frame], self.starts[frame + 1])
 
 
+def looked_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values[rows]` of a column of sightings, with NaN where the row is -1."""
+    found = values[rows]
+    found[rows < 0] = np.nan
+    return found
+
+
+def usual(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(tracks,) the median of each track's values, for `rows` (frames, tracks)."""
+    ranked = np.sort(looked_up(values, rows), axis=0)
+    return ranked[(rows >= 0).sum(axis=0) // 2, np.arange(rows.shape[1])]
+
+
 def detect(
     video: Video, colour: Colour, crop: tuple[int, ...] | None, markers: int | None, progress: Progress
 ) -> Sightings:
@@ -131,10 +144,10 @@ def _marker_mass(rows: np.ndarray, starts: np.ndarray, markers: int | None) -> f
     if not samples:
         return 0.0
     vivid = [np.sort(row[row[:, blobs.PEAK] >= row[:, blobs.PEAK].max() / 2, blobs.MASS]) for row in samples]
-    usual = float(np.quantile([masses[(len(masses) - 1) // 2] for masses in vivid], 0.6))
-    if markers and max((row[:, blobs.MASS] >= _SPECK * usual).sum() for row in samples) < markers / 2:
+    mass = float(np.quantile([masses[(len(masses) - 1) // 2] for masses in vivid], 0.6))
+    if markers and max((row[:, blobs.MASS] >= _SPECK * mass).sum() for row in samples) < markers / 2:
         return float(np.median([np.median(np.sort(row[:, blobs.MASS])[-markers:]) for row in samples]))
-    return usual
+    return mass
 
 
 def _blended(rows: np.ndarray) -> np.ndarray:

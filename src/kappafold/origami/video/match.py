@@ -5,213 +5,220 @@ is tried on each blob, and the others follow outwards, each expected to move as 
 A match that is off by a row leaves a row without blobs, and loses.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kappafold._core.compiled import kernel
 
-_NEIGHBOURS = 4
 _ANCHORS = 4
-_TRIES = 48
 # A marker's mass stays within this factor, through blur and shadow.
 _MASS_RANGE = 4.0
 
 
-@kernel
-def expect(shape: np.ndarray, nearest: np.ndarray, moved: np.ndarray, marker: int) -> tuple[float, float]:
-    """The move of a marker's nearest matched neighbours, weighted by 1 / distance^2. Unmatched rows are NaN."""
-    total = x = y = 0.0
-    used = 0
-    for other in nearest[marker]:
-        if other != marker and not np.isnan(moved[other, 0]):
-            weight = 1 / (
-                1 + (shape[other, 0] - shape[marker, 0]) ** 2 + (shape[other, 1] - shape[marker, 1]) ** 2
-            )
-            total, x, y = total + weight, x + weight * moved[other, 0], y + weight * moved[other, 1]
-            used += 1
-            if used == _NEIGHBOURS:
-                break
-    return x / total, y / total
+class Blobs(NamedTuple):
+    """`points` (blobs, 2), rising in y within each frame, their `mass`, and which are `taken` already."""
+
+    points: np.ndarray
+    mass: np.ndarray
+    taken: np.ndarray
 
 
-@kernel
-def closest(
-    points: np.ndarray,
-    mass: np.ndarray,
-    taken: np.ndarray,
-    x: float,
-    y: float,
-    usual_mass: float,
-    reach: float,
-) -> int:
-    """The free blob of about `usual_mass` that is closest to (x, y) and within `reach`, or -1. Blobs rise in y."""
-    low, high = 0, len(points)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if points[middle, 1] < y - reach else (low, middle)
-    best, best_distance = -1, reach**2
-    for blob in range(low, len(points)):
-        if points[blob, 1] > y + reach:
-            break
-        distance = (points[blob, 0] - x) ** 2 + (points[blob, 1] - y) ** 2
-        if (
-            distance < best_distance
-            and not taken[blob]
-            and 1 / _MASS_RANGE < mass[blob] / usual_mass < _MASS_RANGE
-        ):
-            best, best_distance = blob, distance
-    return best
+class Model(NamedTuple):
+    """What is looked for.
+
+    `shape` (markers, 2) and `mass` describe the markers, and `nearest[i]` lists them by distance from i. A blob
+    may miss its expected place by `reach`. In a `stiff` model a marker is expected to move as the mean of many
+    others, and otherwise as its four nearest, weighted by 1 / distance^2.
+    """
+
+    shape: np.ndarray
+    mass: np.ndarray
+    nearest: np.ndarray
+    reach: float
+    stiff: bool
 
 
 @kernel
 def match_frames(
     starts: np.ndarray,
-    all_points: np.ndarray,
-    all_mass: np.ndarray,
-    all_taken: np.ndarray,
+    every: Blobs,
     frames: np.ndarray,
-    first_shape: np.ndarray,
-    usual_mass: np.ndarray,
-    nearest: np.ndarray,
-    reach: float,
+    model: Model,
     follow: bool,
     chosen: np.ndarray,
     expected: np.ndarray,
+    costs: np.ndarray,
 ) -> None:
     """Go through `frames` in order, and fill `chosen` (frames, markers) with rows of blobs, or -1.
 
-    `nearest[i]` lists the markers by their distance from i. Each frame is compared with `first_shape`, or with
-    the frame before it if `follow` is set. `expected` (frames, markers, 2) gets where each marker's neighbours
-    put it. A match costs 1 for a marker without a blob and (miss / reach)^2 for one with. Equal matches, as when
-    an outer row is hidden, are told apart by the sheet's course: v(t) = a v(t-1) + b v(t-2), exact for a sine.
+    `expected` (frames, markers, 2) gets where each marker's neighbours put it, and `costs` (frames,) the cost of
+    the match. With `follow`, the model's shape is overwritten by each frame's. The sheet's course is predicted
+    by fitting v(t) = a v(t-1) + b v(t-2) to its steps, which is exact for a sine.
     """
-    count = len(first_shape)
-    shape, moved = first_shape.copy(), np.empty((count, 2))
-    trial, anchors = np.empty(count, np.int64), np.empty(count, np.int64)
+    shape, count = model.shape, len(model.shape)
+    moved, anchors, seen = np.empty((count, 2)), np.empty(count, np.int64), count
     for marker in range(count):
         anchors[marker] = marker
-    seen = count
-    shift_x = shift_y = v1_x = v1_y = v2_x = v2_y = 0.0
+    shift = v1 = v2 = 0j
     s11 = s12 = s22 = r1 = r2 = 0.0
     for frame in frames:
-        rows = slice(starts[frame], starts[frame + 1])
-        points, mass, reserved, best = all_points[rows], all_mass[rows], all_taken[rows], chosen[frame]
+        rows, best = slice(starts[frame], starts[frame + 1]), chosen[frame]
+        blobs = Blobs(every.points[rows], every.mass[rows], every.taken[rows])
         ridge = 1e-3 * (s11 + s22) + 1.0
-        determinant = (s11 + ridge) * (s22 + ridge) - s12**2
-        a, b = ((s22 + ridge) * r1 - s12 * r2) / determinant, ((s11 + ridge) * r2 - s12 * r1) / determinant
-        course_x, course_y = shift_x + a * v1_x + b * v2_x, shift_y + a * v1_y + b * v2_y
-        best_cost, best_found = float(count), 0
-        best[:] = -1
-        for turn in range(min(_ANCHORS, seen)):
-            anchor = anchors[(2 * turn + 1) * seen // (2 * min(_ANCHORS, seen))]
-            tried = reserved.copy()
-            for _ in range(_TRIES):
-                x, y = shape[anchor, 0] + course_x, shape[anchor, 1] + course_y
-                start = closest(points, mass, tried, x, y, usual_mass[anchor], np.inf)
-                if start < 0 or (best_found == count and best_cost < 0.5 + 0.05 * count):
-                    break
-                tried[start] = True
-                cost = _grow(
-                    points,
-                    mass,
-                    reserved,
-                    shape,
-                    usual_mass,
-                    nearest,
-                    reach,
-                    anchor,
-                    start,
-                    best_cost,
-                    trial,
-                    moved,
-                )
-                if cost >= best_cost:
-                    continue
-                found, x, y = _mean_move(moved)
-                off_course = (x - course_x) ** 2 + (y - course_y) ** 2
-                cost += 0.9 * off_course / (off_course + 4 * reach**2)
-                if cost < best_cost:
-                    best_cost, best_found = cost, found
-                    for marker in range(count):
-                        best[marker] = trial[marker]
-        if not best_found:
+        a, b = (s22 + ridge) * r1 - s12 * r2, (s11 + ridge) * r2 - s12 * r1
+        course = shift + (a * v1 + b * v2) * (1 / ((s11 + ridge) * (s22 + ridge) - s12**2))
+        costs[frame] = _best_match(blobs, model, anchors[:seen], course, best, moved)
+        if costs[frame] >= count:
             continue
         seen = 0
-        moved[:] = np.nan
         for marker in range(count):
+            moved[marker, 0] = np.nan
             if best[marker] >= 0:
-                moved[marker, 0] = points[best[marker], 0] - shape[marker, 0]
-                moved[marker, 1] = points[best[marker], 1] - shape[marker, 1]
                 best[marker] += starts[frame]
-                anchors[seen] = marker
-                seen += 1
+                anchors[seen], seen = marker, seen + 1
+                for axis in range(2):
+                    moved[marker, axis] = every.points[best[marker], axis] - shape[marker, axis]
         for marker in range(count):
-            x, y = expect(shape, nearest, moved, marker)
+            x, y = _expected_move(model, moved, marker)
             expected[frame, marker, 0], expected[frame, marker, 1] = (
                 shape[marker, 0] + x,
                 shape[marker, 1] + y,
             )
-        _, x, y = _mean_move(moved)
-        v_x, v_y, shift_x, shift_y = x - shift_x, y - shift_y, x, y
-        s11, s22 = 0.9 * s11 + v1_x**2 + v1_y**2, 0.9 * s22 + v2_x**2 + v2_y**2
-        s12 = 0.9 * s12 + v1_x * v2_x + v1_y * v2_y
-        r1, r2 = 0.9 * r1 + v_x * v1_x + v_y * v1_y, 0.9 * r2 + v_x * v2_x + v_y * v2_y
-        v1_x, v1_y, v2_x, v2_y = v_x, v_y, v1_x, v1_y
-        if follow:
-            for marker in range(count):
-                place = all_points[best[marker]] if best[marker] >= 0 else expected[frame, marker]
-                shape[marker, 0], shape[marker, 1] = place[0] - shift_x, place[1] - shift_y
+        step = _mean_move(moved)[1] - shift
+        s11, s12, s22 = 0.9 * s11 + _dot(v1, v1), 0.9 * s12 + _dot(v1, v2), 0.9 * s22 + _dot(v2, v2)
+        r1, r2 = 0.9 * r1 + _dot(step, v1), 0.9 * r2 + _dot(step, v2)
+        shift, v1, v2 = shift + step, step, v1
+        for marker in range(count if follow else 0):
+            place = every.points[best[marker]] if best[marker] >= 0 else expected[frame, marker]
+            shape[marker, 0], shape[marker, 1] = place[0] - shift.real, place[1] - shift.imag
+
+
+@kernel
+def _best_match(
+    blobs: Blobs, model: Model, anchors: np.ndarray, course: complex, best: np.ndarray, moved: np.ndarray
+) -> float:
+    """Try a few `anchors` on the blobs, those on `course` first, and keep the cheapest match in `best`.
+
+    Leaving the course costs less than losing one marker, so it only decides between equal matches, as when an
+    outer row is hidden.
+    """
+    count, free = len(best), 0
+    for taken in blobs.taken:
+        free += not taken
+    trial, lowest, turns = np.empty(count, np.int64), float(count), min(_ANCHORS, len(anchors))
+    best[:] = -1
+    for turn in range(turns):
+        anchor = anchors[(2 * turn + 1) * len(anchors) // (2 * turns)]
+        untried = Blobs(blobs.points, blobs.mass, blobs.taken.copy())
+        x, y = model.shape[anchor, 0] + course.real, model.shape[anchor, 1] + course.imag
+        for _ in range(9 + 1200 // count):
+            start = _closest(untried, x, y, model.mass[anchor], np.inf)
+            if start < 0:
+                break
+            untried.taken[start] = True
+            cost = _grow(blobs, model, anchor, start, lowest, trial, moved)
+            if cost >= lowest:
+                continue
+            found, move = _mean_move(moved)
+            off_course = _dot(move - course, move - course) / model.reach**2
+            cost += 0.9 * off_course / (off_course + 4)
+            if cost < lowest:
+                lowest = cost
+                for marker in range(count):
+                    best[marker] = trial[marker]
+                # No other match can use more blobs, and this one fits well.
+                if (
+                    found == count or (found == free and off_course < 1)
+                ) and cost < count - 0.9 * found + 0.5:
+                    return lowest
+    return lowest
 
 
 @kernel
 def _grow(
-    points: np.ndarray,
-    mass: np.ndarray,
-    reserved: np.ndarray,
-    shape: np.ndarray,
-    usual_mass: np.ndarray,
-    nearest: np.ndarray,
-    reach: float,
-    anchor: int,
-    start: int,
-    limit: float,
-    match: np.ndarray,
-    moved: np.ndarray,
+    blobs: Blobs, model: Model, anchor: int, start: int, limit: float, match: np.ndarray, moved: np.ndarray
 ) -> float:
-    """Put marker `anchor` on blob `start` and match the rest outwards. Gives up once the cost passes `limit`."""
-    taken = reserved.copy()
+    """Put marker `anchor` on blob `start`, and match the rest outwards until the cost passes `limit`.
+
+    A marker costs 1 without a blob, and (miss / reach)^2 with one.
+    """
+    shape, points = model.shape, blobs.points
+    left = Blobs(points, blobs.mass, blobs.taken.copy())
     match[:] = -1
     moved[:] = np.nan
     cost = 0.0
-    for marker in nearest[anchor]:
+    for marker in model.nearest[anchor]:
         blob, miss = start, 0.0
         if marker != anchor:
-            x, y = expect(shape, nearest, moved, marker)
-            blob = closest(
-                points, mass, taken, shape[marker, 0] + x, shape[marker, 1] + y, usual_mass[marker], reach
-            )
+            x, y = _expected_move(model, moved, marker)
+            blob = _closest(left, shape[marker, 0] + x, shape[marker, 1] + y, model.mass[marker], model.reach)
             if blob >= 0:
                 x, y = points[blob, 0] - x, points[blob, 1] - y
                 miss = (x - shape[marker, 0]) ** 2 + (y - shape[marker, 1]) ** 2
                 # A hidden marker must not take the blob of a close neighbour that comes later.
-                for other in nearest[marker, 1 : _NEIGHBOURS + 1]:
+                for rank in range(1, min(5, len(shape))):
+                    other = model.nearest[marker, rank]
                     if match[other] < 0 and (x - shape[other, 0]) ** 2 + (y - shape[other, 1]) ** 2 < miss:
                         blob = -1
         if blob >= 0:
-            match[marker], taken[blob] = blob, True
-            moved[marker, 0], moved[marker, 1] = (
-                points[blob, 0] - shape[marker, 0],
-                points[blob, 1] - shape[marker, 1],
-            )
-        cost += miss / reach**2 if blob >= 0 else 1.0
+            match[marker], left.taken[blob] = blob, True
+            moved[marker, 0] = points[blob, 0] - shape[marker, 0]
+            moved[marker, 1] = points[blob, 1] - shape[marker, 1]
+        cost += miss / model.reach**2 if blob >= 0 else 1.0
         if cost >= limit:
             break
     return cost
 
 
 @kernel
-def _mean_move(moved: np.ndarray) -> tuple[int, float, float]:
+def _expected_move(model: Model, moved: np.ndarray, marker: int) -> tuple[float, float]:
+    """The move of a marker's matched neighbours, or its own if it has none. Unmatched markers' moves are NaN."""
+    shape = model.shape
+    total = x = y = 0.0
+    wanted = 24 if model.stiff else 4
+    for rank in range(1, len(shape)):
+        other = model.nearest[marker, rank]
+        if not np.isnan(moved[other, 0]):
+            apart = (shape[other, 0] - shape[marker, 0]) ** 2 + (shape[other, 1] - shape[marker, 1]) ** 2
+            weight = 1.0 if model.stiff else 1 / (1 + apart)
+            total, x, y = total + weight, x + weight * moved[other, 0], y + weight * moved[other, 1]
+            wanted -= 1
+            if not wanted:
+                break
+    return (x / total, y / total) if total else (moved[marker, 0], moved[marker, 1])
+
+
+@kernel
+def _closest(blobs: Blobs, x: float, y: float, mass: float, reach: float) -> int:
+    """The free blob of about this `mass` that is closest to (x, y) and within `reach`, or -1."""
+    points, low, high = blobs.points, 0, len(blobs.points)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if points[middle, 1] < y - reach else (low, middle)
+    best, least = -1, reach**2
+    for blob in range(low, len(points)):
+        if points[blob, 1] > y + reach:
+            break
+        apart = (points[blob, 0] - x) ** 2 + (points[blob, 1] - y) ** 2
+        if (
+            apart < least
+            and not blobs.taken[blob]
+            and 1 / _MASS_RANGE < blobs.mass[blob] / mass < _MASS_RANGE
+        ):
+            best, least = blob, apart
+    return best
+
+
+@kernel
+def _mean_move(moved: np.ndarray) -> tuple[int, complex]:
     found, x, y = 0, 0.0, 0.0
     for marker in range(len(moved)):
         if not np.isnan(moved[marker, 0]):
             found, x, y = found + 1, x + moved[marker, 0], y + moved[marker, 1]
-    return found, x / found, y / found
+    return found, complex(x / found, y / found)
+
+
+@kernel
+def _dot(first: complex, second: complex) -> float:
+    return first.real * second.real + first.imag * second.imag

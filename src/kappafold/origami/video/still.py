@@ -27,6 +27,9 @@ def still_tracks(sightings: Sightings, radius: float) -> np.ndarray:
         moving = np.array([(gaps.min(axis=0) > radius).mean() >= 0.25 for gaps in apart])
         if moving.sum() >= 3:
             found = first[(at_home[moving].mean(axis=0) >= 0.7) & (at_home.mean(axis=0) >= 0.6)]
+            # A grid that jumps by just its spacing also seems to leave most of its markers at home.
+            if len(found) > max(3, len(first) / 3):
+                continue
             homes = np.vstack([homes, found[distances(found, homes).min(axis=1, initial=np.inf) > radius]])
     tracks = np.full((sightings.frames, len(homes)), -1)
     free, frame_of = np.ones(len(sightings.points), bool), sightings.frame_of

@@ -120,6 +120,11 @@ def search_video(source: Source, search: Search, progress: Progress = silent) ->
         notes.append(
             f"The object at x={x:.0f}, y={y:.0f} is unlike the markers in motion or size, and is left out."
         )
+    if tracks.doubtful.mean() > 0.05:
+        notes.append(
+            f"In {tracks.doubtful.mean():.0%} of the frames, from {time_s[tracks.doubtful][0]:.2f} s, a marker is "
+            "missing while another spot of its colour is in view. Check the names with --overlay."
+        )
     points = tracks.points[:, ~strays]
     order = reading_order(np.nanmean(points, axis=0), _motion(points))
     step = {
