@@ -12,14 +12,18 @@ MIN_MICROSTRUCTURES = 10
 
 
 def microstructure_keys(images: Iterable[np.ndarray]) -> np.ndarray:
-    """(n, 3) counts that such copies of a 2D image share: its area, and its edges along axes and diagonals."""
+    """(n, 4) sums that such copies of a 2D image share, and other images hardly ever.
+
+    They are its area, its edges along the axes and along the diagonals, and the cubes of its lines' areas.
+    """
     keys = []
     for image in images:
         padded = np.pad(image, ((0, 1), (0, 1)), "wrap")
         below, right, across = padded[1:, :-1], padded[:-1, 1:], padded[1:, 1:]
         pairs = ((image, 0), (image, below), (image, right), (image, across), (below, right))
         area, *edges = (np.count_nonzero(one != other) for one, other in pairs)
-        keys.append((area, sum(edges[:2]), sum(edges[2:])))
+        lines = np.concatenate([image.sum(axis, np.uint32) for axis in (0, 1)]).astype(np.int64)
+        keys.append((area, sum(edges[:2]), sum(edges[2:]), (lines**3).sum()))
     return np.array(keys)
 
 

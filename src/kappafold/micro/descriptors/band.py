@@ -19,9 +19,9 @@ def band_features(
     `spectrum` is the image's `rfft2`.
     """
     features = np.empty((directions, 2))
-    for j, (band, area) in enumerate(_band_spectra(shape, directions, half_width_px)):
-        columns = scipy.fft.ifft(spectrum * band, axis=0, overwrite_x=True)
-        covered = scipy.fft.irfft(columns, shape[1], axis=1)
+    for j, (band, width, area) in enumerate(_band_spectra(shape, directions, half_width_px)):
+        columns = scipy.fft.ifft(spectrum[: len(band), : band.shape[1]] * band, axis=0, overwrite_x=True)
+        covered = scipy.fft.irfft(columns, width, axis=1)
         # Covered areas are whole quarters of a pixel, so rounding takes out the transform's round-off.
         most, least = (round(4 * float(extreme)) / 4 for extreme in (covered.max(), covered.min()))
         features[j] = most / area, 1 - least / area
@@ -46,7 +46,14 @@ def band_mask(shape: tuple[int, int], angle: float, half_width_px: float) -> np.
 @lru_cache(maxsize=2)
 def _band_spectra(
     shape: tuple[int, int], directions: int, half_width_px: float
-) -> list[tuple[np.ndarray, float]]:
-    """Each band's transform, which is real because the band is symmetric, and its area."""
-    masks = (band_mask(shape, np.pi * (0.25 + j / directions), half_width_px) for j in range(directions))
-    return [(scipy.fft.rfft2(mask).real.copy(), float(mask.sum(dtype=float))) for mask in masks]
+) -> list[tuple[np.ndarray, int, float]]:
+    """Each band's transform, which is real because the band is symmetric, with its width and area."""
+    spectra = []
+    for j in range(directions):
+        mask = band_mask(shape, np.pi * (0.25 + j / directions), half_width_px)
+        area = float(mask.sum(dtype=float))
+        # A band along an axis covers the same wherever it starts on that axis, so one line stands for all.
+        mask = mask[:1] if (mask == mask[:1]).all() else mask
+        mask = mask[:, :1] if (mask == mask[:, :1]).all() else mask
+        spectra.append((scipy.fft.rfft2(mask).real.copy(), mask.shape[1], area))
+    return spectra

@@ -8,13 +8,15 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.micro.images.colours import darkest_first
-from kappafold.micro.solver.phases import count_labels
+from kappafold.micro.solver.phases import as_labels, count_labels
 
 MAX_PHASES = 16
 
 
 def as_images(images: Any) -> list[np.ndarray]:
     """One 2D image, or any number of them, as a list of arrays."""
+    if isinstance(images, np.ndarray) and images.ndim == 3:
+        as_labels(images)  # Refuses a colour picture, whose rows would pass for images.
     batch = [np.asarray(image) for image in images] if np.iterable(images) else []
     if batch and batch[0].ndim == 1 and len({row.shape for row in batch}) == 1:
         batch = [np.asarray(images if isinstance(images, np.ndarray) else batch)]

@@ -54,7 +54,7 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise InputError(f"The kind {self.kind!r} is not known. Choose one of {', '.join(KINDS)}.")
-        if np.shape(self.shape) not in ((2,), (3,)) or any(n < 1 or n != int(n) for n in self.shape):
+        if np.shape(self.shape) not in ((2,), (3,)) or not all(n >= 1 and n % 1 == 0 for n in self.shape):
             raise InputError(f"The shape is {self.shape}, and must be two or three lengths, like (400, 400).")
         object.__setattr__(self, "shape", tuple(map(int, self.shape)))
         if self.seed < 0:
