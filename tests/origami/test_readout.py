@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from kappafold import InputError, origami
 from kappafold.origami.readout.features import Features, window_features
-from kappafold.origami.readout.model import UnfamiliarWarning
 from tests.origami.toy_sheet import REST, SAG, changed, hidden, toy_campaign, toy_run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -149,7 +148,7 @@ def test_a_hidden_marker_is_predicted_from_the_others_or_named(readout):
     ],
 )
 def test_an_unfamiliar_run_is_flagged(run, reason):
-    with pytest.warns(UnfamiliarWarning, match=reason):
+    with pytest.warns(origami.UnfamiliarWarning, match=reason):
         two_masses().estimate(run)
 
 

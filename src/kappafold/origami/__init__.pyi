@@ -6,8 +6,10 @@ from .processing import remove_camera_shift as remove_camera_shift
 from .processing import to_millimetres as to_millimetres
 from .readout.fit import fit as fit
 from .readout.model import Readout as Readout
+from .readout.model import UnfamiliarWarning as UnfamiliarWarning
 from .readout.stored import load_readout as load_readout
 from .recording import Recording as Recording
+from .reservoir.benchmark import benchmark as benchmark
 from .run_sheet.read import read_sheet as read_sheet
 from .run_sheet.run import read_run as read_run
 from .run_sheet.run import settings_of as settings_of
@@ -26,6 +28,8 @@ from .simulation.simulate import simulate as simulate
 from .simulation.simulate import simulate_many as simulate_many
 from .simulation.statics import natural_frequencies as natural_frequencies
 from .simulation.statics import sag as sag
+from .studies.paper import paper_campaign as paper_campaign
+from .studies.study import Study as Study
 from .studies.study import study as study
 from .summary import quality as quality
 from .video.overlay import overlay as overlay

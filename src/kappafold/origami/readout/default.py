@@ -82,9 +82,7 @@ class DefaultModel:
 
     def predict(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs (runs, outputs) and their standard uncertainty (runs,), or NaN where nothing was seen."""
-        inputs = columns(
-            _by_kind(filled, seen_mean, usually_seen(windows[:, :, self.used], axis=1), self.examples)
-        )
+        inputs = columns(_by_kind(filled, seen_mean(windows[:, :, self.used], axis=1), self.examples))
         if len(self.steps) == 1:
             return self.steps[0].predict(inputs), np.full(len(inputs), self.std[0])
         gate, *ridges = self.steps
@@ -110,7 +108,7 @@ def _can_split(outputs: np.ndarray, classes: np.ndarray) -> bool:
     whole = all(len(values) > 2 and np.ptp(values) > 0.7 * np.ptp(outputs) for values in members)
     return (
         whole
-        and classes.any(axis=1).all()
+        and bool(classes.any(axis=1).all())
         and all(classes[~fold].any(axis=0).all() for fold in folds_for(outputs))
     )
 

@@ -1,6 +1,5 @@
 """What a readout is taught to give: a number or a class for each run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -25,7 +24,7 @@ class Target:
     is_class: bool
 
     @classmethod
-    def of(cls, name: str, labels: Sequence[Any], *, is_class: bool = False) -> "Target":
+    def of(cls, name: str, labels: np.ndarray, *, is_class: bool = False) -> "Target":
         """The target that `labels` teach. Text and booleans are classes, and so are numbers if asked."""
         given = {_plain(label) for label in labels if not is_blank(label)}
         texts = [label for label in given if isinstance(label, str)]
@@ -38,7 +37,7 @@ class Target:
             raise InputError(f"{name} has {found}, and a readout needs runs with at least two values.")
         return cls(name, tuple(sorted(given)), is_class or isinstance(min(given), str | bool))
 
-    def encode(self, labels: Sequence[Any]) -> np.ndarray:
+    def encode(self, labels: np.ndarray) -> np.ndarray:
         """(runs, outputs) what to regress on: the number, or 1 for a run's class and 0 for the others."""
         if self.is_class:
             return np.array([[label == level for level in self.levels] for label in labels], dtype=float)

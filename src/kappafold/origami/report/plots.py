@@ -138,7 +138,7 @@ def error_axis(axes: Axes, name: str, unit: str) -> None:
         axes.set_yscale("log")
         low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(
-            LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5) if high > 5 * low else np.arange(1, 10))
+            LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5) if high > 5 * low else range(1, 10))
         )
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()

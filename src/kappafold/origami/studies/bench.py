@@ -1,7 +1,6 @@
 """A campaign made ready for many fits: its steady runs described once, and its labels by role."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from kappafold.origami.studies.results import Skipped
 READOUTS = ("linear", "default", "pose", "clamped")
 """The paper's readout, the default one, the static-pose baseline, and the default on the shaker's markers."""
 
-Markers = Sequence[int] | slice
+Markers = Sequence[int] | np.ndarray | slice
 ALL = slice(None)
 
 _KEPT_S = 5.0
@@ -65,7 +64,7 @@ class Bench:
         self.clamp_is_known = bool(clamped or campaign.clamped)
         self.control = runs[0].indices(clamped or campaign.clamped) or self._stillest_markers()
 
-    def name(self, row: int) -> str:
+    def name(self, row: int | np.integer) -> str:
         """What to call one of the campaign's runs."""
         file = self.campaign.labels["file"][row] if "file" in self.campaign.labels else ""
         return f"Run {row + 1}{f' ({file})' if file else ''}"
@@ -142,10 +141,9 @@ def fit_and_apply(
 ) -> np.ndarray:
     """Estimates for `tests`, as `origami.fit` would give them, with NaN where markers are lacking."""
     stop_if_cancelled()
-    values: Any = label.values
     try:
-        target = Target.of(label.column, values, is_class=bool(label.classes))
-        model = fit_model(method, training, target.encode(values), classes)
+        target = Target.of(label.column, label.values, is_class=bool(label.classes))
+        model = fit_model(method, training, target.encode(label.values), classes)
     except InputError:
         return np.full(len(tests), np.nan)
     return target.decode(model.predict(tests)[0]).astype(float)

@@ -54,7 +54,10 @@ def paper_campaign(
     ]
     plans = {role: _sequence(levels, 6 if quick else 12, random) for role, levels in _LEVELS.items()}
     sequences = [(role, Payload(mass_g, "a")) for role in plans for mass_g in (3, 6, 9)]
-    cases = [*grid, *((SineSequence(plans[role]), payload) for role, payload in sequences)]
+    cases: list[tuple[Sine | SineSequence, Payload]] = [
+        *grid,
+        *((SineSequence(plans[role]), payload) for role, payload in sequences),
+    ]
     runs = simulate_many(
         sheet, cases, **options, seed=seed, workers=workers, scheduler=scheduler, progress=progress
     )

@@ -1,6 +1,6 @@
 """What a study finds. Everything here goes into the JSON beside the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,7 +67,7 @@ def percent_under(misses: np.ndarray, limit: float) -> float:
     return float(100 * np.mean(np.abs(known) < limit)) if known.size else np.nan
 
 
-def joined(parts: list[Estimates]) -> dict[str, np.ndarray]:
+def joined(parts: Sequence[Estimates]) -> dict[str, np.ndarray]:
     """Several tests' estimates, end to end."""
     return {method: np.concatenate([part[method] for part in parts]) for method in parts[0]}
 

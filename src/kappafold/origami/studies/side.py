@@ -52,7 +52,9 @@ def weight_and_side(bench: Bench) -> Task:
     side, ends = _sides(bench)
     frequency = fullest_frequency(bench, ~np.isnan(mass.values))
     here = bench.labels["frequency"].among(frequency)
-    masses = np.intersect1d(*(mass.levels(here & ends & side.among(end)) for end in (-1, 1)))
+    masses = np.intersect1d(
+        mass.levels(here & ends & side.among(-1)), mass.levels(here & ends & side.among(1))
+    )
     if len(masses) < 2:
         raise Skipped("It needs two masses that were each recorded at both ends, at one frequency.")
     low, high = preferred(masses, (8, 17))
