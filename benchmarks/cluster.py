@@ -29,7 +29,7 @@ def seconds_a_task(client, scheduler):
     return (time.process_time() - start[0]) / count, (cpu_seconds(scheduler) - start[1]) / count
 
 
-def main(count=600):
+def main(count=416):
     images = micro.generate(count)
     with tempfile.TemporaryDirectory() as folder, closing(Cluster()) as cluster, cluster.client() as client:
         scheduler, path = psutil.Process(cluster.scheduler.pid), Path(folder, "dataset.h5")
