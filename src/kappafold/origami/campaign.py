@@ -13,6 +13,7 @@ from kappafold._core import stored
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
+from kappafold.origami.formats.hdf5 import read_group, write_group
 from kappafold.origami.recording import Recording
 
 KIND, VERSION = "campaign", 1
@@ -100,7 +101,7 @@ class Campaign(Sequence[Recording]):
                 table.create_dataset(str(number), data=values).attrs["name"] = name
             runs = file.create_group("runs")
             for number, run in enumerate(self.runs):
-                _write_run(runs.create_group(str(number)), run)
+                write_group(runs.create_group(str(number)), run)
 
 
 def load_campaign(path: PathLike) -> Campaign:
@@ -110,26 +111,12 @@ def load_campaign(path: PathLike) -> Campaign:
             column.attrs["name"]: column[()] if column.dtype.kind == "f" else column.asstr()[()]
             for column in _numbered(file["labels"])
         }
-        runs = [_read_run(group) for group in _numbered(file["runs"])]
+        runs = [read_group(group) for group in _numbered(file["runs"])]
         return Campaign(runs, labels, **json.loads(file["layout"][()]), made_with=stored.made_with(file))
 
 
 def _numbered(group: h5py.Group) -> list[Any]:
     return [group[str(number)] for number in range(len(group))]
-
-
-def _write_run(group: h5py.Group, run: Recording) -> None:
-    group["time_s"], group["positions"] = run.time_s, run.positions
-    if run.drive is not None:
-        group["drive"] = run.drive
-    group["about"] = to_json({"markers": run.markers, "unit": run.unit, "up": run.up, "history": run.history})
-
-
-def _read_run(group: h5py.Group) -> Recording:
-    drive = group["drive"][()] if "drive" in group else None
-    return Recording(
-        group["time_s"][()], group["positions"][()], drive=drive, **json.loads(group["about"][()])
-    )
 
 
 def _column(name: str, values: Any, rows: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the shaker does. Each drive gives its displacement at any time, and starts from rest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
+from kappafold._core.memory import require_memory
 from kappafold.origami.simulation.checks import require_positive
 
 
@@ -128,6 +130,17 @@ class Sampled:
         if not (np.isfinite([times, samples]).all() and (np.diff(times) > 0).all()):
             raise InputError("A sampled drive needs rising times, and no NaN or infinity.")
         vars(self).update(time_s=times - times[0], samples_mm=samples)
+
+    @classmethod
+    def random(
+        cls, amplitude_mm: float, duration_s: float, *, rate_hz: float = 25.0, seed: int = 0
+    ) -> "Sampled":
+        """Independent values, uniform within +-`amplitude_mm`, as the reservoir benchmarks need."""
+        require_positive(amplitude_mm=amplitude_mm, duration_s=duration_s, rate_hz=rate_hz)
+        require_memory(200 * duration_s * rate_hz, "This drive", "Shorten it.")
+        count = max(2, math.ceil(duration_s * rate_hz - 1e-6))
+        samples = np.random.default_rng(seed).uniform(-amplitude_mm, amplitude_mm, count)
+        return cls(np.arange(count) / rate_hz, samples)
 
     @property
     def duration_s(self) -> float:

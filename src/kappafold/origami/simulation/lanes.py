@@ -6,18 +6,26 @@ overlap. These numba types leave it no choice. An array of numbers is (n, LANES)
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 4
 
 _NUMBER_IR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSE = ("contract",)
+# Untyped, because callers leave out an intrinsic's first parameter.
+intrinsic: Any = extending.intrinsic
+
+
+def in_lanes(arrays: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """The arrays side by side along a last axis, repeated to fill all `LANES`."""
+    return np.ascontiguousarray(np.stack([arrays[lane % len(arrays)] for lane in range(LANES)], axis=-1))
 
 
 class _Packed(types.Type):

@@ -53,9 +53,12 @@ class Mechanism(NamedTuple):
         return float(stretch + bending + contact) / 2
 
 
-def build_mechanism(mesh: Mesh, x: np.ndarray, paper: Paper, creased: np.ndarray) -> Mechanism:
-    """A mechanism that is free of stress at `x`. `creased` marks the hinges that are creases, not facets.
+def build_mechanism(
+    mesh: Mesh, x: np.ndarray, paper: Paper, creased: np.ndarray, mountain: np.ndarray
+) -> Mechanism:
+    """A mechanism that is free of stress at `x`.
 
+    `creased` marks the hinges that are creases, and `mountain` those that are mountains if they are shut.
     A bar has k = E t A / l^2, with A the area of the triangles beside it, which is exact for a lattice of
     equilateral triangles. A facet's hinge has K = D (l / t)^(1/3), as a ridge in a thin plate does.
     """
@@ -77,7 +80,13 @@ def build_mechanism(mesh: Mesh, x: np.ndarray, paper: Paper, creased: np.ndarray
         contact_stiffness=_CONTACT_RATIO * facet,
         contact_angle=flat,
     )
-    return mechanism.resting_at(mechanism.fold_angles(x))
+    angles = mechanism.fold_angles(x)
+    side = np.where(mountain, -1, 1)
+    # Some files name mountains and valleys from the back. The creases that are open give that away.
+    if (side * angles)[creased & (abs(angles) < np.pi - 1e-3)].sum() < -1e-3:
+        side = -side
+    wrapped = side * angles < 1e-3 - np.pi
+    return mechanism.resting_at(angles + 2 * np.pi * side * wrapped)
 
 
 def area_vectors(x: np.ndarray, triangles: np.ndarray) -> np.ndarray:

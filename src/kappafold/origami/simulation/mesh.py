@@ -29,6 +29,11 @@ class Mesh:
     sides: np.ndarray
     hinge_count: int
 
+    def hinges_among(self, edges: Sequence[Edge]) -> np.ndarray:
+        """(hinges,) True for those that lie on one of `edges`."""
+        listed = set(map(undirected, edges))
+        return np.array([(i, j) in listed for i, j in self.bars[: self.hinge_count].tolist()], dtype=bool)
+
 
 def triangulate(points: np.ndarray, faces: Sequence[Face]) -> Mesh:
     """Cut each face along its shortest diagonals. The faces must form one two-sided surface."""

@@ -55,10 +55,11 @@ def miura(
 
     top_left = np.flatnonzero((level > 0) & (column < columns - 1)).tolist()
     faces = [(vertex, vertex + columns, vertex + columns + 1, vertex + 1) for vertex in top_left]
+    points = np.column_stack([x, across % 2 * depth, z])
     return Sheet(
-        positions_mm=np.column_stack([x, across % 2 * depth, z]),
+        positions_mm=points,
         faces=faces,
-        clamped=clamped_markers(clamp, np.column_stack([column, level]), faces),
+        clamped=clamped_markers(clamp, np.column_stack([column, level]), points, faces),
         paper=paper or Paper(),
         places=places_along(range(columns)),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kappafold._core.errors import InputError
 from kappafold.origami.simulation.checks import require_positive
 
 
@@ -23,4 +24,9 @@ Load = Payload | Sequence[Payload] | None
 
 def payloads_of(load: Load) -> tuple[Payload, ...]:
     """A load as a tuple."""
-    return () if load is None else (load,) if isinstance(load, Payload) else tuple(load)
+    loads = () if load is None else tuple(load) if isinstance(load, Sequence) else (load,)
+    if not all(isinstance(each, Payload) for each in loads):
+        raise InputError(
+            f"The payload is {load!r}, and must be a Payload, such as Payload(mass_g=9, at='a')."
+        )
+    return loads

@@ -30,6 +30,7 @@ class Sheet:
         clamped: The markers that are fixed to the shaker: at least three, and not in one line.
         places: Named points for payloads.
         uncreased: Edges, as pairs of vertices, that are drawn between facets but bend as a facet does.
+        mountains: Creases that count as mountains where they are folded shut, since the shape cannot tell.
     """
 
     positions_mm: np.ndarray
@@ -38,6 +39,7 @@ class Sheet:
     paper: Paper = field(default_factory=Paper)
     places: Mapping[str, Place] = field(default_factory=dict)
     uncreased: Sequence[Edge] = ()
+    mountains: Sequence[Edge] = ()
 
     def __post_init__(self) -> None:
         points = np.array(self.positions_mm, dtype=np.float64)
@@ -45,9 +47,7 @@ class Sheet:
         faces = tuple(tuple(map(int, face)) for face in self.faces)
         vars(self).update(positions_mm=points, faces=faces, clamped=tuple(self.clamped))
         check_surface(points, faces)
-        held = points[~self.free]
-        spread = np.linalg.svd(held - held.mean(axis=0), compute_uv=False) if len(held) > 2 else np.zeros(2)
-        if spread[1] <= 1e-6 * spread[0]:
+        if in_one_line(points[~self.free]):
             raise InputError(
                 f"The clamp holds {', '.join(self.clamped) or 'nothing'}, which leaves the sheet free to turn. "
                 "Clamp at least three markers that are not in one line."
@@ -93,10 +93,10 @@ class Sheet:
     @cached_property
     def mechanism(self) -> Mechanism:
         """Its bars and hinges, as simulated."""
-        mesh, x, smooth = self.mesh, self.positions_mm / 1e3, set(map(undirected, self.uncreased))
+        mesh, x = self.mesh, self.positions_mm / 1e3
         left, right = mesh.face_of[mesh.sides[: mesh.hinge_count].T]
-        drawn = np.array([(i, j) not in smooth for i, j in mesh.bars[: mesh.hinge_count].tolist()], bool)
-        real = build_mechanism(mesh, x, self.paper, (left != right) & drawn)
+        creased = (left != right) & ~mesh.hinges_among(self.uncreased)
+        real = build_mechanism(mesh, x, self.paper, creased, mesh.hinges_among(self.mountains))
         fall = self.paper.softening
         return softened(real, x, self._own_masses, self.free, fall) if fall else real
 
@@ -135,6 +135,14 @@ class Sheet:
                 f"The sheet has no point {name!r}. Its markers are m1 to {self.markers[-1]}{places}."
             )
         return self._vertices[name]
+
+
+def in_one_line(points: np.ndarray) -> bool:
+    """Whether a body that is held at these points could still turn."""
+    if len(points) < 3:
+        return True
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return bool(spread[1] <= 1e-6 * spread[0])
 
 
 def check_surface(points: np.ndarray, faces: Sequence[Face]) -> None:

@@ -2,19 +2,22 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from kappafold._core.errors import ComputationError, InputError
-from kappafold._core.jobs import Scheduler, run_jobs
+from kappafold._core.files import PathLike
+from kappafold._core.jobs import Item, Scheduler, run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
 from kappafold.origami.simulation.camera import Camera
+from kappafold.origami.simulation.checkpoint import Checkpoint
 from kappafold.origami.simulation.checks import require_positive
 from kappafold.origami.simulation.drives import Drive, Sampled, Shaker
 from kappafold.origami.simulation.lanes import LANES
@@ -45,6 +48,7 @@ class _Case:
     drive: Drive
     payloads: tuple[Payload, ...]
     clock: Clock
+    start: np.ndarray
 
 
 def simulate(
@@ -62,8 +66,8 @@ def simulate(
 ) -> Recording:
     """Shake a sheet that starts at rest in its sagged pose, and record its vertices in millimetres.
 
-    The recording's `drive` is the shaker's displacement, and `history[0]` holds the settings, the step that
-    was used and `buckled`. Buckling is also logged as a warning; divergence raises `ComputationError`.
+    The recording's `drive` is the shaker's displacement, and `history[0]` holds the settings, `step_s`,
+    `sag_mm` and `buckled`. Buckling is also logged as a warning; divergence raises `ComputationError`.
 
     Args:
         duration_s: By default the drive's own, or 15 s for a sine.
@@ -97,37 +101,47 @@ def simulate_many(
     seed: int = 0,
     workers: int | None = None,
     scheduler: Scheduler = None,
+    checkpoints: PathLike | None = None,
     progress: Progress = silent,
 ) -> list[Recording]:
     """A recording for each (drive, payload) pair, made four at a time on each core or on a Dask cluster.
 
     Each moves exactly as `simulate` would have it, and gets its own noise. The options are those of `simulate`.
+    `checkpoints` is a folder that receives finished runs every 10 s; the same call then skips those.
     """
     if step_s is not None:
         require_positive(step_s=step_s)
     camera = camera or Camera(view="3d")
     camera = replace(camera, aim_mm=camera.aim_mm or tuple(sheet.positions_mm.mean(axis=0).tolist()))
     bench = _Bench(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, may_refine=step_s is None)
-    planned = []
-    for number, (drive, payload) in enumerate(cases):
-        sheet.masses_kg(payload)  # refuses an unknown place before any work
-        clock = choose_clock(sheet, drive, _duration(drive, duration_s), camera.fps, step_s)
-        planned.append(_Case(number, drive, payloads_of(payload), clock))
-    frames = [case.clock.frames for case in planned]
+    asked = [(drive, payloads_of(payload)) for drive, payload in cases]
+    clocks = [
+        choose_clock(sheet, drive, _duration(drive, duration_s), camera.fps, step_s) for drive, _ in asked
+    ]
+    frames = [clock.frames for clock in clocks]
     needed = 24 * len(sheet.markers) * (sum(frames) + 10 * max(frames, default=0))
+    needed += 100 * max((clock.steps_per_frame for clock in clocks), default=0)
     require_memory(needed, "Keeping these runs", "Simulate fewer or shorter runs at once.")
 
-    packs = list(_packs(planned))
+    # Runs that differ only in their drive start from the same pose.
+    masses = {payloads: sheet.masses_kg(payloads) for _, payloads in asked}
+    settle = partial(rest_poses, sheet, gravity_m_s2=gravity_m_s2)
+    poses = run_jobs(settle, _in_packs(list(masses.values())), workers=workers, scheduler=scheduler)
+    starts = dict(zip(masses, chain.from_iterable(poses), strict=True))
+    planned = [_Case(n, drive, load, clocks[n], starts[load]) for n, (drive, load) in enumerate(asked)]
+
+    finished = Checkpoint(checkpoints, [bench, asked, clocks])
+    packs = _packs([case for case in planned if case.number not in finished.runs])
     if len(packs) == 1 and scheduler is None:
         results: Iterable[list[Recording]] = [_run_pack(bench, packs[0], partial(progress, _STAGE))]
     else:
         results = run_jobs(partial(_run_pack, bench), packs, workers=workers, scheduler=scheduler)
-    runs: dict[int, Recording] = {}
     for pack, recordings in zip(packs, results, strict=True):
-        runs.update(zip((case.number for case in pack), recordings, strict=True))
-        progress(_STAGE, len(runs) / len(planned))
+        finished.add({case.number: run for case, run in zip(pack, recordings, strict=True)})
+        progress(_STAGE, len(finished.runs) / len(planned))
+    runs = [finished.runs[case.number] for case in planned]
     _report_buckling([case for case in planned if runs[case.number].history[0]["buckled"]], len(planned))
-    return [runs[case.number] for case in planned]
+    return runs
 
 
 def _duration(drive: Drive, asked_s: float | None) -> float:
@@ -143,13 +157,16 @@ def _duration(drive: Drive, asked_s: float | None) -> float:
     return asked_s
 
 
-def _packs(cases: Sequence[_Case]) -> Iterator[list[_Case]]:
+def _in_packs(items: list[Item]) -> list[list[Item]]:
+    return [items[start : start + LANES] for start in range(0, len(items), LANES)]
+
+
+def _packs(cases: Sequence[_Case]) -> list[list[_Case]]:
     """Groups of up to `LANES` cases that keep the same time."""
     by_clock = defaultdict(list)
     for case in cases:
         by_clock[case.clock].append(case)
-    for group in by_clock.values():
-        yield from (group[start : start + LANES] for start in range(0, len(group), LANES))
+    return [pack for group in by_clock.values() for pack in _in_packs(group)]
 
 
 def _run_pack(
@@ -158,14 +175,14 @@ def _run_pack(
     sheet, clock = bench.sheet, pack[0].clock
     drives = [case.drive.delivered_by(bench.shaker) for case in pack]
     masses = [sheet.masses_kg(case.payloads) for case in pack]
-    starts = rest_poses(sheet, masses, bench.gravity_m_s2)
+    starts = [case.start for case in pack]
     axis = "xyz".index(bench.shaker.axis)
     motions = integrate(
-        sheet, drives, masses, list(starts), clock, axis=axis, gravity_m_s2=bench.gravity_m_s2, done=done
+        sheet, drives, masses, starts, clock, axis=axis, gravity_m_s2=bench.gravity_m_s2, done=done
     )
     runs = []
     for case, drive, motion in zip(pack, drives, motions, strict=True):
-        if not has_diverged(sheet, motion):
+        if not has_diverged(sheet, motion[-1]):
             runs.append(_record(bench, case, drive, motion * 1e3))
         elif bench.may_refine:
             finer = replace(case, clock=replace(clock, steps_per_frame=4 * clock.steps_per_frame))
@@ -193,6 +210,7 @@ def _record(bench: _Bench, case: _Case, drive: Drive, motion_mm: np.ndarray) -> 
         "gravity_m_s2": bench.gravity_m_s2,
         "seed": bench.seed,
         "step_s": clock.step_s,
+        "sag_mm": float(np.linalg.norm(motion_mm[0] - sheet.positions_mm, axis=1).max()),
         "buckled": has_buckled(sheet, motion_mm[0]) or has_buckled(sheet, settled),
     }
     time_s = np.arange(clock.frames) / clock.fps

@@ -5,20 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kappafold._core.errors import ComputationError
-from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.simulation.checks import require_positive
-from kappafold.origami.simulation.kernels import descend
-from kappafold.origami.simulation.lanes import LANES
-from kappafold.origami.simulation.mechanism import Mechanism
+from kappafold.origami.simulation.equilibrium import relax
 from kappafold.origami.simulation.payload import Load
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.stiffness import dynamic_matrix, lowest_modes
 
 GRAVITY_M_S2 = 9.80665
 
-_TOLERANCE = 1e-7
-_ROUND, _MAX_ROUNDS = 200, 20_000
+_TOLERANCE = 1e-6
 _COLLAPSE = 1 / 3
 _CLEAR_FOLD = np.radians(20)
 
@@ -72,45 +67,17 @@ def rest_poses(sheet: Sheet, masses: Sequence[np.ndarray], gravity_m_s2: float) 
     start = sheet.positions_mm / 1e3
     if gravity_m_s2 == 0:
         return np.stack([start] * len(masses))
-    weight = weights(masses, gravity_m_s2)
-    mobility = sheet.free * (sheet.stable_step_s / 2) ** 2 / sheet.masses_kg()
-    enough = _TOLERANCE**2 * mobility @ weight[:, 2] ** 2
-    return relax(sheet.mechanism, start, weight, mobility, enough)[: len(masses)]
+    loads, mobility = weights(masses, gravity_m_s2), descent_mobility(sheet)
+    return relax(
+        sheet.mechanism, start, loads, mobility, _TOLERANCE**2 * (loads[:, :, 2] ** 2 * mobility).sum(axis=1)
+    )
 
 
 def weights(masses: Sequence[np.ndarray], gravity_m_s2: float) -> np.ndarray:
-    """(vertices, 3, LANES) forces of gravity."""
-    return in_lanes([np.outer(lane, (0, 0, -gravity_m_s2)) for lane in masses])
+    """(loads, vertices, 3) forces of gravity."""
+    return np.multiply.outer(np.array(masses), np.array([0, 0, -gravity_m_s2]))
 
 
-def in_lanes(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """The arrays side by side along a last axis, repeated to fill all `LANES`."""
-    return np.stack([arrays[lane % len(arrays)] for lane in range(LANES)], axis=-1)
-
-
-def relax(
-    mechanism: Mechanism, start: np.ndarray, weight: np.ndarray, mobility: np.ndarray, enough: np.ndarray
-) -> np.ndarray:
-    """(LANES, vertices, 3) minima of the energy, reached once the sum of mobility |f|^2 is below `enough`."""
-    # An exactly flat or symmetric sheet would otherwise balance where a real one falls over.
-    flaw = np.random.default_rng(0).normal(0, 1e-4 * mechanism.rest_length.min(), start.shape)
-    x = in_lanes([start + flaw * (mobility[:, None] > 0)])
-    state, give = (x, np.zeros_like(x)), in_lanes([mobility])
-    residual, poses = np.empty((1, LANES)), np.empty((LANES, *start.shape))
-    waiting = np.ones(LANES, bool)
-    # Rounding the positions leaves this much force, however small the load.
-    enough = enough + np.sum((4e-15 * abs(start).max()) ** 2 / mobility[mobility > 0])
-    for _ in range(_MAX_ROUNDS):
-        stop_if_cancelled()
-        descend(mechanism, state, weight, give, _ROUND, residual)
-        # Each lane keeps the pose at which it first settled, whatever the others still need.
-        settled = waiting & (residual[0] <= enough)
-        poses[settled] = x.transpose(2, 0, 1)[settled]
-        waiting &= ~settled
-        if not waiting.any():
-            return poses
-        if not np.isfinite(residual).all():
-            break
-    raise ComputationError(
-        "The sheet finds no pose to rest in. Lighten the payload, clamp more of the sheet, or use thicker paper."
-    )
+def descent_mobility(sheet: Sheet) -> np.ndarray:
+    """(vertices,) how far a unit force may move each in one stable step of `relax`."""
+    return sheet.free * (sheet.stable_step_s / 2) ** 2 / sheet.masses_kg()

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.simulation.drives import Drive
 from kappafold.origami.simulation.kernels import advance
-from kappafold.origami.simulation.lanes import LANES
+from kappafold.origami.simulation.lanes import LANES, in_lanes
 from kappafold.origami.simulation.sheet import Sheet
-from kappafold.origami.simulation.statics import in_lanes, weights
+from kappafold.origami.simulation.statics import weights
+
+MAX_STEPS = 1e10
 
 # Deformation stiffens a sheet a little, so the step stays this far below the unloaded sheet's limit.
-_SAFETY = 0.9
+_SAFETY = 0.95
 # The phase error of central differences is (w dt)^2 / 24, which a resonance multiplies by its quality factor.
 _STEPS_PER_CYCLE = 300
 _VERTEX_STEPS_PER_CALL = 2_000_000
@@ -40,6 +43,11 @@ def choose_clock(sheet: Sheet, drive: Drive, duration_s: float, fps: float, step
         if step_s
         else max(1 / (_SAFETY * sheet.stable_step_s), _STEPS_PER_CYCLE * drive.frequency_hz)
     )
+    if (steps := rate * max(duration_s, 1 / fps)) > MAX_STEPS:
+        raise InputError(
+            f"{duration_s:g} s at a step of {1 / rate:.2g} s take {steps:.2g} steps, and the limit is {MAX_STEPS:.0e}. "
+            "Shorten the run, and check the units of the drive and the sheet."
+        )
     return Clock(fps, max(1, math.ceil(duration_s * fps - 1e-6)), max(1, math.ceil(rate / fps - 1e-6)))
 
 
@@ -56,7 +64,7 @@ def integrate(
 ) -> np.ndarray:
     """(runs, frames, vertices, 3) positions in metres in the shaker's frame, from rest at `starts`."""
     x = in_lanes(starts)
-    state, weight = (x, np.zeros_like(x)), weights(masses, gravity_m_s2)
+    state, weight = (x, np.zeros_like(x)), in_lanes(weights(masses, gravity_m_s2))
     mobility = in_lanes([sheet.free * clock.step_s**2 / lane for lane in masses])
     drag, direction = sheet.paper.damping_per_s * clock.step_s / 2, tuple(np.eye(3)[axis].tolist())
     motion = np.full((len(drives), clock.frames, len(x), 3), np.nan)
@@ -80,14 +88,14 @@ def integrate(
             frames,
         )
         motion[:, first:last] = np.moveaxis(frames, 3, 0)[: len(drives)]
-        if not np.isfinite(x).any(axis=(0, 1)).any():
+        if not np.isfinite(x).all(axis=(0, 1)).any():
             break
         done(last / clock.frames)
     return motion
 
 
-def has_diverged(sheet: Sheet, motion: np.ndarray) -> bool:
-    """Whether a run's (frames, vertices, 3) positions in metres stretch a bar by half, which no paper survives."""
-    ends = motion[:, sheet.mechanism.bars[:, 0]] - motion[:, sheet.mechanism.bars[:, 1]]
+def has_diverged(sheet: Sheet, pose: np.ndarray) -> bool:
+    """Whether a run's last (vertices, 3) positions in metres stretch a bar by half, as no paper survives."""
+    start, end = pose[sheet.mechanism.bars.T]
     with np.errstate(over="ignore", invalid="ignore"):
-        return not (np.einsum("fbk,fbk->fb", ends, ends) < (1.5 * sheet.mechanism.rest_length) ** 2).all()
+        return not (np.linalg.norm(end - start, axis=1) < 1.5 * sheet.mechanism.rest_length).all()

@@ -5,22 +5,21 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
 from kappafold.origami.simulation.kernels import add_forces, scratch_for
-from kappafold.origami.simulation.lanes import LANES
+from kappafold.origami.simulation.lanes import LANES, in_lanes
 from kappafold.origami.simulation.mechanism import Mechanism
 
 _DENSE_UP_TO = 300
-_CONTRAST = 100
+_CONTRAST = 200
 
 
 def forces(mechanism: Mechanism, poses: np.ndarray) -> np.ndarray:
     """(poses, vertices, 3) elastic forces at as many sets of positions."""
     found, scratch = np.empty(poses.shape), scratch_for(mechanism)
     for start in range(0, len(poses), LANES):
-        rows = np.arange(start, start + LANES) % len(poses)
-        x = np.ascontiguousarray(poses[rows].transpose(1, 2, 0))
+        x = in_lanes(poses[start : start + LANES])
         force = np.zeros_like(x)
         add_forces(mechanism, x, force, scratch)
-        found[rows] = force.transpose(2, 0, 1)
+        found[start : start + LANES] = force.transpose(2, 0, 1)[: len(poses) - start]
     return found
 
 
@@ -98,7 +97,6 @@ def softened(
     bends = tension**2 @ (1 / real) < 0.999 * values
     by_frequency = (tension**2 @ per_mass / values)[bends].max(initial=0) / (2 * fall)
     # A flat sheet's modes stretch nothing, but its large motions do, so bars stay far stiffer than hinges.
-    by_contrast = (
-        _CONTRAST * (mechanism.hinge_stiffness * (per_mass / mechanism.rest_length**2)[hinges]).max()
-    )
+    around = (free / masses)[mechanism.triangles[mechanism.hinges]].mean(axis=(1, 2))
+    by_contrast = _CONTRAST * (around * mechanism.hinge_stiffness / mechanism.rest_length[hinges] ** 2).max()
     return mechanism._replace(bar_stiffness=1 / (1 / real + per_mass / max(by_frequency, by_contrast)))

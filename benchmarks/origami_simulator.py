@@ -1,0 +1,102 @@
+"""The simulator beside OpenPRC on the same sheet, its step error, and its cost on large sheets.
+
+python -m benchmarks.origami_simulator [peers] [error] [size]; `peers` needs the bench group.
+"""
+
+import sys
+import time
+
+import numpy as np
+
+from benchmarks.timing import best_time, print_header, print_row
+from kappafold import origami
+from kappafold.origami import Payload, Sine
+
+DURATION_S = 15
+FREQUENCIES_HZ = (1, 1.5, 2, 3.5, 4, 5.5, 6)
+
+
+def paper_campaign(**options):
+    drives = [Sine(hz, 4) for hz in FREQUENCIES_HZ]
+    return origami.simulate_campaign(
+        origami.miura(), masses_g=range(3, 19), positions="abcdefgh", drives=drives, **options
+    )
+
+
+def share_of_motion(positions, reference):
+    """The RMS difference over the RMS motion about the mean pose."""
+    return np.sqrt(np.mean((positions - reference) ** 2) / reference.var(axis=0).mean())
+
+
+def peers():
+    from benchmarks import openprc_peer
+
+    sheet, drive, payload = origami.miura(), Sine(3, 4), Payload(9, "e")
+    single_s, run = best_time(lambda: origami.simulate(sheet, drive, payload=payload))
+    campaign_s, campaign = best_time(paper_campaign, repeats=2, budget_s=20)
+    single, batch = DURATION_S / single_s, len(campaign) * DURATION_S / campaign_s
+    print(f"kappafold at a step of {run.history[0]['step_s']:.3g} s: one run {single_s:.3f} s, ", end="")
+    print(f"{len(campaign)} runs {campaign_s:.1f} s; {single:.0f} and {batch:.0f} simulated s per s")
+
+    # Runge-Kutta's limit of stability is sqrt(2) times that of central differences.
+    longest = int(np.ceil(run.history[0]["step_s"] ** -1 / openprc_peer.FPS / np.sqrt(2)))
+    print_header("OpenPRC", "step (s)", "simulated s per s", "difference", "one run", "campaign")
+    for name, make, steps, seconds in (
+        ("JAX", openprc_peer.jax_run, 400, 5),
+        ("JAX", openprc_peer.jax_run, longest, 5),
+        ("numba", openprc_peer.numba_run, 400, 1),
+        ("numba", openprc_peer.numba_run, 200, 1),
+    ):
+        took_s, positions = best_time(make(sheet, drive, payload, seconds, steps), repeats=3, budget_s=20)
+        rate, difference = seconds / took_s, share_of_motion(positions, run.positions[: len(positions)])
+        step = f"{1 / (openprc_peer.FPS * steps):.2g}"
+        print_row(
+            name, step, f"{rate:.2f}", f"{difference:.3%}", f"{single / rate:.0f}x", f"{batch / rate:.0f}x"
+        )
+
+
+def error():
+    usual = paper_campaign()
+    finer = paper_campaign(step_s=usual[0].history[0]["step_s"] / 4)
+    shares = np.array([share_of_motion(a.positions, b.positions) for a, b in zip(usual, finer, strict=True)])
+    print_header("runs", "median", "99th percentile", "worst")
+    print_row(len(shares), *(f"{share:.4%}" for share in np.percentile(shares, [50, 99, 100])))
+    print_header("mass (g)", "position", "Hz", "step error", "change from a thousandth more mass")
+    for row in np.argsort(-shares)[:6]:
+        mass, at, hz = (usual.labels[name][row].item() for name in ("mass_g", "position", "frequency_hz"))
+        nudged = origami.simulate(origami.miura(), Sine(hz, 4), payload=Payload(mass * 1.001, at))
+        print_row(
+            mass,
+            at,
+            hz,
+            f"{shares[row]:.3%}",
+            f"{share_of_motion(nudged.positions, usual[row].positions):.3%}",
+        )
+
+
+def size():
+    print_header("vertices", "set-up and sag (s)", "step (s)", "us per step", "ns per vertex and step")
+    for rows, columns in ((4, 7), (10, 10), (20, 20), (40, 40), (80, 80)):
+        started = time.perf_counter()
+        sheet = origami.miura(rows, columns, clamp="top")
+        origami.sag(sheet)
+        setup_s, step_s = time.perf_counter() - started, 0.9 * sheet.stable_step_s
+        steps = 10_000_000 // (rows * columns)
+        camera = origami.Camera(fps=10 / (steps * step_s))
+        options = {"duration_s": steps * step_s, "camera": camera, "gravity_m_s2": 0, "step_s": step_s}
+        took_s, run = best_time(lambda: origami.simulate(sheet, Sine(3, 4), **options), repeats=2)  # noqa: B023
+        each_s = took_s / (run.duration_s / run.history[0]["step_s"])
+        cells = (
+            f"{setup_s:.2f}",
+            f"{step_s:.1e}",
+            f"{each_s * 1e6:.1f}",
+            f"{each_s * 1e9 / (rows * columns):.0f}",
+        )
+        print_row(f"{rows} x {columns}", *cells)
+
+
+if __name__ == "__main__":
+    origami.simulate(origami.miura(), Sine(3, 4), duration_s=0.1)
+    for part in (peers, error, size):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

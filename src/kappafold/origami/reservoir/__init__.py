@@ -1,0 +1,1 @@
+"""How well a recording computes with its drive: NARMA, memory and information processing capacity."""

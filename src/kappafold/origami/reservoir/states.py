@@ -1,0 +1,39 @@
+"""Which markers count as the reservoir's state."""
+
+import numpy as np
+
+from kappafold.origami.reservoir.regression import beyond_chance, explained, lags_of, span_of
+
+_SEEN = 0.8
+_EXACT_COPY, _NOISY_COPY = 0.9999, 0.9
+_STRUCTURE = 0.05
+
+
+def reason_to_leave_out(track: np.ndarray, drive: np.ndarray) -> str | None:
+    """Why a marker's (T, axes) track is no part of the reservoir, or None if it is."""
+    seen = np.isfinite(track).all(axis=1)
+    if seen.mean() < _SEEN:
+        return f"seen in only {seen.mean():.0%} of the frames"
+    rows = np.flatnonzero(seen[2:] & seen[1:-1] & seen[:-2]) + 2
+    if any(_repeats(series, drive, rows) for series in track.T):
+        return "repeats the drive"
+    return None
+
+
+def _repeats(series: np.ndarray, drive: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether a coordinate is the drive, scaled and shifted, plus at most noise.
+
+    A stiff sheet follows its shaker closely too, but what it adds has a pattern, which noise has not.
+    """
+    share = (
+        np.corrcoef(series[rows], drive[rows])[0, 1] ** 2
+        if np.ptp(series[rows]) and np.ptp(drive[rows])
+        else 0
+    )
+    if not _NOISY_COPY < share < _EXACT_COPY:
+        return bool(share >= _EXACT_COPY)
+    rest = series - np.polynomial.Polynomial.fit(drive[rows], series[rows], 1)(drive)
+    past = lags_of((drive - drive.mean()) / drive.std(), 5)[rows]
+    span = span_of(np.hstack([lags_of(rest, 3)[rows, 1:], past, past**2, past**3]))
+    structure = beyond_chance(explained(span, rest[rows, None]), span.shape[1], len(rows))
+    return bool(structure[0] < _STRUCTURE + 20 / len(rows))
