@@ -63,23 +63,24 @@ def unseen_masses(runs):
     print_row("at four untrained positions", f"{rmse(found, test):.2f}", "", "", "", flagged(found))
 
 
-def two_runs(exact):
-    print_header("Noise, mm", "Readout", "Median RMSE, g", "Worst RMSE, g")
-    for noise_mm in (0.1, 0):
+def few_runs(exact):
+    print_header("Trained on, g", "Noise, mm", "Readout", "Median RMSE, g", "Worst RMSE, g")
+    for noise_mm, taught_g in [(0.1, [3, 16]), (0, [3, 16]), (0.1, [3, 10, 16])]:
         runs = filmed(exact, noise_mm)
         cells = [runs.where(position=at, frequency_hz=hz) for at in "abcdefgh" for hz in PAPERS_HZ]
-        splits = [(cell.where(mass_g=[3, 16]), cell.where(mass_g=range(4, 16))) for cell in cells]
+        between_g = np.setdiff1d(range(4, 16), taught_g)
+        splits = [(cell.where(mass_g=taught_g), cell.where(mass_g=between_g)) for cell in cells]
         for method in ("default", "linear"):
             scores = [
                 rmse(predictions(train, test, ["mass_g"], method=method), test) for train, test in splits
             ]
-            print_row(noise_mm, method, f"{np.median(scores):.2f}", f"{max(scores):.2f}")
+            print_row(taught_g, noise_mm, method, f"{np.median(scores):.2f}", f"{max(scores):.2f}")
 
 
 def accuracy():
     exact = simulated(range(3, 19))
     unseen_masses(filmed(exact, 0.1))
-    two_runs(exact)
+    few_runs(exact)
 
 
 def speed():

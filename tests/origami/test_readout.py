@@ -228,3 +228,12 @@ def test_a_newer_foreign_or_cut_file_is_refused(grid, tmp_path):
     grid[:2].save(path, force=True)
     with pytest.raises(InputError, match="holds a kappafold campaign"):
         origami.load_readout(path)
+
+
+def test_real_tracks_are_told_apart_and_a_moved_camera_is_flagged(real_data):
+    runs = [origami.load(real_data / "origami" / "openprc" / f"experiment_{n}.h5") for n in (0, 1)]
+    readout = origami.fit(runs, {"which": ["first", "second"]})
+    gappy = [hidden(run, np.random.default_rng(0).random(run.positions.shape[:2]) < 0.2) for run in runs]
+    assert [readout.predict(run).values["which"] for run in gappy] == ["first", "second"]
+    assert not readout.predict(runs[0]).unfamiliar
+    assert "moved camera" in readout.predict(changed(runs[0], positions=runs[0].positions + 60)).unfamiliar[0]

@@ -87,9 +87,8 @@ class DefaultModel:
             return self.steps[0].predict(inputs), np.full(len(inputs), self.std[0])
         gate, *ridges = self.steps
         group = gate.predict(inputs).argmax(axis=1)
-        return np.array([ridge.predict(inputs) for ridge in ridges])[group, np.arange(len(group))], self.std[
-            group
-        ]
+        outputs = np.array([ridge.predict(inputs) for ridge in ridges])
+        return outputs[group, np.arange(len(group))], self.std[group]
 
 
 def _by_kind(fill: Callable[..., np.ndarray], *features: np.ndarray) -> np.ndarray:

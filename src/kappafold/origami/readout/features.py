@@ -74,8 +74,8 @@ def window_features(recording: Recording, window_s: float) -> tuple[np.ndarray, 
 def natural_window_s(recordings: Sequence[Recording]) -> float:
     """Two periods of the slower runs' motion, but short enough that each run holds three windows."""
     fps = recordings[0].fps
-    slow_hz = np.inf
-    # An even sample of a large campaign shows its slow runs as well as the whole does.
+    slow_hz = 1.0  # for runs that stand still, or move at no one frequency
+    # A sample of a large campaign shows its slow runs as well as the whole does.
     sample = np.random.default_rng(0).permutation(len(recordings))[:100]
     opening = (recordings[n].between(None, recordings[n].time_s[0] + 30) for n in sample)
     whole = [Features.of(window_features(run, run.duration_s)[1][0]) for run in opening]

@@ -15,6 +15,7 @@ FEWEST_HELD_OUT = 4
 _GROUPS = ("pose", "swing", "ripple", "frequency")
 # No model is exact: columns are trusted to this share of their group's spread even where there is no noise.
 _TRUST = 0.001
+# A class with a shape of its own borrows this share of the others', in case its few runs missed a direction.
 _POOLED = 0.001
 
 
@@ -56,7 +57,7 @@ def choose(
     pose_only: bool,
     quick: bool,
 ) -> Fitted:
-    """The regression of `outputs` on `inputs` (runs, columns).
+    """The best regression or classifier of `outputs` on `inputs` (runs, columns).
 
     Args:
         scatter: (runs, columns) the variance of each column between a run's windows.
@@ -83,9 +84,8 @@ def choose(
     fallback = fitted(plain._replace(curved=is_class and outputs.sum(axis=0).min() > 2), tune=False)
     if held < FEWEST_HELD_OUT or error(fallback) == 0:
         return fallback
-    best = min(
-        map(fitted, (plain, plain._replace(curved=True)) if pose_only or quick else _DESIGNS), key=error
-    )
+    designs = (plain, plain._replace(curved=True)) if pose_only or quick else _DESIGNS
+    best = min(map(fitted, designs), key=error)
     # The best of many wins by luck on few runs, so it has to win by more than chance would give it.
     return best if error(best) * np.exp(1 / np.sqrt(held)) < error(fallback) else fallback
 
