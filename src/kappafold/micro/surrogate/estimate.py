@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
+from itertools import count
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from kappafold._core.jobs import split, stop_if_cancelled
+from kappafold._core.progress import Progress, silent
 from kappafold.micro.solver.devices import kernels_for
 from kappafold.micro.surrogate.circuit import Circuit
 from kappafold.micro.surrogate.geometry import Geometry
@@ -42,23 +45,31 @@ def is_crowded(windows: Windows) -> np.ndarray:
     return np.bincount(windows.items, minlength=len(windows.states)) > _CROWDED * windows.layout.narrow.size
 
 
-def estimate(network: Network, windows: Windows, log_contrast: np.ndarray, device: str = "cpu") -> Estimate:
+def estimate(
+    network: Network,
+    windows: Windows,
+    log_contrast: np.ndarray,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> Estimate:
     """Run the network on the mixed windows, and solve the circuit. `log_contrast` is (batch,)."""
-    geometry, kernels, count = network.geometry, kernels_for(device, np.float32), len(windows.mixed)
-    library: Any = np if device == "cpu" else __import__("torch")
+    geometry, kernels, cells = network.geometry, kernels_for(device, np.float32), len(windows.mixed)
+    library = import_module("numpy" if device == "cpu" else "torch")
     weights = {name: kernels.put(values) for name, values in network.weights.items()}
     fractions, contrasts = kernels.put(geometry.fractions), log_contrast.astype(np.float32)[:, None]
-    factors, errors = np.empty((2, count, len(geometry.links)), np.float32)
-    roughness, shifts = np.empty(count, np.float32), np.empty((count, geometry.dimensions), np.float32)
-    alike = np.ptp(contrasts) == 0
+    factors, errors = np.empty((2, cells, len(geometry.links)), np.float32)
+    roughness, shifts = np.empty(cells, np.float32), np.empty((cells, geometry.dimensions), np.float32)
+    alike, size, finished = np.ptp(contrasts) == 0, _CELLS_AT_ONCE[device == "cpu"], count()
 
     def conduct(part: slice) -> None:
         inputs, t = windows.read(part), contrasts[:1] if alike else contrasts[windows.items[part]]
         conductances, doubts = run_network(library, weights, fractions, kernels.put(inputs), kernels.put(t))
         factors[part], errors[part] = kernels.get(conductances), kernels.get(conductances * doubts)
         roughness[part] = inputs[:, -1]
+        progress("Running the network", next(finished) * size / cells)
 
-    _in_parts(conduct, count, _CELLS_AT_ONCE[device == "cpu"])
+    _in_parts(conduct, cells, size)
+    progress("Solving the coarse cells", 0.0)
     circuit = Circuit(windows, factors, log_contrast, kernels)
 
     def expose(part: slice) -> None:
@@ -67,8 +78,8 @@ def estimate(network: Network, windows: Windows, log_contrast: np.ndarray, devic
         energies *= errors[part]
         shifts[part] = (energies @ np.ones(len(geometry.links), np.float32)).T
 
-    _in_parts(expose, count, 8 * _CELLS_AT_ONCE[True])
-    sums = sum_rows(np.transpose([roughness, np.ones(count)]), windows.items, len(log_contrast))
+    _in_parts(expose, cells, 8 * _CELLS_AT_ONCE[True])
+    sums = sum_rows(np.transpose([roughness, np.ones(cells)]), windows.items, len(log_contrast))
     return Estimate(
         circuit.tensor, exposure(windows, shifts, roughness), sums[:, 0] / np.maximum(sums[:, 1], 1)
     )
@@ -89,10 +100,10 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _in_parts(function: Callable[[slice], None], count: int, size: int) -> None:
+def _in_parts(function: Callable[[slice], None], total: int, size: int) -> None:
     def run(first: int, last: int) -> None:
         for part in range(first, last):
             function(slice(part * size, (part + 1) * size))
             stop_if_cancelled()
 
-    split(run, -(-count // size))
+    split(run, -(-total // size))

@@ -1,8 +1,6 @@
 """The surrogate's best answer for each image of a stack: from coarse cells if they will do, else from finer ones."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,69 +8,62 @@ from kappafold.micro.solver.bounds import wiener
 from kappafold.micro.solver.devices import device_memory
 from kappafold.micro.solver.pictures import Stack
 from kappafold.micro.surrogate.estimate import bytes_needed, estimate, is_crowded, windows_of
-from kappafold.micro.surrogate.model import MAX_CONTRAST, Model
-from kappafold.micro.surrogate.prediction import Prediction, predictions, term_sizes
+from kappafold.micro.surrogate.model import MAX_CONTRAST, Model, Network
+from kappafold.micro.surrogate.prediction import Answer, Question, predictions, term_sizes
 from kappafold.micro.surrogate.uncertainty import deviations
-
-Answer = Prediction | str
-"""A prediction, or a clause that says why there can be none."""
 
 _ROUND_OFF = 3e-7
 
 
-def surrogate_answers(
-    model: Model,
-    stack: Stack,
-    phases: Mapping[Any, np.ndarray],
-    periodic: bool,
-    max_error: float,
-    device: str,
-) -> list[Answer]:
+def surrogate_answers(model: Model, question: Question) -> list[Answer]:
     """An answer for each image. Its interval is wider than `max_error` only if no finer cell is left."""
-    count, d = len(stack.images), len(stack.shape)
-    tensors = np.array([phases[label] for label in stack.labels])
-    if (tensors == tensors[0] * (1 if periodic else np.eye(d))).all():
-        return [*predictions(tensors[[0] * count], np.zeros((count, d, d)), "surrogate", periodic)]
+    stack, count, d = question.stack, len(question.stack.images), len(question.stack.shape)
+    tensors = np.array([question.phases[label] for label in stack.labels])
+    if (tensors == tensors[0] * (1 if question.periodic else np.eye(d))).all():
+        return [*predictions(tensors[[0] * count], np.zeros((count, d, d)), "surrogate", question.periodic)]
     networks = [network for network in model if network.geometry.dimensions == d]
     if obstacle := _obstacle(tensors) if networks else f"the model has no network for {d}D images":
         return [obstacle] * count
 
-    values = tensors[:, 0, 0]
-    good, log_contrast = values.max(), math.log(values.max() / values.min())
-    means = wiener(tensors / good, stack.fractions)[:, :, 0, 0]
-    answers: list[Answer] = ["the image is rougher than any that the model was checked on"] * count
-    pending, images = np.arange(count), None
+    answers: dict[int, Answer] = {}
+    pending, purpose = list(range(count)), f"Predicting for {' x '.join(map(str, stack.shape))} pixels"
     for network in networks:
-        geometry, purpose = network.geometry, f"Predicting for {' x '.join(map(str, stack.shape))} pixels"
-        with device_memory(
-            device, len(pending) * bytes_needed(geometry, stack.shape), purpose, "Crop the image."
-        ):
-            images = _poor_phase(stack, values < good) if images is None else images
-            windows = windows_of(_some(images, pending), geometry, periodic)
-            tried = pending if network is networks[-1] else pending[~is_crowded(windows)]
-            if not len(tried):
-                continue
-            if len(tried) < len(pending):
-                windows = windows_of(images[tried], geometry, periodic)
-            contrasts = np.full(len(tried), log_contrast)
-            found = estimate(network, windows, contrasts, device)
-        tensor = _within(found.tensor, means[tried])
-        std = np.hypot(
-            deviations(found.exposure, network.calibration, contrasts), _ROUND_OFF * term_sizes(tensor)
-        )
-        settled = []
-        for at, roughness, answer in zip(
-            tried,
-            found.roughness,
-            predictions(good * tensor, good * std, "surrogate", periodic, geometry.cell),
-            strict=True,
-        ):
-            if roughness <= network.roughest:
-                answers[at] = answer
-                settled += [] if answer.interval > max_error else [at]
-        if not len(pending := np.setdiff1d(pending, settled, assume_unique=True)):
+        needed = len(pending) * bytes_needed(network.geometry, stack.shape)
+        with device_memory(question.device, needed, purpose, "Crop the image."):
+            answers |= _ask(network, question, tensors, np.array(pending), finest=network is networks[-1])
+        pending = [at for at in pending if not is_sure(answers.get(at, ""), question.max_error)]
+        if not pending:
             break
-    return answers
+    return [
+        answers.get(at, "the image is rougher than any that the model was checked on") for at in range(count)
+    ]
+
+
+def is_sure(answer: Answer, max_error: float) -> bool:
+    """Whether `answer` will do. Without a limit even an interval of NaN does, which the unlearned model gives."""
+    return not isinstance(answer, str) and (answer.interval <= max_error or max_error == math.inf)
+
+
+def _ask(
+    network: Network, question: Question, tensors: np.ndarray, asked: np.ndarray, finest: bool
+) -> dict[int, Answer]:
+    """One network's predictions for the images at `asked`, but for those that are too crowded or rough for it."""
+    stack, periodic, geometry, values = question.stack, question.periodic, network.geometry, tensors[:, 0, 0]
+    good = values.max()
+    images = _poor_phase(stack, asked, values < good)
+    windows = windows_of(images, geometry, periodic)
+    if not finest and (crowded := is_crowded(windows)).any():
+        if crowded.all():
+            return {}
+        asked, windows = asked[~crowded], windows_of(images[~crowded], geometry, periodic)
+    log_contrast = np.full(len(asked), math.log(good / values.min()))
+    found = estimate(network, windows, log_contrast, question.device, question.progress)
+    tensor = _within(found.tensor, wiener(tensors / good, stack.fractions[asked])[:, :, 0, 0])
+    std = np.hypot(
+        deviations(found.exposure, network.calibration, log_contrast), _ROUND_OFF * term_sizes(tensor)
+    )
+    answers = predictions(good * tensor, good * std, "surrogate", periodic, geometry.cell)
+    return {int(asked[at]): answers[at] for at in np.flatnonzero(found.roughness <= network.roughest)}
 
 
 def _obstacle(tensors: np.ndarray) -> str | None:
@@ -89,19 +80,15 @@ def _obstacle(tensors: np.ndarray) -> str | None:
     return None
 
 
-def _poor_phase(stack: Stack, is_poor: np.ndarray) -> np.ndarray:
-    """(images, *shape) with 1 wherever the label `is_poor`."""
+def _poor_phase(stack: Stack, asked: np.ndarray, is_poor: np.ndarray) -> np.ndarray:
+    """The images at `asked` as (images, *shape), with 1 wherever the label `is_poor`."""
     first, *others = (label for label, poor in zip(stack.labels, is_poor, strict=True) if poor)
-    marks = np.empty((len(stack.images), *stack.shape), bool)
-    for image, mark in zip(stack.images, marks, strict=True):
-        np.equal(image, first, out=mark)
+    marks = np.empty((len(asked), *stack.shape), bool)
+    for at, mark in zip(asked, marks, strict=True):
+        np.equal(stack.images[at], first, out=mark)
         for label in others:
-            mark |= image == label
+            mark |= stack.images[at] == label
     return marks.view(np.uint8)
-
-
-def _some(images: np.ndarray, picked: np.ndarray) -> np.ndarray:
-    return images if len(picked) == len(images) else images[picked]
 
 
 def _within(tensors: np.ndarray, limits: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Quick estimates of the effective conductivity, which fall back on the solver where they are unsure."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -21,11 +21,11 @@ from kappafold.micro.solver.pictures import Stack, checked_images, checked_spaci
 from kappafold.micro.solver.plan import MEMORY_REMEDY
 from kappafold.micro.solver.solve import solve_many
 from kappafold.micro.surrogate.estimate import single_threaded_products
-from kappafold.micro.surrogate.ladder import Answer, surrogate_answers
+from kappafold.micro.surrogate.ladder import is_sure, surrogate_answers
 from kappafold.micro.surrogate.model import load_surrogate
-from kappafold.micro.surrogate.prediction import Prediction, predictions, term_sizes
+from kappafold.micro.surrogate.prediction import Answer, Prediction, Question, predictions, term_sizes
 
-Answerer = Callable[[Stack, Mapping[Any, np.ndarray], bool, float, str], list[Answer]]
+Answerer = Callable[[Question], list[Answer]]
 
 _STACK_PIXELS = {True: 2**23, False: 2**27}
 """On the CPU, enough to hide the interpreter. On a GPU, enough to fill it."""
@@ -112,24 +112,17 @@ class _Job:
             stack.images
         )
         if np.ptp(self.spacing[d]) == 0:
-            answers = self.answer(stack, self.phases[d], self.periodic, self.max_error, self.device)
-        reasons = {at: reason for at, answer in enumerate(answers) if (reason := self._doubt(answer))}
-        if reasons:
-            unsure = answers[next(iter(reasons))]
-            solved = self._solve([stack.images[at] for at in reasons], unsure, progress)
-            for (at, reason), answer in zip(reasons.items(), solved, strict=True):
-                answers[at] = replace(answer, reason=reason)
+            answers = self.answer(
+                Question(stack, self.phases[d], self.periodic, self.max_error, self.device, progress)
+            )
+        if unsure := [at for at, answer in enumerate(answers) if not is_sure(answer, self.max_error)]:
+            solved = self._solve([stack.images[at] for at in unsure], answers[unsure[0]], progress)
+            for at, answer in zip(unsure, solved, strict=True):
+                answers[at] = replace(answer, reason=_reason(answers[at]))
         return answers
 
-    def _doubt(self, answer: Answer) -> str | None:
-        if isinstance(answer, str):
-            return answer
-        return (
-            "the model's 95% interval is wider than max_error" if answer.interval > self.max_error else None
-        )
-
     def _solve(self, images: list[np.ndarray], unsure: Answer, progress: Progress) -> list[Prediction]:
-        needed, d = f"The solver is needed, as {self._doubt(unsure)}.", images[0].ndim
+        needed, d = f"The solver is needed, as {_reason(unsure)}.", images[0].ndim
         if self.max_error == math.inf:
             raise InputError(f"{needed} Allow it with --max-error 0.01 (max_error=0.01), or use micro solve.")
         boundary = "periodic" if self.periodic else "plates"
@@ -157,6 +150,10 @@ class _Job:
             np.array([each.error for each in results]),
         )
         return predictions(tensors, errors[:, None, None] / 2 * term_sizes(tensors), "solver", self.periodic)
+
+
+def _reason(unsure: Answer) -> str:
+    return unsure if isinstance(unsure, str) else "the model's 95% interval is wider than max_error"
 
 
 def _prepare(
