@@ -143,7 +143,6 @@ def _text_table(path: Path, fit: Callable[[Rows], float]) -> Table:
                     column: [""] if column in text else ["", "NaN", "nan", "NA"]
                     for column in range(width + 1)
                 },
-                float_precision="round_trip",
                 low_memory=False,
             )
         except (ValueError, OverflowError) as error:

@@ -66,8 +66,9 @@ class Found:
         if len(time_s) and time_s[0] > DATE_S:
             step["clock_start_s"], time_s = float(time_s[0]), time_s - time_s[0]
         unit = "px" if scale is None else "mm"
+        drive = None if self.drive is None or np.isnan(self.drive).all() else self.drive
         return Recording(
-            time_s, positions * (scale or 1), markers, unit, options.up or self.up, self.drive, [step]
+            time_s, positions * (scale or 1), markers, unit, options.up or self.up, drive, [step]
         )
 
     def _times(self, fps: float | None) -> np.ndarray:

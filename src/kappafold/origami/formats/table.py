@@ -110,8 +110,9 @@ def _sort_by_time(found: Found, table: Table, columns: Columns, body: pd.DataFra
         marker, spelled = pd.factorize(body[columns.marker])
         if (marker < 0).any():
             raise InputError(f"Row {body.index[marker < 0][0]} has no {columns.titles[columns.marker]}.")
-        tidied, names = pd.factorize(pd.Index([unquoted(tidy(name)) for name in spelled]))
-        marker, found.markers, count = tidied[marker], list(names), len(names)
+        names = pd.Series([unquoted(tidy(name)) for name in spelled])
+        same = pd.factorize(names.str.casefold())[0]
+        marker, found.markers, count = same[marker], list(names.groupby(same).first()), same.max() + 1
     instants, positions = gathered(
         clock, marker, found.positions.reshape(len(body), -1), body.index.to_numpy()
     )

@@ -28,8 +28,9 @@ def hue_score(u: np.ndarray, v: np.ndarray, left: int, top: int, hue: np.ndarray
         us, vs, row = u[top + y, left:], v[top + y, left:], score[y]
         for x in range(len(row)):
             du, dv = np.int16(us[x] - 128), np.int16(vs[x] - 128)
-            along = np.int16(along_u * du + along_v * dv)
-            across = np.int16(abs(np.int16(across_u * du + across_v * dv)))
+            # Each product is cut to 16 bits, or the loop is vectorised in 64 and is five times slower.
+            along = np.int16(np.int16(along_u * du) + np.int16(along_v * dv))
+            across = np.int16(abs(np.int16(np.int16(across_u * du) + np.int16(across_v * dv))))
             row[x] = max(np.int16(along - across), np.int16(0)) >> 6
 
 
@@ -146,7 +147,10 @@ def find_blobs(
             row = score[y]
             for x in range(width):
                 highest[x] = max(highest[x], row[x])
+        band_peak = np.uint8(0)
         for x in range(width):
+            band_peak = max(band_peak, highest[x])
+        for x in range(width if band_peak > level else 0):
             limit = base[j, x >> shift] + level
             if highest[x] <= limit:
                 continue
@@ -154,17 +158,18 @@ def find_blobs(
                 if score[y, x] <= limit or marks[y, x]:
                     continue
                 region[0, 0], region[0, 1] = y, x
-                size = _flood(score, base, shift, level, marks, region)
-                rim = level
+                # Half the level is enough to carry on, so that noise doesn't cut a faint streak in two.
+                rim = level // 2
+                size = _flood(score, base, shift, rim, marks, region)
                 for n in range(size):
                     rim = max(rim, int(_CORE * _contrast(score, base, shift, region[n, 0], region[n, 1])))
                 for n in range(size):
                     core[0, 0], core[0, 1] = at = region[n, 0], region[n, 1]
                     if marks[at] == 1 and _contrast(score, base, shift, at[0], at[1]) > rim:
                         area = _flood(score, base, shift, rim, marks, core)
-                        if area > 1 and count < len(blobs):
+                        if area > 2 and count < len(blobs):
                             _measure(score, base, shift, rim, core[:area], blobs[count])
-                            count += 1
+                            count += blobs[count, PEAK] > level
     return count
 
 

@@ -31,7 +31,7 @@ def write_video(
     if steps.min() < 120 or steps.max() > 3600 / _TICK_S:
         raise InputError("A video needs frames from 1 ms to an hour apart. Resample the recording.")
     with atomic_path(path, force=force) as temporary, av.open(str(temporary.resolve()), "w") as container:
-        options = {"preset": "superfast", "crf": "18", "x264-params": "bframes=0"}
+        options = {"preset": "superfast", "crf": "21", "x264-params": "bframes=0"}
         stream = container.add_stream("libx264", 1 / (int(np.median(steps)) * _TICK_S), options=options)
         stream.width, stream.height = size
         stream.pix_fmt = "yuv420p"

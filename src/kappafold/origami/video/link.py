@@ -6,7 +6,7 @@ import numpy as np
 
 from kappafold.origami.video.detect import Sightings, looked_up, usual
 from kappafold.origami.video.shapes import AT_LEAST, USUALLY, Match, Matcher
-from kappafold.origami.video.still import still_tracks
+from kappafold.origami.video.still import distances, still_tracks
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,26 @@ def _borrowed(sightings: Sightings, match: Match, radius: float) -> np.ndarray:
     """Where a hidden marker took a passing stray: unusually far from its place, and next to a gap."""
     missing = match.rows < 0
     borrowed = np.zeros_like(missing)
-    for marker in np.flatnonzero((missing & match.troubled[:, None]).any(axis=0) & ~missing.all(axis=0)):
-        gaps = missing[:, marker]
-        misses = np.hypot(*(looked_up(sightings.points, match.rows[:, marker]) - match.expected[:, marker]).T)
-        far = misses > max(radius / 2, 2.5 * np.quantile(misses[~gaps], 0.8))
+    suspects = np.flatnonzero((missing & match.troubled[:, None]).any(axis=0) & ~missing.all(axis=0))
+    points = looked_up(sightings.points, match.rows) if suspects.size else match.expected
+    for marker in suspects:
+        gaps, own = missing[:, marker], points[:, marker]
+        far = _unusual(own - match.expected[:, marker], radius)
+        # Regression on the neighbours allows for the sheet's bending, so that a closer stray stands out too.
+        neighbours = np.argsort(distances(match.shape[[marker]], match.shape)[0])[1:5]
+        terms = np.column_stack([np.ones(len(points)), points[:, neighbours].reshape(len(points), -1)])
+        sound = np.isfinite(terms).all(axis=1) & ~gaps & ~far
+        sound &= np.convolve(gaps, np.ones(5))[2:-2] == 0
+        if sound.sum() > 4 * terms.shape[1]:
+            far |= _unusual(own - terms @ np.linalg.lstsq(terms[sound], own[sound], rcond=1e-5)[0], radius)
         stretch = np.cumsum(~(far | gaps))
         borrowed[:, marker] = far & np.isin(stretch, stretch[gaps])
     return borrowed
+
+
+def _unusual(misses: np.ndarray, radius: float) -> np.ndarray:
+    lengths = np.hypot(*misses.T)
+    return lengths > max(radius / 2, 2.5 * np.quantile(lengths[np.isfinite(lengths)], 0.8))
 
 
 def _misshapen(sightings: Sightings, rows: np.ndarray, usual_area: np.ndarray) -> np.ndarray:

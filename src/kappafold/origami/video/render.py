@@ -75,7 +75,10 @@ def render(
                 luma *= light
                 chroma *= light[::2]
             if grain is not None:
-                flat += grain[generator.integers(flat.size) :][: flat.size]
+                part = grain[generator.integers(flat.size) :]
+                luma += part[: luma.size].reshape(luma.shape)
+                # A chroma sample averages four pixels.
+                chroma += 0.5 * part[luma.size : flat.size].reshape(chroma.shape)
             luma += 16.5
             chroma += 128.5
             pixels = np.clip(flat, 0, 255, out=flat).astype(np.uint8)
