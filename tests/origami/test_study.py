@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kappafold import InputError, origami
-from kappafold.origami.studies.labels import Label, find_columns
+from kappafold.origami.studies.labels import Label, find_columns, labels_to_learn
 from kappafold.origami.studies.markers import best_subsets
 from tests.origami.toy_sheet import changed, hidden, toy_campaign, toy_run
 
@@ -124,6 +124,13 @@ def test_columns_are_recognised_or_asked_for():
         find_columns(labels | {"mass": number}, {})
     with pytest.raises(InputError, match="mass=kilos"):
         find_columns(labels, {"mass": "kilos"})
+
+
+def test_classes_ignore_letter_case():
+    labels = {"side": np.array(["Left", "right", "LEFT", "Right"]), "mass_g": np.ones(4)}
+    assert {name: list(cells) for name, cells in labels_to_learn(labels, []).items()} == {
+        "side": ["Left", "right"] * 2
+    }
 
 
 def test_the_search_swaps_out_a_marker_that_only_looked_best_alone():

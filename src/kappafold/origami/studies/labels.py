@@ -126,7 +126,15 @@ def labels_to_learn(labels: Mapping[str, np.ndarray], asked: Sequence[str]) -> d
     names = asked or [name for name in usual if len(Label.of(name, labels[name]).levels()) > 1]
     if not names:
         raise InputError(f"No mass, position, frequency or amplitude varies. Choose --labels from: {others}.")
-    return {name: labels[name] for name in names}
+    return {name: _one_spelling(labels[name]) for name in names}
+
+
+def _one_spelling(cells: np.ndarray) -> np.ndarray:
+    """Texts that differ only in letter case are one class, spelled as it first occurs."""
+    if cells.dtype.kind == "f":
+        return cells
+    _, firsts, which = np.unique(np.strings.lower(cells), return_index=True, return_inverse=True)
+    return cells[firsts[which]]
 
 
 def _matches(role: str, labels: Mapping[str, np.ndarray]) -> list[str]:
