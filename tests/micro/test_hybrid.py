@@ -162,19 +162,9 @@ def test_the_commands_train_evaluate_and_predict(cli, folder, tmp_path):
     assert "no GPU" in cli("micro", "train", data, "-o", tmp_path / "x.h5", "--device", "cuda:99").err
     image = Recipe("paper", SHAPE, 1).image(0)
     np.save(tmp_path / "a.npy", image)
-    answer = cli(
-        "micro",
-        "predict",
-        tmp_path / "a.npy",
-        "-k",
-        "1,0.2",
-        "--model",
-        model,
-        "--boundary",
-        "periodic",
-        "--json",
-    )
-    assert answer.json[0]["tensor"] == pytest.approx(load_model(model).predict(image, [1, 0.2]).tensor[0])
+    options = ("-k", "1,0.2", "--model", model, "--boundary", "periodic", "--max-error", "none", "--json")
+    (answer,) = cli("micro", "predict", tmp_path / "a.npy", *options).json
+    assert np.array(answer["tensor"]) == pytest.approx(load_model(model).predict(image, [1, 0.2]).tensor[0])
 
 
 def test_without_torch_the_error_gives_the_install_command():

@@ -57,7 +57,7 @@ def train(
     as_json: Json = False,
     force: options.Force = False,
 ) -> None:
-    """Train a model for `micro predict --model`. Repeat the command to resume it."""
+    """Train a model for `micro predict --model`. The paper's models resume if the command is repeated."""
     from kappafold.micro.learn.tables import contrast_table, percent
 
     inputs.check_outputs([output], [dataset], force=force)

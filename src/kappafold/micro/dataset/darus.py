@@ -60,7 +60,7 @@ class DarusDataset(Dataset):
             if np.isclose(stored, contrast, rtol=1e-6, atol=0):
                 return from_mandel(targets)
         held = ", ".join(f"{stored:g}" for stored in sorted(self._targets))
-        raise InputError(f"{self.path} has no labels at contrast {contrast}. It has: {held or 'none'}.")
+        raise InputError(f"{self.path} has no labels at contrast {contrast!s}. It has: {held or 'none'}.")
 
     def close(self) -> None:
         if self._group:

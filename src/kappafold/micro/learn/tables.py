@@ -1,5 +1,6 @@
 """Errors as tables of text, which the terminal and the reports both show."""
 
+import math
 from collections.abc import Mapping
 
 from kappafold.micro.dataset.scores import Errors
@@ -9,7 +10,8 @@ from kappafold.micro.report.tables import Table
 
 def percent(share: float) -> str:
     """A share to three significant digits."""
-    return f"{float(f'{100 * share:.3g}'):g}%"
+    digits = 2 - math.floor(math.log10(100 * share)) if 0 < share < 1 else 0
+    return f"{share:.{digits}%}"
 
 
 def error_table(title: str, errors: Mapping[str, Errors]) -> Table:

@@ -20,7 +20,7 @@ from kappafold.micro.solver.devices import torch_device
 
 PAPER_CONTRASTS = (2.0, 5.0, 10.0, 20.0, 50.0, 100.0)
 SHARES = (0.8, 0.2)
-RANGE_FACTOR = 4
+RANGE_FACTOR = 2
 """A range of contrasts gets this many times the steps of one."""
 _WIDEST_GAP = 2.5
 
@@ -49,7 +49,7 @@ def train(
         network: the image branch, "compact" or the much slower "paper".
         contrast: the matrix's conductivity over the inclusions'. Several give one model for their whole range.
         augment: shift, turn and mirror the images during training.
-        steps: batches of 32 images. The default is 3,000 for one contrast, and four times that for a range.
+        steps: batches of 32 images. The default is 3,000 for one contrast, and twice that for a range.
         group: the set to read from a file in the DaRUS layouts.
     """
     for name, value, choices in (("model", model, BRANCHES), ("network", network, INCEPTIONS)):

@@ -31,11 +31,12 @@ class Selection:
 def select_features(bench: Bench, columns: Sequence[int], progress: Progress) -> Selection:
     """Train, drop the descriptors whose shuffling harms least, and repeat. The unseen images choose nothing."""
     random = np.random.default_rng(bench.seed)
-    kept, dropped, trials, validation_errors = list(columns), [], [], []
+    kept, trials, validation_errors = list(columns), [], []
+    dropped: list[int] = []
     while kept:
         networks = bench.fit(kept, progress)
         trials.append(bench.score(networks, kept))
-        values, true = bench.values[np.ix_(bench.validation, kept)], bench.targets[bench.validation]
+        values, true = bench.values[bench.validation][:, kept], bench.targets[bench.validation]
         validation_errors.append(_miss(networks, values, true))
         harms = []
         for column in range(len(kept)):

@@ -67,7 +67,7 @@ class Bench:
     def score(self, networks: BayesianNetworks, columns: Sequence[int]) -> Trial:
         """How those networks do on the unseen rows."""
         true = self.targets[self.unseen]
-        means, sigmas = networks.predict(self.values[np.ix_(self.unseen, columns)])
+        means, sigmas = networks.predict(self.values[self.unseen][:, columns])
         by_seed = [errors_of(mean, true) for mean in means]
         return Trial(
             features=tuple(self.names[column] for column in columns),
