@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from pathlib import Path
 
@@ -62,6 +63,19 @@ def test_deeplabcut_with_several_animals(tmp_path):
         "0,1.5,2,1,3,4,1\n1,5,6,0.9,70,80,0.1\n2,9,10,1,11,12.25,1\n"
     )
     assert_sample(loaded(tmp_path, text, fps=25), ("p_1", "q_1"))
+
+
+def test_deeplabcuts_hdf5_is_read_without_running_its_pickle(tmp_path):
+    values = np.dstack([np.nan_to_num(POINTS), np.isfinite(POINTS[:, :, 0])]).reshape(3, 6)
+    table = np.array(list(enumerate(values)), [("index", int), ("values_block_0", float, 6)])
+    labels = [("net", name, coordinate) for name in "ab" for coordinate in ("x", "y", "likelihood")]
+    for name, content in ("run.h5", labels), ("code.h5", [print]):
+        with h5py.File(tmp_path / name, "w") as file:
+            file["df_with_missing/table"] = table
+            file["df_with_missing/table"].attrs["values_block_0_kind"] = np.bytes_(pickle.dumps(content, 0))
+    assert_sample(origami.load(tmp_path / "run.h5", fps=25))
+    with pytest.raises(InputError, match="column names hold"):
+        origami.load(tmp_path / "code.h5", fps=25)
 
 
 @pytest.mark.parametrize(

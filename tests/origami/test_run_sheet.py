@@ -56,7 +56,7 @@ def test_runs_share_names_frame_and_scale(read, tmp_path):
     "text",
     [
         CLEAN,
-        "\ufeffShaker tests, March;;\r\n;;\r\nFile;Mass (g);POSITION\r\nclips\\a.mp4;3;a\r\n;;\r\n\r\nCLIPS\\B.MP4;4,5;h\r\n",
+        "\ufeffTests, May;;\r\n;;\r\nFile;Mass (g);POSITION\r\nclips\\a.mp4;3;a\r\n\r\nCLIPS\\B.MP4;4,5;h\r\n",
         "Video\tmass [g]\t Position \nC:\\Users\\kim\\clips\\a.mp4\t3 g\ta\n.\\clips\\b.mp4\t4.5g\t h\n",
         'sep=,\n,mass_g,file,position,\n,3,"clips/a.mp4",a,\n,"4,5",/home/kim/clips/b.mp4,h,\n',
     ],

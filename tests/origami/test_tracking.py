@@ -196,6 +196,14 @@ def test_render_keeps_one_view_and_puts_up_at_the_top(tmp_path):
     )
 
 
+def test_a_simulated_layout_lends_its_names_and_not_its_millimetres(clip):
+    layout = origami.Recording([0], [grid()[::-1] * [2, -2]], list("abcdefghijkl"))
+    tracked = origami.track(clip[0], layout=layout)
+    np.testing.assert_allclose(tracked.positions, clip[1].positions[:, ::-1], atol=0.2)
+    with pytest.raises(InputError, match="needs the layout's pixels"):
+        origami.read_run(clip[0], layout=layout, scale="a,d,100")
+
+
 def test_render_and_track_commands(cli, tmp_path):
     shaken(grid(2, 3), frames=10).save(tmp_path / "run.csv")
     video, out, truth = tmp_path / "run.mp4", tmp_path / "out.h5", tmp_path / "truth.h5"

@@ -15,10 +15,14 @@ def pose(layout: Layout) -> dict[str, list[float]]:
     """Each marker's mean position. A tracked recording gives it in pixels, even after it was scaled."""
     if not isinstance(layout, Recording):
         return {name: list(place) for name, place in layout.items()}
-    for step in reversed(layout.history):
-        if step.get("step") == "to_millimetres":
-            return dict(zip(layout.markers, (_means(layout) / step["mm_per_unit"]).tolist(), strict=True))
-    return dict(zip(layout.markers, _means(layout).tolist(), strict=True))
+    return dict(zip(layout.markers, (_means(layout) / (_mm_per_pixel(layout) or 1)).tolist(), strict=True))
+
+
+def shares_pixels(layout: Layout, recording: Recording) -> bool:
+    """Whether the `pose` of `layout` is in the unit and axes of `recording`, which is in pixels."""
+    if not isinstance(layout, Recording):
+        return True
+    return layout.up == recording.up and (layout.unit == "px" or _mm_per_pixel(layout) is not None)
 
 
 def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
@@ -31,7 +35,8 @@ def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
         raise InputError(f"max_gap_s is {max_gap_s}, and must be 0 or more.")
     time_s, known = recording.time_s, recording.positions
     seen = ~np.isnan(known).any(axis=2)
-    means, filled, counts = _means(recording), known.copy(), {}
+    means, filled = _means(recording), known.copy()
+    counts: dict[str, int] = {}
     for marker in np.flatnonzero(seen.any(axis=0) & ~seen.all(axis=0)):
         frames = np.flatnonzero(seen[:, marker])
         helpers = np.argsort(np.linalg.norm(means - means[marker], axis=1))[1:17]
@@ -100,6 +105,12 @@ def remove_camera_shift(recording: Recording, layout: Layout, reference: Sequenc
     return recording.processed(step, positions=np.stack([moved.real, moved.imag], axis=2))
 
 
+def _mm_per_pixel(recording: Recording) -> float | None:
+    return next(
+        (step["mm_per_unit"] for step in recording.history if step.get("step") == "to_millimetres"), None
+    )
+
+
 def _means(recording: Recording) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.nansum(recording.positions, axis=0) / (~np.isnan(recording.positions)).sum(axis=0)
@@ -107,6 +118,10 @@ def _means(recording: Recording) -> np.ndarray:
 
 def _places(recording: Recording, layout: Layout, names: Sequence[str]) -> np.ndarray:
     recording.indices(names)
+    if not shares_pixels(layout, recording):
+        raise InputError(
+            "A scale or a reference needs the layout's pixels. Give the .h5 file that `track` wrote."
+        )
     places = pose(layout)
     if unseen := [name for name in names if np.isnan(np.array(places.get(name, np.nan), float)).any()]:
         raise InputError(f"The marker {', '.join(unseen)} is never seen. Choose another.")

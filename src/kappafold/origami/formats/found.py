@@ -52,6 +52,14 @@ class Found:
     drive_name: str | None = None
     notes: list[str] = field(default_factory=list)
 
+    def drop_unlikely(self, likelihood: np.ndarray, least: float) -> None:
+        """Blank the points whose `likelihood` (frames, markers) is low: a network also places what it cannot see."""
+        if (unlikely := likelihood < least).any():
+            self.positions[unlikely] = np.nan
+            self.notes.append(
+                f"{unlikely.mean():.1%} of the points have a likelihood under {least:g}: left out."
+            )
+
     def recording(self, path: Path, options: Options) -> Recording:
         """The recording, with `options` in place of what the file says or leaves out."""
         if np.isnan(self.positions).all():
@@ -61,7 +69,12 @@ class Found:
         scale = MILLIMETRES[options.unit or self.unit or "px"]
         positions, markers = self._of_camera(options.camera)
         time_s = self._times(options.fps)
-        step = {"step": "load", "file": str(path), "format": self.format, "drive": self.drive_name}
+        step: dict[str, object] = {
+            "step": "load",
+            "file": str(path),
+            "format": self.format,
+            "drive": self.drive_name,
+        }
         step |= {"fps": options.fps, "unit": options.unit or self.unit, "notes": self.notes}
         if len(time_s) and time_s[0] > DATE_S:
             step["clock_start_s"], time_s = float(time_s[0]), time_s - time_s[0]

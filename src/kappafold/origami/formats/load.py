@@ -9,8 +9,10 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.stored import stored_kind
+from kappafold.origami.formats.deeplabcut import TABLES, read_deeplabcut
 from kappafold.origami.formats.found import MILLIMETRES, Found, Options
-from kappafold.origami.formats.hdf5 import read_openprc, read_recording
+from kappafold.origami.formats.hdf5 import read_recording
+from kappafold.origami.formats.openprc import read_openprc
 from kappafold.origami.recording import Recording
 
 VIDEO_SUFFIXES = (
@@ -96,7 +98,15 @@ def _read(path: Path, options: Options) -> Found | Recording:
         return read_matlab(path, options)
     if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
         try:
-            return read_recording(path) if stored_kind(path) else read_openprc(path, options)
+            if stored_kind(path):
+                return read_recording(path)
+            with h5py.File(path, "r") as file:
+                tables = [file[name] for name in TABLES if name in file]
+                return (
+                    read_deeplabcut(tables[0], options.min_likelihood)
+                    if tables
+                    else read_openprc(file, options)
+                )
         except (InputError, PermissionError):
             raise
         except _DAMAGE as error:

@@ -31,7 +31,9 @@ def read_positions(path: Path, options: Options) -> Found:
         up=columns.up or up if len(axes) == 2 else columns.up,
     )
     found.markers = [name or "m1" for name in columns.markers]
-    _drop_unlikely(found, table, columns, body, options.min_likelihood)
+    if rated := [marker["likelihood"] for marker in columns.markers.values() if "likelihood" in marker]:
+        likelihood = np.column_stack([values(table, columns, body, column) for column in rated])
+        found.drop_unlikely(likelihood, options.min_likelihood)
     if (drive := _drive_column(columns, options.drive)) is not None:
         found.drive, found.drive_name = values(table, columns, body, drive), columns.titles[drive]
     if timed:
@@ -121,18 +123,6 @@ def _sort_by_time(found: Found, table: Table, columns: Columns, body: pd.DataFra
     if found.drive is not None:
         drive, found.drive = found.drive, np.full(len(instants), np.nan)
         np.fmax.at(found.drive, np.searchsorted(instants, clock), drive)
-
-
-def _drop_unlikely(found: Found, table: Table, columns: Columns, body: pd.DataFrame, least: float) -> None:
-    """A network gives a position even for a point that it cannot see."""
-    likelihoods = [marker["likelihood"] for marker in columns.markers.values() if "likelihood" in marker]
-    if likelihoods:
-        unlikely = np.column_stack([values(table, columns, body, column) for column in likelihoods]) < least
-        found.positions[unlikely] = np.nan
-        if unlikely.any():
-            found.notes.append(
-                f"{unlikely.mean():.1%} of the points have a likelihood under {least:g}, and are left out."
-            )
 
 
 def _program(columns: Columns) -> tuple[str, str | None]:

@@ -9,7 +9,14 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.formats.load import is_video, load
-from kappafold.origami.processing import Layout, fill_gaps, pose, remove_camera_shift, to_millimetres
+from kappafold.origami.processing import (
+    Layout,
+    fill_gaps,
+    pose,
+    remove_camera_shift,
+    shares_pixels,
+    to_millimetres,
+)
 from kappafold.origami.recording import Recording
 
 Scale = str | tuple[str, str, float] | None
@@ -35,7 +42,8 @@ class Preparation:
 
     def apply(self, recording: Recording, layout: Layout | None, **search: Any) -> Recording:
         """Run the steps against the first run's `layout`, and record them with the `search` that tracked it."""
-        places = pose(recording if layout is None else layout)
+        layout = recording if layout is None else layout
+        places = pose(layout if shares_pixels(layout, recording) else recording)
         if list(places) != list(recording.markers):
             if set(places) != set(recording.markers):
                 raise InputError(
@@ -43,10 +51,10 @@ class Preparation:
                 )
             recording = recording.select(list(places))
         if self.reference:
-            recording = remove_camera_shift(recording, places, self.reference)
-        if self.scale and (recording.unit == "px" or layout is None):
+            recording = remove_camera_shift(recording, layout, self.reference)
+        if self.scale and (recording.unit == "px" or layout is recording):
             recording = to_millimetres(
-                recording, between=self.scale[:2], distance_mm=self.scale[2], layout=places
+                recording, between=self.scale[:2], distance_mm=self.scale[2], layout=layout
             )
         if self.max_gap_s:
             recording = fill_gaps(recording, self.max_gap_s)

@@ -59,7 +59,7 @@ def sample_blocks(score: np.ndarray, shift: int, lowest: np.ndarray) -> float:
             )
             lowest[j, i] = min(upper[first], upper[second], lower[first], lower[second])
             # The cap keeps edges from counting as noise.
-            noise += min(abs(np.int64(upper[first]) - np.int64(upper[second])), 12)
+            noise += min(abs(int(np.int64(upper[first]) - np.int64(upper[second]))), 12)
     return noise / lowest.size
 
 
@@ -216,7 +216,7 @@ def sharpen(luma: np.ndarray, left: int, top: int, width: int, height: int, blob
                 cover = (np.float32(row[x]) - plane - step * np.float32(x)) * gain - np.float32(0.12)
                 cover = min(max(cover, np.float32(0)), np.float32(0.8))
                 row_total, row_by_x = row_total + cover, row_by_x + cover * np.float32(x)
-            total, by_x, by_y = total + row_total, by_x + row_by_x, by_y + row_total * y
+            total, by_x, by_y = total + float(row_total), by_x + float(row_by_x), by_y + float(row_total) * y
         blob[LUMA_X], blob[LUMA_Y] = x0 + by_x / total, y0 + by_y / total
         apart = (blob[LUMA_X] - blob[X]) ** 2 + (blob[LUMA_Y] - blob[Y]) ** 2
         blob[TRUST] = 1 / (1 + (roughness / (0.08 * contrast) ** 2) ** 2 + (apart / 2) ** 4)

@@ -103,17 +103,18 @@ class Video:
     def times(self, fps: float | None = None) -> np.ndarray:
         """Seconds from the first frame, by the timestamps unless `fps` overrides them."""
         stamped = self._stamped_times()
-        if fps is None and stamped is None:
-            raise InputError(f"{self.path} has no usable timestamps. Give its frame rate with --fps (fps=).")
-        if stamped is None:
-            return np.arange(len(self._stamps)) / fps
         if fps is None:
+            if stamped is None:
+                raise InputError(
+                    f"{self.path} has no usable timestamps. Give its frame rate with --fps (fps=)."
+                )
             return stamped
-        if self._breaks and len(stamped) > 1:
+        if self._breaks and stamped is not None and len(stamped) > 1:
+            # Frames that were left out still took their time.
             steps = np.diff(stamped, prepend=0.0)
             counts = np.maximum(np.rint(steps / np.median(steps[1:])), steps > 0)
             return np.cumsum(counts) / fps
-        return np.arange(len(stamped)) / fps
+        return np.arange(len(self._stamps)) / fps
 
     def damage(self) -> list[str]:
         """Sentences that say which frames are missing, in the file's own time."""

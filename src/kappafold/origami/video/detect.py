@@ -71,6 +71,8 @@ def detect(
     table, counts = array("f"), array("q")
     for frame in video:
         found = finder.blobs_in(frame)
+        if markers and len(found) > 4 * markers + 64:
+            found = found[np.argsort(found[:, blobs.MASS])[-4 * markers - 64 :]]
         table.frombytes(found[:, : blobs.LEFT].tobytes())
         counts.append(len(found))
         if len(counts) % 16 == 0:
@@ -106,7 +108,7 @@ class _Finder:
         """A table with the columns of `blobs`, measured from `origin`. The next call overwrites it."""
         if frame.format.name not in ("yuv420p", "yuvj420p") or (frame.width, frame.height) != self._size:
             frame = frame.reformat(*self._size, format="yuv420p")
-        luma, u, v = (np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in frame.planes)
+        luma, u, v = (np.asarray(plane).reshape(plane.height, -1) for plane in frame.planes)
         if self._hue is None:
             blobs.shade_score(luma, self._left, self._top, self._invert, self._score)
         else:

@@ -20,7 +20,7 @@ def render(
     recording: Recording,
     path: PathLike,
     *,
-    size: Sequence[int] = (1280, 720),
+    size: Sequence[float] = (1280, 720),
     radius_px: float = 7.0,
     colour: Colour = "green",
     noise: float = 0.0,
@@ -96,7 +96,9 @@ def render(
     return recording.processed(step, time_s=time_s, positions=truth, unit="px", up="-y")
 
 
-def _checked(size: Sequence[int], radius_px: float, noise: float, strays: int, **shares: float) -> list[int]:
+def _checked(
+    size: Sequence[float], radius_px: float, noise: float, strays: int, **shares: float
+) -> list[int]:
     if len(size) != 2 or any(side % 2 or not 16 <= side <= 8192 for side in size):
         raise InputError(f"size is {size}, and must be an even width and height from 16 to 8192 pixels.")
     ranges = {"radius_px": (radius_px, 1, 200), "noise": (noise, 0, 100), "strays": (strays, 0, 100)}

@@ -85,7 +85,7 @@ def track(
             "m2", ... row by row from the top left.
         picture_folder: Where a `MarkerCountError` puts its picture; by default, the temporary folder.
     """
-    places = None if layout is None else pose(layout)
+    places = None if layout is None else _as_pictured(layout)
     search = Search.checked(len(places) if places and markers is None else markers, colour, fps, crop)
     try:
         recording = search_video(Source(Path(path)), search, progress)
@@ -157,6 +157,14 @@ def named_like(recording: Recording, places: dict[str, list[float]]) -> Recordin
         )
     step = {"step": "name_like_layout"}
     return recording.processed(step, positions=recording.positions[:, order], markers=list(places))
+
+
+def _as_pictured(layout: Layout) -> dict[str, list[float]]:
+    """A layout's pose with y down. It may be a simulated run, which is seen from the front."""
+    if isinstance(layout, Recording):
+        front = np.stack([layout.positions[:, :, 0], -layout.vertical], axis=2)
+        layout = Recording(layout.time_s, front, layout.markers)
+    return pose(layout)
 
 
 def _strays(tracks: Tracks, markers: int) -> np.ndarray:

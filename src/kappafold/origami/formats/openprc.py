@@ -1,0 +1,62 @@
+"""OpenPRC's HDF5 files: experiments, which are read and written, and its tracker's output."""
+
+import json
+
+import h5py
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, atomic_path
+from kappafold._core.tables import to_json
+from kappafold.origami.formats.found import Found, Options
+from kappafold.origami.formats.hdf5 import read_array
+from kappafold.origami.recording import Recording
+
+
+def write_openprc(recording: Recording, path: PathLike, *, force: bool) -> None:
+    """Write an experiment for OpenPRC's loader. Lengths keep their unit, and 2D positions get z = 0."""
+    frames, markers, axes = recording.positions.shape
+    with atomic_path(path, force=force) as temporary, h5py.File(temporary, "w") as file:
+        file.attrs.update(dt=1 / recording.fps, fps=recording.fps, n_frames=frames, n_nodes=markers)
+        file.attrs.update(length_unit=recording.unit, up=recording.up, axes=axes)
+        file["marker_names"] = to_json(recording.markers)
+        file["time_series/time"] = recording.time_s
+        file["time_series/nodes/positions"] = np.pad(recording.positions, [(0, 0), (0, 0), (0, 3 - axes)])
+        signals = file.create_group("time_series/actuation_signals")
+        if recording.drive is not None:
+            signals["0"] = recording.drive[:, None]
+
+
+def read_openprc(file: h5py.File, options: Options) -> Found:
+    """Read an experiment or a tracker's file. Markers are named by their node's number."""
+    if "time_series/nodes/positions" in file:
+        positions, time_s = (
+            read_array(file["time_series/nodes/positions"]),
+            read_array(file["time_series/time"]),
+        )
+    elif "trajectories" in file:
+        positions, time_s = read_array(file["trajectories"]), read_array(file["time"])
+    else:
+        raise InputError(
+            f"It is not a file of kappafold, OpenPRC or DeepLabCut. It holds {', '.join(list(file)[:20])}."
+        )
+    if positions.ndim != 3:
+        raise InputError(f"Its positions have shape {positions.shape}, and must be frames x nodes x 3.")
+    names = json.loads(file["marker_names"][()]) if "marker_names" in file else range(positions.shape[1])
+    found = Found("OpenPRC", positions, list(map(str, names)), time_s.ravel())
+    found.unit, found.up = file.attrs.get("length_unit"), file.attrs.get("up")
+    filmed = "trajectories" in file or "source_video" in file.attrs
+    if file.attrs.get("axes") == 2 or (filmed and not np.nan_to_num(positions[:, :, 2:]).any()):
+        found.positions = positions[:, :, :2]
+    signals = file.get("time_series/actuation_signals", {})
+    if options.drive is not None and options.drive not in signals:
+        raise InputError(
+            f"It has no actuation signal {options.drive}. It has: {', '.join(signals) or 'none'}."
+        )
+    if len(signals):
+        found.drive_name = options.drive or next(iter(signals))
+        signal = read_array(signals[found.drive_name])
+        signal = signal.reshape(len(signal), -1)
+        # A simulated actuator has a column for each axis, of which one moves.
+        found.drive = signal[:, np.nan_to_num(signal - signal[0]).var(axis=0).argmax()]
+    return found
