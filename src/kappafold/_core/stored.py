@@ -1,5 +1,6 @@
 """Stored HDF5 files, which carry their kind, a format version and how they were made."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -37,14 +38,44 @@ def stored_kind(path: PathLike) -> str | None:
         return file.attrs.get("kappafold_kind")
 
 
+class _Forgiving(io.FileIO):
+    """Keeps a failed write from HDF5, which crashes the process if it cannot close a file, as on a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        with self._noting():
+            while rest.nbytes and not self.failure:
+                rest = rest[super().write(rest) :]
+        return memoryview(data).nbytes
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting():
+            super().truncate(size)
+        return size or 0
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error.with_traceback(None)
+
+
 @contextmanager
 def write_stored(
     path: PathLike, kind: str, version: int, made_with: Mapping[str, Any], *, force: bool
 ) -> Iterator[h5py.File]:
     """Yield a new stamped file, which appears at `path` only once it is whole."""
-    with atomic_path(path, force=force) as temporary, h5py.File(temporary, "w") as file:
-        stamp(file, kind, version, made_with)
-        yield file
+    with atomic_path(path, force=force) as temporary, _Forgiving(temporary, "w+") as stream:
+        try:
+            with h5py.File(stream, "w") as file:
+                stamp(file, kind, version, made_with)
+                yield file
+        finally:
+            if stream.failure:
+                raise stream.failure
 
 
 @contextmanager
