@@ -113,6 +113,19 @@ def test_a_full_disk_leaves_the_earlier_images_readable(whole, tmp_path, monkeyp
     assert contents(micro.make_dataset(path, RECIPE, 14)) == contents(whole)
 
 
+def test_a_disk_that_fills_while_the_parts_are_joined_is_an_error_and_no_crash(whole, tmp_path):
+    script = f"""
+import resource
+from kappafold.micro.dataset.layout import join_parts
+resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+join_parts([{str(whole)!r}] * 20, {str(tmp_path / "joined.h5")!r}, {{"shape": {RECIPE.shape}}})
+"""
+    done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith(f"OSError: [Errno {errno.EFBIG}]")
+    assert list(tmp_path.iterdir()) == [whole]
+
+
 def test_a_finished_dataset_is_replaced_only_by_force(cli, whole):
     before, command = whole.read_bytes(), ("micro", "dataset", "-n", 2, "--shape", "8x8", "-o", whole)
     assert cli(*command).code == 2

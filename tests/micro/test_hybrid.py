@@ -167,6 +167,14 @@ def test_the_commands_train_evaluate_and_predict(cli, folder, tmp_path):
     assert np.array(answer["tensor"]) == pytest.approx(load_model(model).predict(image, [1, 0.2]).tensor[0])
 
 
+def test_a_surrogate_is_scored_against_the_solvers_default_tensor(tmp_path):
+    micro.make_dataset(tmp_path / "a.h5", Recipe(shape=(96, 96)), 3)
+    images, options = micro.generate(3, shape=(96, 96)), {"conductivity": [1, 0.2], "boundary": "periodic"}
+    answers = micro.predict_many(images, max_error=None, **options), micro.solve_many(images, **options)
+    expected = errors_of(*(np.array([each.tensor for each in found]) for found in answers))
+    assert evaluate("shipped", tmp_path / "a.h5", contrast=5).errors[0].rms == pytest.approx(expected.rms)
+
+
 def test_without_torch_the_error_gives_the_install_command():
     script = (
         "import sys; sys.modules['torch'] = None; from kappafold.cli import main; main(['micro', 'study'])"

@@ -26,7 +26,7 @@ Group = Annotated[str | None, Option(metavar="NAME", help="The set in a DaRUS fi
 Json = Annotated[bool, Option("--json", help="Print the results as one JSON object.")]
 Network = Annotated[
     Literal["compact", "paper"],
-    Option(case_sensitive=False, help="The image branch. The paper's is slower and less accurate."),
+    Option(case_sensitive=False, help="The image branch. The paper's is far slower."),
 ]
 
 
@@ -38,7 +38,8 @@ def train(
         Literal["hybrid", "fraction", "features", "convolution", "surrogate"],
         Option(
             case_sensitive=False,
-            help="The paper's hybrid, one of its branches, or micro predict's surrogate.",
+            metavar="NAME",
+            help="hybrid; its parts fraction, features or convolution; or surrogate, as in micro predict.",
         ),
     ] = "hybrid",
     contrast: Annotated[

@@ -6,18 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
+from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
 from kappafold.micro.dataset.open import Dataset, open_dataset
 from kappafold.micro.dataset.scores import Errors, errors_by_contrast, to_mandel
 from kappafold.micro.dataset.splits import unseen_rows
+from kappafold.micro.images.source import notices
 from kappafold.micro.learn.model import load_model
 from kappafold.micro.learn.samples import read_samples
 from kappafold.micro.learn.train import PAPER_CONTRASTS, checked_contrasts
 from kappafold.micro.solver.solve import solve_many
 
 SHIPPED = "shipped"
+ANY_INTERVAL = 0.999
+"""A `max_error` that takes the surrogate's first answer, and unlike None lets the solver have what it refuses."""
 _BATCH_PIXELS = 2**22
 
 
@@ -68,16 +72,29 @@ def _surrogate(
     from kappafold.micro.surrogate.predict import predict_many
 
     predicted, true = np.empty((2, len(dataset), len(contrasts), len(dataset.shape), len(dataset.shape)))
+    answered = np.ones(len(dataset), bool)
     size = max(1, _BATCH_PIXELS // int(np.prod(dataset.shape)))
     for start in range(0, len(dataset), size):
         rows = range(len(dataset))[start : start + size]
         images = list(map(dataset.image, rows))
         for column, contrast in enumerate(contrasts):
             k = {0: 1.0, 1: 1 / contrast}
-            answers = predict_many(images, k, boundary="periodic", max_error=None, model=model, device=device)
+            answers = predict_many(
+                images, k, boundary="periodic", max_error=ANY_INTERVAL, model=model, device=device
+            )
+            answered[rows] &= [answer.source != "solver" for answer in answers]
             predicted[rows, column] = [answer.tensor for answer in answers]
             true[rows, column] = [
                 each.tensor for each in solve_many(images, k, boundary="periodic", device=device)
             ]
         progress("Predicting and solving", rows.stop / len(dataset))
-    return Evaluation(len(dataset), contrasts, errors_by_contrast(predicted, true))
+    if not answered.any():
+        raise InputError(
+            f"The surrogate leaves every image of {dataset.path} to the solver at these contrasts, so there is "
+            "nothing to score. micro predict gives the reason for an image."
+        )
+    if not answered.all():
+        notices.warning(
+            "The surrogate leaves %d images to the solver. They are not scored.", (~answered).sum()
+        )
+    return Evaluation(int(answered.sum()), contrasts, errors_by_contrast(predicted[answered], true[answered]))

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from kappafold._core.jobs import enter_job
 from kappafold._core.progress import Progress
 from kappafold.micro.dataset.scores import Errors, errors_of, from_mandel
+from kappafold.micro.learn.evaluate import ANY_INTERVAL
 from kappafold.micro.learn.model import Model
 from kappafold.micro.solver.solve import solve_many
 from kappafold.micro.surrogate.predict import predict_many
@@ -51,7 +52,7 @@ def tradeoffs(
             if contrast in model.design.contrasts
         }
         methods |= {
-            "surrogate": (partial(_tensors, predict_many, k, max_error=None), estimate),
+            "surrogate": (partial(_tensors, predict_many, k, max_error=ANY_INTERVAL), estimate),
             "unlearned coarse solve": (
                 partial(_tensors, predict_many, k, max_error=None, model="unlearned"),
                 estimate,
