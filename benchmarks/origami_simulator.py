@@ -16,8 +16,8 @@ DURATION_S = 15
 FREQUENCIES_HZ = (1, 1.5, 2, 3.5, 4, 5.5, 6)
 
 
-def paper_campaign(**options):
-    drives = [Sine(hz, 4) for hz in FREQUENCIES_HZ]
+def paper_campaign(frequencies_hz=FREQUENCIES_HZ, **options):
+    drives = [Sine(hz, 4) for hz in frequencies_hz]
     return origami.simulate_campaign(
         origami.miura(), masses_g=range(3, 19), positions="abcdefgh", drives=drives, **options
     )
@@ -29,7 +29,7 @@ def share_of_motion(positions, reference):
 
 
 def peers():
-    from benchmarks import openprc_peer
+    from benchmarks.peers import openprc
 
     sheet, drive, payload = origami.miura(), Sine(3, 4), Payload(9, "e")
     single_s, run = best_time(lambda: origami.simulate(sheet, drive, payload=payload))
@@ -39,17 +39,17 @@ def peers():
     print(f"{len(campaign)} runs {campaign_s:.1f} s; {single:.0f} and {batch:.0f} simulated s per s")
 
     # Runge-Kutta's limit of stability is sqrt(2) times that of central differences.
-    longest = int(np.ceil(run.history[0]["step_s"] ** -1 / openprc_peer.FPS / np.sqrt(2)))
+    longest = int(np.ceil(run.history[0]["step_s"] ** -1 / openprc.FPS / np.sqrt(2)))
     print_header("OpenPRC", "step (s)", "simulated s per s", "difference", "one run", "campaign")
     for name, make, steps, seconds in (
-        ("JAX", openprc_peer.jax_run, 400, 5),
-        ("JAX", openprc_peer.jax_run, longest, 5),
-        ("numba", openprc_peer.numba_run, 400, 1),
-        ("numba", openprc_peer.numba_run, 200, 1),
+        ("JAX", openprc.jax_run, 400, 5),
+        ("JAX", openprc.jax_run, longest, 5),
+        ("numba", openprc.numba_run, 400, 1),
+        ("numba", openprc.numba_run, 200, 1),
     ):
         took_s, positions = best_time(make(sheet, drive, payload, seconds, steps), repeats=3, budget_s=20)
         rate, difference = seconds / took_s, share_of_motion(positions, run.positions[: len(positions)])
-        step = f"{1 / (openprc_peer.FPS * steps):.2g}"
+        step = f"{1 / (openprc.FPS * steps):.2g}"
         print_row(
             name, step, f"{rate:.2f}", f"{difference:.3%}", f"{single / rate:.0f}x", f"{batch / rate:.0f}x"
         )
@@ -57,20 +57,16 @@ def peers():
 
 def error():
     usual = paper_campaign()
-    finer = paper_campaign(step_s=usual[0].history[0]["step_s"] / 4)
+    steps = {hz: usual.where(frequency_hz=hz)[0].history[0]["step_s"] for hz in FREQUENCIES_HZ}
+    finer = [run for hz, step_s in steps.items() for run in paper_campaign([hz], step_s=step_s / 4)]
     shares = np.array([share_of_motion(a.positions, b.positions) for a, b in zip(usual, finer, strict=True)])
     print_header("runs", "median", "99th percentile", "worst")
     print_row(len(shares), *(f"{share:.4%}" for share in np.percentile(shares, [50, 99, 100])))
-    print_header("mass (g)", "position", "Hz", "step error", "change from a thousandth more mass")
-    for row in np.argsort(-shares)[:6]:
-        mass, at, hz = (usual.labels[name][row].item() for name in ("mass_g", "position", "frequency_hz"))
-        nudged = origami.simulate(origami.miura(), Sine(hz, 4), payload=Payload(mass * 1.001, at))
+    print_header("mass (g)", "position", "Hz", "step error")
+    for row in np.argsort(-shares)[:5]:
         print_row(
-            mass,
-            at,
-            hz,
+            *(usual.labels[name][row] for name in ("mass_g", "position", "frequency_hz")),
             f"{shares[row]:.3%}",
-            f"{share_of_motion(nudged.positions, usual[row].positions):.3%}",
         )
 
 

@@ -88,6 +88,20 @@ def test_force_is_minus_the_gradient_and_has_no_resultant(seed, tilt, spread):
     np.testing.assert_allclose([force.sum(axis=0), np.cross(x, force).sum(axis=0)], 0, atol=1e-12 * scale)
 
 
+@pytest.mark.parametrize("rest", [0.0, 1.7, -2.6, np.pi])
+def test_a_hinges_torque_is_linear_up_to_contact(rest):
+    def flap(angle):
+        return np.array([[0, 0, 0], [0, 1, 0], [-1, 0.5, 0], [np.cos(angle), 0.5, np.sin(angle)]])
+
+    sheet = origami.Sheet(flap(rest) * 1e3, [(0, 1, 2), (1, 0, 3)], ["m1", "m2", "m3"])
+    angles = rest / 2 + np.linspace(-2.8, 2.8, 401)
+    tip = forces(sheet.mechanism, np.array([flap(angle) for angle in angles]))[:, 3]
+    torque = tip[:, 0] * np.sin(angles) - tip[:, 2] * np.cos(angles)
+    overlap = np.sign(angles) * np.maximum(abs(angles) - max(np.radians(160), abs(rest)), 0)
+    [stiffness], [contact] = sheet.mechanism.hinge_stiffness, sheet.mechanism.contact_stiffness
+    np.testing.assert_allclose(torque / stiffness, angles - rest + contact / stiffness * overlap, 1e-8, 1e-9)
+
+
 def test_contact_keeps_a_loaded_flap_from_passing_through_its_neighbour():
     points = [[0, 0, 0], [0, 50, 0], [50, 25, 0], [40, 25, 30]]
     sheet = origami.Sheet(points, [(0, 2, 1), (0, 1, 3)], ["m1", "m2", "m3"])

@@ -108,7 +108,7 @@ def _creases(frame: dict[str, Any]) -> tuple[dict[Edge, str], dict[Edge, float]]
         raise InputError(f"Edge {kinds.index('C')} is a cut. Give each side of a cut its own vertices.")
     angles = {}
     for edge, kind, angle in zip(edges, kinds, given, strict=True):
-        if angle is not None and not abs(angle) <= 180:
+        if angle is not None and not abs(float(angle)) <= 180:
             raise InputError(f"The edge {edge} folds by {angle} degrees, and the limit is 180 either way.")
         if angle or kind in _FULL_FOLD_DEG:
             angles[edge] = _FULL_FOLD_DEG[kind] if angle is None else float(angle)

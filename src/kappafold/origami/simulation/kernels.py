@@ -8,6 +8,7 @@ import numpy as np
 from kappafold._core.compiled import inlined, kernel
 from kappafold.origami.simulation.lanes import (
     LANES,
+    any_positive,
     cross,
     dot,
     if_positive,
@@ -17,16 +18,30 @@ from kappafold.origami.simulation.lanes import (
     store,
     vector,
 )
-from kappafold.origami.simulation.mechanism import Mechanism
+from kappafold.origami.simulation.mechanism import GENTLE_TURN, Mechanism
 
 Scratch = tuple[np.ndarray, ...]
 
-# 4 atan(t) / t as a polynomial in t^2 for |t| <= 1, good to 1e-9.
-_ATAN = tuple(
-    np.polynomial.Chebyshev.interpolate(lambda s: 4 * np.arctan(s**0.5) / s**0.5, 11, domain=(0, 1))
-    .convert(kind=np.polynomial.Polynomial)
-    .coef.tolist()
-)
+
+def _odd_series(function: np.ufunc, limit: float, terms: int) -> tuple[float, ...]:
+    """function(t) / t as a polynomial in t^2, for |t| <= limit."""
+    fit = np.polynomial.Chebyshev.interpolate(lambda s: function(s**0.5) / s**0.5, terms - 1, (0, limit**2))
+    return tuple(fit.convert(kind=np.polynomial.Polynomial).coef.tolist())
+
+
+# Both are good to 1e-9 radians.
+_ASIN, _ATAN = _odd_series(np.arcsin, np.sin(GENTLE_TURN), 8), _odd_series(np.arctan, 1.0, 12)
+
+
+@inlined
+def _cubic(c: tuple[float, ...], first: int, x: float) -> float:
+    return c[first] + c[first + 1] * x + (c[first + 2] + c[first + 3] * x) * (x * x)
+
+
+@inlined
+def _arcsine(t: float) -> float:
+    t2 = t * t
+    return t * (_cubic(_ASIN, 0, t2) + _cubic(_ASIN, 4, t2) * ((t2 * t2) * (t2 * t2)))
 
 
 @inlined
@@ -35,13 +50,8 @@ def _angle(sine: float, cosine: float) -> float:
     lifted = if_positive(1.0 + cosine, 1.0 + cosine) + 1e-30
     t = sine / (lifted + sqrt(lifted + lifted))
     t2 = t * t
-    t4 = t2 * t2
-    t8 = t4 * t4
-    c = _ATAN
-    low = c[0] + c[1] * t2 + (c[2] + c[3] * t2) * t4
-    middle = c[4] + c[5] * t2 + (c[6] + c[7] * t2) * t4
-    high = c[8] + c[9] * t2 + (c[10] + c[11] * t2) * t4
-    return t * (low + (middle + high * t8) * t8)
+    t8 = (t2 * t2) * (t2 * t2)
+    return 4.0 * t * (_cubic(_ATAN, 0, t2) + (_cubic(_ATAN, 4, t2) + _cubic(_ATAN, 8, t2) * t8) * t8)
 
 
 @kernel
@@ -63,8 +73,10 @@ def add_forces(mechanism: Mechanism, x: np.ndarray, force: np.ndarray, scratch: 
     for bar in range(len(mechanism.bars)):
         i, j = mechanism.bars[bar, 0], mechanism.bars[bar, 1]
         edge = load(x, j) - load(x, i)
-        length = sqrt(dot(edge, edge))
-        direction = edge * (1.0 / length)
+        square = dot(edge, edge)
+        length = sqrt(square)
+        # Unlike 1 / length, this division need not wait for the root.
+        direction = edge * (length * (1.0 / square))
         store(directions, bar, direction)
         pull = direction * (mechanism.bar_stiffness[bar] * (length - mechanism.rest_length[bar]))
         store(force, i, load(force, i) + pull)
@@ -74,7 +86,8 @@ def add_forces(mechanism: Mechanism, x: np.ndarray, force: np.ndarray, scratch: 
     for triangle in range(len(corners)):
         origin = load(x, corners[triangle, 0])
         normal = cross(load(x, corners[triangle, 1]) - origin, load(x, corners[triangle, 2]) - origin)
-        inverse_area = 1.0 / sqrt(dot(normal, normal))
+        square = dot(normal, normal)
+        inverse_area = sqrt(square) * (1.0 / square)
         store(normals, triangle, normal * inverse_area)
         store(inverse_areas, triangle, inverse_area)
         store(moments, triangle, vector(0.0, 0.0, 0.0))
@@ -83,12 +96,22 @@ def add_forces(mechanism: Mechanism, x: np.ndarray, force: np.ndarray, scratch: 
         left, right = mechanism.hinges[hinge, 0], mechanism.hinges[hinge, 1]
         axis, left_normal, right_normal = load(directions, hinge), load(normals, left), load(normals, right)
         sine, cosine = dot(cross(right_normal, left_normal), axis), dot(right_normal, left_normal)
-        half_cos, half_sin = mechanism.halfway[hinge, 0], mechanism.halfway[hinge, 1]
-        past_halfway = _angle(sine * half_cos - cosine * half_sin, cosine * half_cos + sine * half_sin)
-        angle = 0.5 * mechanism.rest_angle[hinge] + past_halfway
-        above, below = angle - mechanism.contact_angle[hinge], -mechanism.contact_angle[hinge] - angle
-        torque = mechanism.hinge_stiffness[hinge] * (angle - mechanism.rest_angle[hinge])
-        torque += mechanism.contact_stiffness[hinge] * (if_positive(above, above) - if_positive(below, below))
+        # Nearly all hinges stay close to rest, where an arcsine is enough and saves a quarter of the time.
+        rest_cos, rest_sin = mechanism.rest_turn[hinge, 0], mechanism.rest_turn[hinge, 1]
+        torque = mechanism.hinge_stiffness[hinge] * _arcsine(sine * rest_cos - cosine * rest_sin)
+        far = mechanism.gentle_cosine[hinge] - (cosine * rest_cos + sine * rest_sin)
+        if any_positive(far):
+            half_cos, half_sin = mechanism.halfway[hinge, 0], mechanism.halfway[hinge, 1]
+            rest, contact = mechanism.rest_angle[hinge], mechanism.contact_angle[hinge]
+            angle = 0.5 * rest + _angle(
+                sine * half_cos - cosine * half_sin, cosine * half_cos + sine * half_sin
+            )
+            above, below = angle - contact, -contact - angle
+            full = mechanism.hinge_stiffness[hinge] * (angle - rest)
+            full += mechanism.contact_stiffness[hinge] * (
+                if_positive(above, above) - if_positive(below, below)
+            )
+            torque += if_positive(far, full - torque)
         store(moments, left, load(moments, left) - axis * torque)
         store(moments, right, load(moments, right) + axis * torque)
 

@@ -137,6 +137,17 @@ def if_positive(typing: Any, test: Any, value: Any) -> Any:
     return value(_NUMBER, value), _lowered(formula)
 
 
+@intrinsic
+def any_positive(typing: Any, test: Any) -> Any:
+    """Whether `test` is above zero in some lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        positive = builder.fcmp_ordered(">", _split(builder, values[0])[0], _NUMBER_IR(None))
+        return cgutils.is_true(builder, builder.bitcast(positive, ir.IntType(LANES)))
+
+    return types.boolean(_NUMBER), lower
+
+
 def _row_type(array: Any) -> Any:
     if array.dtype != types.float64 or array.layout != "C":
         raise TypeError(f"Lanes need a contiguous float64 array, not {array}.")

@@ -11,6 +11,9 @@ from kappafold.origami.simulation.paper import Paper
 _CONTACT_ANGLE = np.radians(160)
 _CONTACT_RATIO = 10.0
 
+GENTLE_TURN = 0.6
+"""Radians from rest within which the kernels take a short cut to a hinge's angle."""
+
 
 class Mechanism(NamedTuple):
     """Flat arrays for the kernels. Hinge h turns about bar h, so the bars of the border come last."""
@@ -22,16 +25,23 @@ class Mechanism(NamedTuple):
     rest_length: np.ndarray
     hinge_stiffness: np.ndarray
     rest_angle: np.ndarray
-    halfway: np.ndarray  # (hinges, 2) cosine and sine of half the rest angle
     contact_stiffness: np.ndarray
     contact_angle: np.ndarray
+    rest_turn: np.ndarray  # (hinges, 2) cosine and sine of the rest angle
+    halfway: np.ndarray  # and of half of it
+    gentle_cosine: np.ndarray  # of the largest turn from rest that is gentle and makes no contact
 
     def resting_at(self, angles: np.ndarray) -> "Mechanism":
         """The same, with hinges that rest at these fold angles."""
+        contact = np.maximum(_CONTACT_ANGLE, abs(angles))
+        room = np.minimum(GENTLE_TURN, contact - abs(angles))
         return self._replace(
             rest_angle=angles,
+            contact_angle=contact,
+            rest_turn=np.column_stack([np.cos(angles), np.sin(angles)]),
             halfway=np.column_stack([np.cos(angles / 2), np.sin(angles / 2)]),
-            contact_angle=np.maximum(_CONTACT_ANGLE, abs(angles)),
+            # Rounding can lift a cosine past 1, so a hinge that rests in contact needs more than that.
+            gentle_cosine=np.where(room > 1e-3, np.cos(room), 2.0),
         )
 
     def fold_angles(self, x: np.ndarray) -> np.ndarray:
@@ -76,9 +86,11 @@ def build_mechanism(
         rest_length=lengths,
         hinge_stiffness=facet * np.where(creased, paper.crease_ratio, 1.0),
         rest_angle=flat,
-        halfway=flat,
         contact_stiffness=_CONTACT_RATIO * facet,
         contact_angle=flat,
+        rest_turn=flat,
+        halfway=flat,
+        gentle_cosine=flat,
     )
     angles = mechanism.fold_angles(x)
     side = np.where(mountain, -1, 1)

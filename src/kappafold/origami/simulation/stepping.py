@@ -18,8 +18,9 @@ MAX_STEPS = 1e10
 
 # Deformation stiffens a sheet a little, so the step stays this far below the unloaded sheet's limit.
 _SAFETY = 0.95
-# The phase error of central differences is (w dt)^2 / 24, which a resonance multiplies by its quality factor.
-_STEPS_PER_CYCLE = 300
+# Central differences shift a frequency w by (w dt)^2 / 24, and sharp resonances with a drive's harmonics
+# magnify that: with 670 steps a cycle, the worst run of the paper's campaign is off by 1.4%.
+_STEPS_PER_CYCLE = 900
 _VERTEX_STEPS_PER_CALL = 2_000_000
 
 
