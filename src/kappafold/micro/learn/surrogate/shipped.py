@@ -88,7 +88,7 @@ COURSES = (
     Course(
         Geometry(3, 4, 1),
         (64, 64, 64),
-        10_000,
+        6_500,
         {"3D cells": 55, "3D smooth": 17, "3D uneven": 16, "3D crops": 12},
         tuple(f"3D {name}" for name in _CHECKS),
     ),
