@@ -113,6 +113,7 @@ def simulate_many(
         require_positive(step_s=step_s)
     camera = camera or Camera(view="3d")
     camera = replace(camera, aim_mm=camera.aim_mm or tuple(sheet.positions_mm.mean(axis=0).tolist()))
+    camera.observe(sheet.positions_mm)  # refuses a camera inside the sheet before any work
     bench = _Bench(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, may_refine=step_s is None)
     asked = [(drive, payloads_of(payload)) for drive, payload in cases]
     clocks = [
@@ -130,7 +131,10 @@ def simulate_many(
     starts = dict(zip(masses, chain.from_iterable(poses), strict=True))
     planned = [_Case(n, drive, load, clocks[n], starts[load]) for n, (drive, load) in enumerate(asked)]
 
-    finished = Checkpoint(checkpoints, [bench, asked, clocks])
+    drives = {drive: number for number, drive in enumerate(dict.fromkeys(drive for drive, _ in asked))}
+    finished = Checkpoint(
+        checkpoints, [bench, list(drives), [(drives[d], load) for d, load in asked], clocks]
+    )
     packs = _packs([case for case in planned if case.number not in finished.runs])
     if len(packs) == 1 and scheduler is None:
         results: Iterable[list[Recording]] = [_run_pack(bench, packs[0], partial(progress, _STAGE))]
@@ -204,6 +208,7 @@ def _record(bench: _Bench, case: _Case, drive: Drive, motion_mm: np.ndarray) -> 
         "step": "simulate",
         "drive": _drive_settings(case.drive),
         "payloads": [asdict(payload) for payload in case.payloads],
+        "sheet": {"mass_g": sheet.mass_g, "size_mm": sheet.size_mm, "clamped": sheet.clamped},
         "paper": asdict(sheet.paper),
         "shaker": asdict(bench.shaker),
         "camera": asdict(bench.camera),

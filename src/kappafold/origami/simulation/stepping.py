@@ -20,7 +20,8 @@ MAX_STEPS = 1e10
 _SAFETY = 0.95
 # Central differences shift a frequency w by (w dt)^2 / 24, and sharp resonances with a drive's harmonics
 # magnify that: with 670 steps a cycle, the worst run of the paper's campaign is off by 1.4%.
-_STEPS_PER_CYCLE = 900
+_STEPS_PER_CYCLE = 850
+_RUNG = 1.15
 _VERTEX_STEPS_PER_CALL = 2_000_000
 
 
@@ -39,11 +40,13 @@ class Clock:
 
 def choose_clock(sheet: Sheet, drive: Drive, duration_s: float, fps: float, step_s: float | None) -> Clock:
     """The longest step that is stable, resolves the drive and divides a frame. `step_s` replaces the first two."""
-    rate = (
-        1 / step_s
-        if step_s
-        else max(1 / (_SAFETY * sheet.stable_step_s), _STEPS_PER_CYCLE * drive.frequency_hz)
-    )
+    if step_s:
+        rate = 1 / step_s
+    else:
+        stable = 1 / (_SAFETY * sheet.stable_step_s)
+        # Shorter steps come from a ladder, so that the runs of a frequency sweep can share lanes.
+        rungs = math.log(max(1, _STEPS_PER_CYCLE * drive.frequency_hz / stable), _RUNG)
+        rate = stable * _RUNG ** math.ceil(rungs)
     if (steps := rate * max(duration_s, 1 / fps)) > MAX_STEPS:
         raise InputError(
             f"{duration_s:g} s at a step of {1 / rate:.2g} s take {steps:.2g} steps, and the limit is {MAX_STEPS:.0e}. "
@@ -76,18 +79,10 @@ def integrate(
         last = min(first + chunk, clock.frames)
         steps = np.arange(first * clock.steps_per_frame - 1, last * clock.steps_per_frame + 1)
         times = np.maximum(steps, 0) * clock.step_s
-        kicks = {drive: np.diff(drive.displacement_mm(times), 2) / 1e3 for drive in set(drives)}
+        kick_of = {drive: np.diff(drive.displacement_mm(times), 2) / 1e3 for drive in set(drives)}
+        kicks = in_lanes([kick_of[drive] for drive in drives])
         frames = np.empty((last - first, len(x), 3, LANES))
-        advance(
-            sheet.mechanism,
-            state,
-            weight,
-            mobility,
-            drag,
-            in_lanes([kicks[d] for d in drives]),
-            direction,
-            frames,
-        )
+        advance(sheet.mechanism, state, weight, mobility, drag, kicks, direction, frames)
         motion[:, first:last] = np.moveaxis(frames, 3, 0)[: len(drives)]
         if not np.isfinite(x).all(axis=(0, 1)).any():
             break
