@@ -196,6 +196,17 @@ def test_render_keeps_one_view_and_puts_up_at_the_top(tmp_path):
     )
 
 
+def test_simulated_runs_of_one_sheet_share_a_view(tmp_path):
+    history = [{"step": "simulate", "sheet": {"bounds_mm": [[0, 0, 0], [100, 5, 80]]}}]
+    light, heavy = (
+        small_video(
+            origami.Recording([0], [[[0, 0], [100, top]]], history=history), tmp_path / f"{top}.mp4"
+        ).vertical
+        for top in (78, 55)
+    )
+    assert light[0, 0] == heavy[0, 0] and light[0, 1] > heavy[0, 1] + 30
+
+
 def test_a_simulated_layout_lends_its_names_and_not_its_millimetres(clip):
     layout = origami.Recording([0], [grid()[::-1] * [2, -2]], list("abcdefghijkl"))
     tracked = origami.track(clip[0], layout=layout)

@@ -31,7 +31,11 @@ def render(
     occlusion: Annotated[float, Option(help="The share of the width that a passing bar hides.")] = 0.0,
     strays: Annotated[int, Option(help="Objects of the markers' colour that drift past.")] = 0,
     view_mm: Annotated[
-        str | None, Option(metavar="LEFT,BOTTOM,RIGHT,TOP", help="What the camera sees. Default: this run.")
+        str | None,
+        Option(
+            metavar="LEFT,BOTTOM,RIGHT,TOP",
+            help="What the camera sees. Default: the sheet, with room to sag.",
+        ),
     ] = None,
     fps: inputs.Fps = None,
     seed: options.Seed = 0,

@@ -71,9 +71,8 @@ def _spread_highest(blocks: np.ndarray, reach: int) -> np.ndarray:
     for j in range(rows):
         highest[:] = 0
         for other in range(max(0, j - reach), min(rows, j + reach + 1)):
-            row = blocks[other]
             for i in range(columns):
-                highest[i] = max(highest[i], row[i])
+                highest[i] = max(highest[i], blocks[np.uint64(other), i])
         for i in range(columns):
             spread[i, j] = highest[i]
     return spread
@@ -95,10 +94,13 @@ def _flood(
     marks[pixels[0, 0], pixels[0, 1]] = mark + 1
     done, count = 0, 1
     while done < count:
-        for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0)):
-            y, x = pixels[done, 0] + dy, pixels[done, 1] + dx
-            inside = 0 <= y < height and 0 <= x < width
-            if inside and marks[y, x] == mark and score[y, x] > base[y >> shift, x >> shift] + level:
+        from_y, from_x = pixels[done, 0], pixels[done, 1]
+        for way in range(4):
+            # Unsigned indices need no test for a negative one, and -1 becomes too large.
+            y, x = np.uint64(from_y + (way == 0) - (way == 1)), np.uint64(from_x + (way == 2) - (way == 3))
+            if y >= np.uint64(height) or x >= np.uint64(width) or marks[y, x] != mark:
+                continue
+            if score[y, x] > np.int64(base[y >> np.uint64(shift), x >> np.uint64(shift)]) + level:
                 marks[y, x] = mark + 1
                 pixels[count, 0], pixels[count, 1] = y, x
                 count += 1

@@ -36,7 +36,8 @@ def write_video(
         stream.width, stream.height = size
         stream.pix_fmt = "yuv420p"
         stream.time_base = stream.codec_context.time_base = _TICK_S
-        stream.codec_context.thread_count = cores()
+        # Frame threads leave each picture in one slice, as cameras do.
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", cores()
         for tick, frame in zip(ticks.tolist(), frames, strict=True):
             frame.pts, frame.time_base = tick, _TICK_S
             container.mux(stream.encode(frame))

@@ -13,7 +13,7 @@ from kappafold._core.compiled import kernel
 
 _ANCHORS = 4
 # A marker's mass stays within this factor, through blur and shadow.
-_MASS_RANGE = 4.0
+_MASS_RANGE = 8.0
 
 
 class Blobs(NamedTuple):

@@ -11,6 +11,7 @@ from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
 from kappafold.origami.video.colour import Colour, to_yuv
 from kappafold.origami.video.encode import check_video_path, write_video
+from kappafold.origami.video.framing import projected
 
 _PAPER, _BACKDROP, _BAR = 190, 45, 110
 _SWEEP_S = 5.0
@@ -42,14 +43,14 @@ def render(
         lighting: The share of the light that is lost across the picture, and as the lamp dims.
         occlusion: The share of the width that a bar hides, as it crosses the picture every 5 s.
         strays: Discs of the markers' colour that drift across the picture.
-        view_mm: (left, bottom, right, top) that the camera sees. Give one for all runs of a campaign. By
-            default it is fitted to this recording, and pixels that fit the picture are drawn where they are.
+        view_mm: (left, bottom, right, top) that the camera sees. By default, all simulated runs of one sheet
+            share a view, pixels that fit the picture are drawn where they are, and anything else fills it.
     """
     check_video_path(path, force=force)
     width, height = _checked(
         size, radius_px, noise, strays, blur=blur, lighting=lighting, occlusion=occlusion
     )
-    time_s, truth = recording.time_s - recording.time_s[0], _projected(recording, width, height, view_mm)
+    time_s, truth = recording.time_s - recording.time_s[0], projected(recording, width, height, view_mm)
     generator = np.random.default_rng(seed)
     discs = np.concatenate([truth, _drifting(time_s, strays, width, height, generator)], axis=1)
     ink = to_yuv(colour).astype(np.float32)
@@ -108,26 +109,6 @@ def _checked(
         if not low <= value <= high:
             raise InputError(f"{name} is {value}, and must be from {low} to {high}.")
     return [int(side) for side in size]
-
-
-def _projected(recording: Recording, width: int, height: int, view_mm: Sequence[float] | None) -> np.ndarray:
-    """(frames, markers, 2) in pixels, seen from the front."""
-    points, size = recording.positions, np.array([width, height])
-    if np.isnan(points).any(axis=2).all():
-        raise InputError("No marker of the recording is ever seen, so there is nothing to render.")
-    in_pixels = recording.unit == "px" and recording.up == "-y" and points.shape[2] == 2
-    if view_mm is None and in_pixels and (np.nanquantile(points, 0.9, axis=(0, 1)) < size).all():
-        return points
-    front = np.stack([points[:, :, 1 if recording.up[-1] == "x" else 0], recording.vertical], axis=2)
-    if view_mm is None:
-        low, high = np.nanmin(front, axis=(0, 1)), np.nanmax(front, axis=(0, 1))
-        margin = 0.1 * (high - low) + 1e-3 * ((high - low).max() or 1)
-        low, high = low - margin, high + margin
-    elif len(view_mm) == 4 and np.isfinite(view_mm).all() and np.less(view_mm[:2], view_mm[2:]).all():
-        low, high = np.array(view_mm[:2]), np.array(view_mm[2:])
-    else:
-        raise InputError(f"view_mm is {view_mm}, and must be left, bottom, right and top, with an area.")
-    return (front - (low + high) / 2) * (size / (high - low)).min() * [1, -1] + (size - 1) / 2
 
 
 def _drifting(

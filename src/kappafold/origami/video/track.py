@@ -115,7 +115,7 @@ def search_video(source: Source, search: Search, progress: Progress = silent) ->
             else "Check --markers, --colour and --crop, and that every marker is in view."
         )
         message = f"{source.path} shows {found} marker{'s' * (found != 1)} of this colour{wanted}. {remedy}"
-        raise MarkerCountError(message, found_picture(source, tracks.points, search.crop))
+        raise MarkerCountError(message, found_picture(source, _in_order(tracks.points), search.crop))
     for x, y in np.nanmean(tracks.points[:, strays], axis=0):
         notes.append(
             f"The object at x={x:.0f}, y={y:.0f} is unlike the markers in motion or size, and is left out."
@@ -125,8 +125,6 @@ def search_video(source: Source, search: Search, progress: Progress = silent) ->
             f"In {tracks.doubtful.mean():.0%} of the frames, from {time_s[tracks.doubtful][0]:.2f} s, a marker is "
             "missing while another spot of its colour is in view. Check the names with --overlay."
         )
-    points = tracks.points[:, ~strays]
-    order = reading_order(np.nanmean(points, axis=0), _motion(points))
     step = {
         "step": "track",
         "file": str(source.path),
@@ -134,7 +132,7 @@ def search_video(source: Source, search: Search, progress: Progress = silent) ->
         "size": video.view.size,
         "notes": notes,
     }
-    return Recording(time_s, points[:, order], unit="px", history=[step])
+    return Recording(time_s, _in_order(tracks.points[:, ~strays]), unit="px", history=[step])
 
 
 def log_notes(recording: Recording) -> None:
@@ -173,7 +171,8 @@ def _strays(tracks: Tracks, markers: int) -> np.ndarray:
     if 0 < surplus <= markers:
         motion = _motion(tracks.points)
         size = abs(np.log(tracks.area / np.median(tracks.area)))
-        still = (motion < np.sort(motion)[surplus] / 5) & (motion < 0.1 * np.sqrt(tracks.area))
+        moving = np.sort(motion)[surplus]
+        still = (motion < moving / 5) & (motion < 0.1 * np.sqrt(tracks.area)) & (moving > 0.5)
         odd_size = (size > np.log(2)) & (markers > surplus)
         wandering = (motion > 4 * np.sort(motion)[markers - 1] + np.sqrt(tracks.area)) & (
             markers > 3 * surplus
@@ -182,6 +181,10 @@ def _strays(tracks: Tracks, markers: int) -> np.ndarray:
             if odd.sum() == surplus:
                 return odd
     return np.zeros(len(tracks.area), bool)
+
+
+def _in_order(points: np.ndarray) -> np.ndarray:
+    return points[:, reading_order(np.nanmean(points, axis=0), _motion(points))]
 
 
 def _motion(points: np.ndarray) -> np.ndarray:
