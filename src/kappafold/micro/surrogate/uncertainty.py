@@ -19,6 +19,9 @@ INTERVAL = 1.96
 CALIBRATION_SHAPE = (4, 3)
 """Rows: the logs of the factors on scatter, total and rough total, and on off-diagonal terms. Each is a quadratic."""
 
+_FLAT = 0.3
+"""About the roughness of one flat, slanted interface through a window."""
+
 
 @dataclass(frozen=True)
 class Exposure:
@@ -27,7 +30,7 @@ class Exposure:
     Attributes:
         scatter: (batch, d, d), the sum of e_i e_j over groups of equal windows.
         total: (batch, d), the sum of e.
-        rough: (batch, d), the sum of e times the window's roughness.
+        rough: (batch, d), the sum of e times how much rougher its window is than a flat interface.
     """
 
     scatter: Array
@@ -54,7 +57,7 @@ def exposure(
     return Exposure(
         scatter=add(products, keys >> 40, batch).reshape(batch, d, d),
         total=add(shifts, windows.items, batch),
-        rough=add(shifts * roughness[:, None], windows.items, batch),
+        rough=add(shifts * (roughness[:, None] - _FLAT).clip(min=0), windows.items, batch),
     )
 
 

@@ -17,6 +17,8 @@ UNCALIBRATED = np.outer(np.log([1, 0.05, 0.05, 0.7]), [1, 0, 0])
 _PIXELS_AT_ONCE = 2**22
 _COVERAGE = 0.955
 _SLACK = 1.2
+_LEAST_ROUGH_BIAS = 0.13
+"""Thin features of a new kind bring a bias that no image of a known kind shows, so its factor has this floor."""
 
 
 @dataclass(frozen=True)
@@ -90,4 +92,5 @@ def calibrated(network: Network, trial: Trial) -> Network:
         return float(np.maximum(_COVERAGE * over, (_COVERAGE - 1) * over).sum() + (widening[1:] ** 2).sum())
 
     calibration[:-1] += minimize(pinball, np.zeros(powers.shape[1]), method="Powell").x
+    calibration[2] = max(calibration[2, 0], math.log(_LEAST_ROUGH_BIAS)), 0, 0
     return replace(network, calibration=calibration, roughest=_SLACK * float(trial.roughness.max()))
