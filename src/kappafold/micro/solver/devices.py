@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from kappafold._core.errors import InputError, require_extra
-from kappafold._core.memory import require_memory
+from kappafold._core.jobs import cores
+from kappafold._core.memory import available_bytes, require_memory
 from kappafold.micro.solver.cpu import CpuKernels, uses_multigrid
 from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.grid import Array, Grid
@@ -100,6 +101,13 @@ def batch_size(device: str, medium: Medium, cells: int, bytes_each: float) -> in
     from kappafold.micro.solver import gpu
 
     return min(4096, int(gpu.free_bytes(place) / 2 / (gpu.MEMORY_FACTOR * bytes_each)))
+
+
+def local_workers(device: str, jobs: int, bytes_each: float) -> int:
+    """How many jobs to run at once: one on a GPU, else one for each core that half of the free memory can serve."""
+    if device != "cpu" or jobs < 2:
+        return 1
+    return max(1, min(cores(), jobs, int(available_bytes() / 2 / bytes_each)))
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """A two-phase image's conductivity at every contrast."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.jobs import run_jobs
 from kappafold.micro.images.colours import darkest_first
 from kappafold.micro.solver import plan
 from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.devices import batch_size, device_memory, kernels_for
+from kappafold.micro.solver.devices import batch_size, device_memory, kernels_for, local_workers
 from kappafold.micro.solver.lanczos import gauss_rules
 from kappafold.micro.solver.medium import Medium, phase_medium
 from kappafold.micro.solver.phases import Conductivities, match_conductivities, phase_tensors, total_counts
@@ -86,8 +88,9 @@ def response_many(
     spacing: Any = None,
     labels: Sequence[Any] | None = None,
     device: str = "cpu",
+    workers: int | None = None,
 ) -> list[Response]:
-    """`response` for each image, in batches."""
+    """`response` for each image, on all cores or in batches on a GPU."""
     if not (isinstance(max_contrast, int | float | np.number) and 1 <= max_contrast <= MAX_CONTRAST):
         raise InputError(f"max_contrast is {max_contrast!r}, and must be from 1 to {MAX_CONTRAST:g}.")
     pictures, counts = checked_images(images)
@@ -99,41 +102,40 @@ def response_many(
     boundary, tol = resolve_boundary(boundary, pictures), checked_tol(tol)
     periodic, probe = boundary == "periodic", 1 / max(max_contrast, 2)
 
-    def medium_of(stack: Stack) -> Medium:
-        tensors = np.multiply.outer([1, probe][: len(stack.labels)], np.eye(len(stack.shape)))
-        return phase_medium(
-            stack.codes(), tensors, stack.fractions, checked_spacing(spacing, len(stack.shape))
-        )
+    exact = partial(solve, boundary=boundary, scheme="element", tol=tol, spacing=spacing, device=device)
 
-    def needs(medium: Medium) -> float:
-        return plan.bytes_needed(
-            medium, medium.codes.shape[1:], periodic, plan.precision(medium, tol / 4), False
+    def sized(stack: Stack) -> tuple[Medium, type[np.floating], float]:
+        """The stack's medium, as yet without its pictures, with its precision and the bytes for each picture."""
+        d = len(stack.shape)
+        tensors = np.multiply.outer([1, probe][: len(stack.labels)], np.eye(d))
+        medium = phase_medium(
+            np.empty(len(stack.images)), tensors, stack.fractions, checked_spacing(spacing, d)
         )
+        dtype = plan.precision(medium, tol / 4)
+        return medium, dtype, plan.bytes_needed(medium, stack.shape, periodic, dtype, False)
 
     def capacity(stack: Stack) -> int:
-        medium = medium_of(stack)
-        return batch_size(device, medium, medium.codes.size, needs(medium))
+        medium, _, needed = sized(stack)
+        return batch_size(device, medium, stack.images[0].size, needed)
 
-    responses = []
-    for stack in stacks(pictures, counts, capacity):
-        medium, dimensions = medium_of(stack), len(stack.shape)
-        rules = [(np.zeros(0), np.zeros((0, dimensions, dimensions)))] * len(stack.images)
-        with device_memory(device, needs(medium) * len(stack.images), "The response", plan.MEMORY_REMEDY):
+    def respond(stack: Stack) -> list[Response]:
+        medium, dtype, needed = sized(stack)
+        rules = [(np.zeros(0), np.zeros((0, *medium.unit.shape)))] * len(stack.images)
+        with device_memory(device, needed * len(stack.images), "The response", plan.MEMORY_REMEDY):
             if len(stack.labels) == 2:
                 rules = gauss_rules(
-                    medium, periodic, kernels_for(device, plan.precision(medium, tol / 4)), tol
+                    replace(medium, codes=stack.codes()), periodic, kernels_for(device, dtype), tol
                 )
-        for image, shares, rule in zip(stack.images, stack.fractions, rules, strict=True):
-            bright = float(shares[-1]) if stack.labels[-1] != both[0] else 0.0
-            # A copy, so that the caller may go on to change the image.
-            exact = partial(
-                solve,
-                image.copy(),
-                boundary=boundary,
-                scheme="element",
-                tol=tol,
-                spacing=spacing,
-                device=device,
+        bright = stack.fractions[:, -1] * (stack.labels[-1] != both[0])
+        # The image is copied, so that the caller may go on to change it.
+        return [
+            Response(
+                Spectrum(share, *rule), boundary, both, float(max_contrast), partial(exact, image.copy())
             )
-            responses.append(Response(Spectrum(bright, *rule), boundary, both, float(max_contrast), exact))
-    return responses
+            for image, share, rule in zip(stack.images, bright.tolist(), rules, strict=True)
+        ]
+
+    pending = list(stacks(pictures, counts, capacity))
+    if workers is None:
+        workers = local_workers(device, len(pending), max((sized(stack)[2] for stack in pending), default=0))
+    return list(chain.from_iterable(run_jobs(respond, pending, workers=workers)))

@@ -19,7 +19,8 @@ class Fields:
     """Pixel means under a unit mean temperature gradient along each axis in turn.
 
     `temperature` is (load axis, *shape), and `flux` is (load axis, component, *shape). Heat flows down the
-    gradient, so the mean flux is minus a column of the tensor. Temperature is NaN where nothing conducts.
+    gradient, so the mean flux is minus a column of the scheme's tensor. In a bracket that is the volume scheme,
+    or the element scheme if a phase is tilted. Temperature is NaN where nothing conducts.
     With `refine`, `shape` and `spacing` are those of the split pixels.
     """
 
@@ -43,7 +44,7 @@ class Result:
         fractions: each label's share of the image.
         principal_values: (d,), ascending. NaN between plates.
         principal_axes: (d, d), a unit column for each principal value. NaN between plates.
-        wiener: (2, d, d), the harmonic and arithmetic means of the phases.
+        wiener: (2, d, d), the harmonic and arithmetic means of the phases, which bound the result.
         hashin_shtrikman: (2,), bounds for an isotropic medium. None if a phase is anisotropic.
         blocked: the axes along which no face-connected conducting path runs.
         tortuosity, formation_factor: for each axis where exactly one isotropic phase conducts, else None.

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.jobs import Scheduler, cores, run_jobs
-from kappafold._core.memory import available_bytes, require_memory
+from kappafold._core.jobs import Scheduler, run_jobs
+from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.solver import plan
 from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.devices import batch_size, device_memory
+from kappafold.micro.solver.devices import batch_size, device_memory, local_workers
 from kappafold.micro.solver.homogenize import Settings, homogenize
 from kappafold.micro.solver.medium import Medium, phase_medium
 from kappafold.micro.solver.phases import Conductivities, match_conductivities, phase_tensors, total_counts
@@ -86,9 +86,7 @@ def solve_many(
         return job.run(pending[0], progress)
     if workers is None and pending:
         largest = job.bytes_needed(max(pending, key=lambda stack: stack.images[0].size))
-        workers = (
-            1 if device != "cpu" else max(1, min(cores(), len(pending), int(available_bytes() / 2 / largest)))
-        )
+        workers = local_workers(device, len(pending), largest)
     for solved in run_jobs(partial(job.run, progress=silent), pending, workers=workers, scheduler=scheduler):
         results += solved
         progress("Solving", len(results) / total)
