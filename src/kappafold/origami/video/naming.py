@@ -52,13 +52,14 @@ def order_like(points: np.ndarray, motion: np.ndarray, layout: np.ndarray) -> np
     for order in _pairings(points, motion, layout):
         if best is None or strain(order).mean() < strain(best).mean():
             best = order
-        if strain(best).max() < _MOST_STRAIN / 2:
+        if strain(best).max() < _MOST_STRAIN:
             break
     return best if best is not None and np.quantile(strain(best), 0.8) < _MOST_STRAIN else None
 
 
 def _pairings(points: np.ndarray, motion: np.ndarray, layout: np.ndarray) -> Iterator[np.ndarray]:
-    """Candidates: the reading order, then the closest pairs as the layout is turned, stretched and bent."""
+    """Candidates: the order given, the reading order, then the closest pairs as the layout is turned and bent."""
+    yield np.arange(len(points))
     yield reading_order(points, motion)
     from scipy.optimize import linear_sum_assignment
 
