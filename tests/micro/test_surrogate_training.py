@@ -1,0 +1,88 @@
+"""Fitting the surrogate to a user's dataset, and making the shipped weights again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kappafold import InputError, micro
+from kappafold.micro.images.generate import Recipe
+from kappafold.micro.learn.surrogate.textures import VARIED, texture
+from kappafold.micro.learn.surrogate.train import train_surrogate
+from kappafold.micro.surrogate.model import load_surrogate
+
+load_model = pytest.importorskip("kappafold.micro.learn.model").load_model
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return micro.make_dataset(
+        tmp_path_factory.mktemp("data") / "set.h5", Recipe("circles", (96, 96), seed=8), 30
+    )
+
+
+def test_a_fresh_model_learns_and_knows_its_limits(dataset, tmp_path):
+    path = tmp_path / "model.h5"
+    trained = train_surrogate(dataset, path, steps=50, device="torch-cpu")
+    assert (
+        trained.rms < trained.rms_before / 2
+        and trained.coverage > 0.8
+        and trained.held_out < trained.images / 5
+    )
+    image = micro.generate(1, kind="circles", shape=(96, 96), seed=9)[0]
+    found = micro.predict(image, [1, 0.2], model=path, max_error=None)
+    np.testing.assert_allclose(found.tensor, micro.solve(image, [1, 0.2]).tensor, atol=5e-3)
+    speckle = np.random.default_rng(0).integers(2, size=(64, 64))
+    assert "rougher" in micro.predict(speckle, [1, 0.5], model=path).reason
+    with pytest.raises(InputError, match="already exists"):
+        train_surrogate(dataset, path)
+
+
+def test_fine_tuning_starts_from_the_shipped_model_and_keeps_its_other_dimension(cli, dataset, tmp_path):
+    path = tmp_path / "tuned.h5"
+    options = ("--model", "surrogate", "--start-from", "shipped", "--steps", 4, "--json")
+    [trained] = cli("micro", "train", dataset, "-o", path, *options).json
+    assert trained["rms"] < 1.2 * trained["rms_before"] < 0.02
+    kept, shipped = (
+        [net for net in load_surrogate(at) if net.geometry.dimensions == 3] for at in (path, None)
+    )
+    np.testing.assert_array_equal(kept[0].weights["links"], shipped[0].weights["links"])
+
+
+def test_the_shipped_recipe_runs(cli, tmp_path):
+    assert cli("micro", "rebuild-surrogate", "-o", tmp_path / "again.h5", "--quick").code == 0
+    for made, shipped in zip(load_surrogate(tmp_path / "again.h5"), load_surrogate(), strict=True):
+        assert made.geometry == shipped.geometry and made.weights["links"].any()
+        assert {k: w.shape for k, w in made.weights.items()} == {
+            k: w.shape for k, w in shipped.weights.items()
+        }
+
+
+@pytest.mark.parametrize("kind", sorted(set(VARIED)))
+def test_textures_depend_on_their_seed_alone(kind):
+    first, again, other = (texture(np.random.default_rng(seed), kind, (20, 24, 22), 5) for seed in (1, 1, 2))
+    assert set(np.unique(first)) == {0, 1} and (first == again).all() and (first != other).any()
+
+
+def test_predict_takes_a_hybrid_model(cli, tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "hybrid-model.h5"
+    model = load_model(stored)
+    image, values = (
+        micro.generate(1, shape=model.shape, seed=3, fraction=0.5)[0],
+        [1, 1 / model.design.contrasts[0]],
+    )
+    np.save(tmp_path / "image.npy", image)
+    command = (
+        "micro",
+        "predict",
+        tmp_path / "image.npy",
+        "-k",
+        f"1,{values[1]}",
+        "--model",
+        stored,
+        "--json",
+    )
+    [found] = cli(*command, "--max-error", "none", "--boundary", "periodic").json
+    assert found["source"] == "hybrid"
+    np.testing.assert_allclose(found["tensor"], model.predict([image], values).tensor[0])
+    assert "periodic images only" in cli(*command, "--boundary", "plates").err
