@@ -6,7 +6,7 @@ from pathlib import Path
 from kappafold import origami
 
 sheet, drive = origami.miura(), origami.Sine(frequency_hz=3, amplitude_mm=4)
-camera = {"size": (480, 360), "radius_px": 4, "view_mm": (-40, -70, 240, 180), "blur": 0.3}
+camera = {"size": (480, 360), "radius_px": 4, "blur": 0.3}
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
