@@ -204,11 +204,12 @@ def _record(bench: _Bench, case: _Case, drive: Drive, motion_mm: np.ndarray) -> 
     sheet, clock = bench.sheet, case.clock
     # Over the last two seconds a swing averages out, and a pose that the sheet fell into does not.
     settled = motion_mm[-max(1, round(2 * clock.fps)) :].mean(axis=0)
+    bounds_mm = [sheet.positions_mm.min(axis=0).tolist(), sheet.positions_mm.max(axis=0).tolist()]
     made = {
         "step": "simulate",
         "drive": _drive_settings(case.drive),
         "payloads": [asdict(payload) for payload in case.payloads],
-        "sheet": {"mass_g": sheet.mass_g, "size_mm": sheet.size_mm, "clamped": sheet.clamped},
+        "sheet": {"mass_g": sheet.mass_g, "bounds_mm": bounds_mm, "clamped": sheet.clamped},
         "paper": asdict(sheet.paper),
         "shaker": asdict(bench.shaker),
         "camera": asdict(bench.camera),
