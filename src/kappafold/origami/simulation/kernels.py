@@ -26,7 +26,7 @@ Scratch = tuple[np.ndarray, ...]
 def _odd_series(function: np.ufunc, limit: float, terms: int) -> tuple[float, ...]:
     """function(t) / t as a polynomial in t^2, for |t| <= limit."""
     fit = np.polynomial.Chebyshev.interpolate(lambda s: function(s**0.5) / s**0.5, terms - 1, (0, limit**2))
-    return tuple(fit.convert(kind=np.polynomial.Polynomial).coef.tolist())
+    return tuple(fit.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist())
 
 
 # Both are good to 1e-9 radians.
