@@ -74,13 +74,13 @@ def test_fields_tilted_phases_and_the_response_agree(boundary, device):
 
 @pytest.mark.parametrize("scheme", OPERATORS)
 def test_the_operator_compiles_to_one_graph(scheme):
-    operator = operator_on("torch-cpu", scheme, (6, 5), False, np.eye(2))
+    operator = operator_on("torch-cpu", scheme, (6, 13), False, np.eye(2))
     u, plain, fused = (
         torch.rand(operator.grid.padded, dtype=torch.float64),
         *operator.kernels.zeros((2, *operator.grid.padded)),
     )
-    gpu.apply(operator, u, plain)
     torch.compile(gpu.apply, backend="eager", fullgraph=True)(operator, u, fused)
+    gpu.apply(operator, u, plain)
     assert plain.any() and torch.equal(plain, fused)
 
 

@@ -34,11 +34,12 @@ def free_bytes(device: torch.device) -> int:
 def apply(operator: Elements | Volumes, u: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
     """(A u)_n = sum over neighbours m of w_nm (u_n - u_m)."""
     window = operator.grid.window
-    centre = u[operator.grid.interior]
+    interior = window((0,) * (u.ndim - 1))  # torch.compile cannot follow the grid's cached one
+    centre = u[interior]
     heat = torch.zeros_like(centre)
     for offset, conductance in operator.conductances():
         heat = heat + conductance * (centre - u[window(offset)])
-    out[operator.grid.interior] = heat
+    out[interior] = heat
     return dot(centre, heat)
 
 

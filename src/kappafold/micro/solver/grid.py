@@ -27,7 +27,7 @@ class Grid:
     periodic: bool
     nodal: bool
 
-    @cached_property
+    @property
     def dimensions(self) -> int:
         return len(self.cells)
 
