@@ -37,7 +37,8 @@ class Circuit:
         self, windows: Windows, factors: np.ndarray, log_contrast: np.ndarray, kernels: Kernels
     ) -> None:
         layout, (batch, d) = windows.layout, windows.layout.stretch.shape
-        self.windows, self.tensor, self._fields = windows, np.zeros((batch, d, d)), {}
+        self.windows, self.tensor = windows, np.zeros((batch, d, d))
+        self._fields: dict[int, _Field] = {}
         # A fraction of the error that the network has at this contrast.
         tol = np.maximum(3e-5 * log_contrast**3, 2e-6)[:, None].repeat(d if layout.periodic else 1, axis=1)
         orders = axis_orders(layout.narrow.shape, layout.periodic)

@@ -102,7 +102,7 @@ class Geometry:
         d, pairs = self.dimensions, {frozenset(link): at for at, link in enumerate(self.links.tolist())}
         pixels, axes, links = (np.zeros((2**d * d**d, n), np.uint16) for n in (self.side**d, d, len(pairs)))
         for flips, order in product(range(2**d), permutations(range(d))):
-            mirrored = [axis for axis in range(d) if flips >> axis & 1]
+            mirrored = tuple(axis for axis in range(d) if flips >> axis & 1)
             window, corners = (
                 np.flip(np.arange(side**d).reshape((side,) * d), mirrored).transpose(order).ravel()
                 for side in (self.side, 2)

@@ -43,7 +43,10 @@ def lay_out(
     for axis, (length, profile) in enumerate(zip(shape, profiles, strict=True)):
         places, narrowed = _cut(length, cell, margin)
         if random is not None:
-            start, forward = random.integers(length, size=batch) * periodic, random.uniform(size=batch) < 0.5
+            start, forward = (
+                random.integers(length, size=batch) * periodic,
+                random.uniform(size=(batch,)) < 0.5,
+            )
         elif periodic:
             start, forward = _steepest_step(profile)
         else:

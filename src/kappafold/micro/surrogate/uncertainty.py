@@ -19,8 +19,8 @@ INTERVAL = 1.96
 CALIBRATION_SHAPE = (4, 3)
 """Rows: the logs of the factors on scatter, total and rough total, and on off-diagonal terms. Each is a quadratic."""
 
-_FLAT = 0.3
-"""About the roughness of one flat, slanted interface through a window."""
+_FLAT = 0.6
+"""About the roughness of one flat, slanted interface through a window, times the number of axes."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def exposure(
     return Exposure(
         scatter=add(products, keys >> 40, batch).reshape(batch, d, d),
         total=add(shifts, windows.items, batch),
-        rough=add(shifts * (roughness[:, None] - _FLAT).clip(min=0), windows.items, batch),
+        rough=add(shifts * (roughness[:, None] - _FLAT / d).clip(min=0), windows.items, batch),
     )
 
 

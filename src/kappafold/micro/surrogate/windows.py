@@ -127,7 +127,7 @@ def _read(
             for j in range(size):
                 lean += moments[axis, j] * window[j]
                 edges += neighbours[axis, j] * abs(window[j] - window[uint64(j + stride)])
-            turn += (lean < 0) << axis
+            turn += int(lean < 0) << axis
             leans[axis] = abs(lean)
         for axis in range(d):
             for other in range(d):

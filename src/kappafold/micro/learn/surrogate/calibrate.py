@@ -15,7 +15,7 @@ from kappafold.micro.surrogate.uncertainty import INTERVAL, Exposure, contrast_p
 UNCALIBRATED = np.outer(np.log([1, 0.05, 0.05, 0.7]), [1, 0, 0])
 
 _PIXELS_AT_ONCE = 2**22
-_COVERAGE = 0.955
+_COVERAGE = 0.95
 _SLACK = 1.2
 _LEAST_ROUGH_BIAS = 0.13
 """Thin features of a new kind bring a bias that no image of a known kind shows, so its factor has this floor."""

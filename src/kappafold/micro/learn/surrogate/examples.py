@@ -40,7 +40,10 @@ class Examples:
 
 @dataclass(frozen=True)
 class Source:
-    """`count` images of these `kinds`, with features of `widths` pixels, whole or cut from a larger `scene`."""
+    """`count` images of these `kinds`, with features of `widths` pixels, whole or cut from a larger `scene`.
+
+    Those `for_checks` are solved as `solve` would by default, since that is what the intervals must hold.
+    """
 
     count: int
     shape: Shape
@@ -48,6 +51,7 @@ class Source:
     widths: tuple[float, float]
     periodic: bool = True
     scene: Shape | None = None
+    for_checks: bool = False
 
     def draw(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Images that hold both phases, with either one as phase 1."""
@@ -69,7 +73,7 @@ class Source:
         ]
         pieces = [whole[box] for box in product(*spans)]
         edges = [sum(np.count_nonzero(np.diff(p, axis=a)) for a in range(p.ndim)) for p in pieces]
-        return [pieces[at] for at in np.argsort(edges * random.uniform(size=len(edges)))[-len(pieces) // 3 :]]
+        return [pieces[at] for at in np.argsort(random.uniform(size=len(edges)) * edges)[-len(pieces) // 3 :]]
 
 
 def generated_examples(source: Source, seed: tuple[int, ...], scheduler: Scheduler = None) -> Examples:
@@ -79,13 +83,15 @@ def generated_examples(source: Source, seed: tuple[int, ...], scheduler: Schedul
     return joined(list(run_jobs(partial(_generated_part, source, size), seeds, scheduler=scheduler)))
 
 
-def solved_examples(images: np.ndarray, log_contrast: float, periodic: bool, device: str = "cpu") -> Examples:
+def solved_examples(
+    images: np.ndarray, log_contrast: float, periodic: bool, for_checks: bool, device: str = "cpu"
+) -> Examples:
     """`images` (n, *shape) of 0 and 1, solved well within the error that the surrogate will have."""
     results = solve_many(
         images,
         {0: 1.0, 1: math.exp(-log_contrast)},
         boundary="periodic" if periodic else "plates",
-        tol=max(1e-5, 5e-5 * log_contrast**2),
+        tol=1e-4 if for_checks else max(1e-5, 5e-5 * log_contrast**2),
         device=device,
     )
     bits = np.packbits(images.reshape(len(images), -1), axis=1)
@@ -112,4 +118,4 @@ def joined(parts: list[Examples]) -> Examples:
 def _generated_part(source: Source, size: int, seed: tuple[int, ...]) -> Examples:
     random = np.random.default_rng(seed)
     log_contrast = random_contrast(random)
-    return solved_examples(source.draw(random, size), log_contrast, source.periodic)
+    return solved_examples(source.draw(random, size), log_contrast, source.periodic, source.for_checks)

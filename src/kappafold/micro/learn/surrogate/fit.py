@@ -15,6 +15,7 @@ from torch import Tensor
 from kappafold.micro.learn.surrogate.examples import Examples
 from kappafold.micro.learn.surrogate.soap import Soap
 from kappafold.micro.solver.devices import kernels_for, torch_device
+from kappafold.micro.solver.grid import Array
 from kappafold.micro.surrogate.circuit import Circuit
 from kappafold.micro.surrogate.geometry import Geometry
 from kappafold.micro.surrogate.layout import cell_count, lay_out
@@ -74,7 +75,7 @@ def batch_loss(
     """The relative error of the `picked` examples, plus the misfit of their doubts, on grids laid at random."""
     place, d = weights["gate"].device, geometry.dimensions
 
-    def put(values: np.ndarray) -> Tensor:
+    def put(values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=place)
 
     def add(values: Tensor, rows: np.ndarray, count: int) -> Tensor:

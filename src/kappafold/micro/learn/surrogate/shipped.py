@@ -26,16 +26,20 @@ SOURCES = {
     "fine cells": Source(30_000, (32, 32), VARIED, (1, 20)),
     "fine uneven": Source(12_000, (26, 31), VARIED, (1, 20)),
     "fine crops": Source(12_000, (32, 32), VARIED, (1, 30), periodic=False, scene=(128, 128)),
-    "check mixed": Source(1_000, (400, 400), ("mixed",), (70, 220)),
-    "check varied": Source(600, (256, 256), VARIED, (1, 100)),
-    "check crops": Source(600, (150, 171), VARIED, (1, 100), periodic=False, scene=(300, 342)),
+    "check mixed": Source(1_000, (400, 400), ("mixed",), (70, 220), for_checks=True),
+    "check varied": Source(600, (256, 256), VARIED, (1, 100), for_checks=True),
+    "check crops": Source(
+        600, (150, 171), VARIED, (1, 100), periodic=False, scene=(300, 342), for_checks=True
+    ),
     "3D cells": Source(30_000, (16, 16, 16), VARIED, (1.5, 16)),
     "3D smooth": Source(5_000, (24, 24, 24), SMOOTH, (6, 24)),
     "3D uneven": Source(8_000, (14, 16, 19), VARIED, (1, 16)),
     "3D crops": Source(8_000, (16, 16, 16), (*SMOOTH, *VARIED), (4, 40), periodic=False, scene=(48, 48, 48)),
-    "3D check mixed": Source(300, (48, 48, 48), ("mixed",), (8, 30)),
-    "3D check varied": Source(500, (40, 40, 40), VARIED, (1, 24)),
-    "3D check crops": Source(300, (30, 37, 40), VARIED, (1, 24), periodic=False, scene=(60, 74, 40)),
+    "3D check mixed": Source(300, (48, 48, 48), ("mixed",), (8, 30), for_checks=True),
+    "3D check varied": Source(500, (40, 40, 40), VARIED, (1, 24), for_checks=True),
+    "3D check crops": Source(
+        300, (30, 37, 40), VARIED, (1, 24), periodic=False, scene=(60, 74, 40), for_checks=True
+    ),
 }
 
 RATE = 1e-2

@@ -97,7 +97,7 @@ def train_surrogate(
         fitted, checked, tested = split(data, np.array(list(map(_key, data))), (0.7, 0.15, 0.15), seed)
         solve = partial(_solve, data, steps * _PIXELS_A_STEP[d], random, device, scheduler, progress)
         lessons = [(solve(fitted, _PIECE_SIDE[d], 0.5), 3.0), (solve(fitted, _WHOLE_SIDE[d], 0.5), 1.0)]
-        checks, tests = (solve(rows, _WHOLE_SIDE[d], 0.25) for rows in (checked, tested))
+        checks, tests = (solve(rows, _WHOLE_SIDE[d], 0.25, for_checks=True) for rows in (checked, tested))
 
     after: list[Network] = []
     for old in before:
@@ -122,7 +122,7 @@ def train_surrogate(
 def _key(image: np.ndarray) -> tuple[int, int]:
     """The volume and surface, which shifted and turned copies of an image share."""
     return int(image.sum()), sum(
-        np.count_nonzero(image != np.roll(image, 1, axis)) for axis in range(image.ndim)
+        int(np.count_nonzero(image != np.roll(image, 1, axis))) for axis in range(image.ndim)
     )
 
 
@@ -136,6 +136,7 @@ def _solve(
     rows: np.ndarray,
     side: int,
     share: float,
+    for_checks: bool = False,
 ) -> Examples:
     """Solve `share` of the `budget` of pixels: the images in `rows`, or pieces of them between plates."""
     shape = tuple(min(side, length) for length in data.shape)
@@ -154,15 +155,15 @@ def _solve(
     groups = (
         (np.array([next(source) for _ in range(size)]), random_contrast(random)) for _ in range(count // size)
     )
-    work = partial(_solve_group, shape == data.shape, device)
+    work = partial(_solve_group, shape == data.shape, for_checks, device)
     for part in run_jobs(work, groups, workers=None if device == "cpu" else 1, scheduler=scheduler):
         parts.append(part)
         progress(f"Solving images of {' x '.join(map(str, shape))} pixels", len(parts) / (count // size))
     return joined(parts)
 
 
-def _solve_group(periodic: bool, device: str, group: tuple[np.ndarray, float]) -> Examples:
-    return solved_examples(*group, periodic, device)
+def _solve_group(periodic: bool, for_checks: bool, device: str, group: tuple[np.ndarray, float]) -> Examples:
+    return solved_examples(*group, periodic, for_checks, device)
 
 
 def _test(model: Model, tests: Examples, device: str) -> tuple[np.ndarray, np.ndarray]:
