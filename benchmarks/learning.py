@@ -5,16 +5,17 @@ python -m benchmarks.learning [descriptors] [labelling] [growth]
 
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers.race import MUGRID, race
+from benchmarks.peers.race import ACCURACY, MUGRID, error_of, race
 from benchmarks.plain_descriptors import plain_descriptors
 from benchmarks.timing import best_time, print_header, print_row
 from kappafold import micro
-from kappafold._core.jobs import cores, run_jobs
+from kappafold._core.jobs import cores, enter_job
 from kappafold.micro.images.generate import Recipe
 
 CONTRASTS = np.array([2, 5, 10, 20, 50, 100])
@@ -33,28 +34,39 @@ def descriptors():
 
 def labelling():
     images = micro.generate(6, kind="paper", seed=7)
-
-    def label(image):
-        return micro.response(image, boundary="periodic").spectrum.tensor(1, 1 / CONTRASTS)
-
+    cases = [(image, [_converged(image, contrast) for contrast in CONTRASTS]) for image in images]
     seconds = {}
     if MUGRID.installed:
         seconds["six muGrid solves, each at its loosest tolerance"] = sum(
-            _mugrid_seconds(image, [1, 1 / contrast]) for image in images for contrast in CONTRASTS
+            race(MUGRID, [1, 1 / contrast], (image, tensor), (image, tensor), limit_s=60).seconds
+            for image, tensors in cases
+            for contrast, tensor in zip(CONTRASTS, tensors, strict=True)
         )
-    label(images[0])
-    seconds["`response`, one image at a time"] = best_time(lambda: list(map(label, images)))[0]
-    seconds[f"`response`, an image on each of {cores()} cores"] = best_time(
-        lambda: list(run_jobs(label, images))
-    )[0]
+    default = [(image, ACCURACY) for image in images]
+    for name, jobs in {"default": default, "loosest": list(map(_loosest, cases))}.items():
+        for workers in sorted({1, cores()}):
+            with ThreadPoolExecutor(workers, initializer=enter_job, initargs=(1,)) as pool:
+                total, _ = best_time(lambda jobs=jobs, pool=pool: list(pool.map(_label, jobs * 3)))
+            seconds[f"`response` at its {name} tolerance, cores: {workers}"] = total / 3
     print_header("labels at six contrasts, 400 x 400", "ms an image", "times the first row")
     for name, total in seconds.items():
         print_row(name, f"{1e3 * total / len(images):.0f}", f"{next(iter(seconds.values())) / total:.1f}")
 
 
-def _mugrid_seconds(image, values):
-    case = image, micro.solve(image, values, boundary="periodic", scheme="element", tol=1e-7).tensor
-    return race(MUGRID, values, case, case, limit_s=60).seconds
+def _label(job):
+    image, tol = job
+    return micro.response(image, boundary="periodic", tol=tol).spectrum.tensor(1, 1 / CONTRASTS)
+
+
+def _converged(image, contrast):
+    return micro.solve(image, [1, 1 / contrast], boundary="periodic", scheme="element", tol=1e-7).tensor
+
+
+def _loosest(case):
+    """The rule that muGrid is given: the loosest tolerance whose true error is within the accuracy."""
+    image, tensors = case
+    jobs = [(image, tol) for tol in (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4)]
+    return next(job for job in jobs if max(map(error_of, _label(job), tensors)) <= ACCURACY)
 
 
 def growth():
