@@ -1,6 +1,6 @@
 """The surrogate against the solver: `python -m benchmarks.surrogate [PART ...] [--keep FOLDER]`.
 
-The parts are speed, mixed, volumes, unseen and real. `--keep` stores the solver's answers for the next run.
+The parts are speed, mixed, volumes, unseen, symmetry and real. `--keep` stores the solver's answers for the next run.
 R is the dark phase's conductivity over the bright one's.
 """
 
@@ -97,6 +97,19 @@ def unseen(keep):
             show(f"{kind.__name__}, {shape[0]}^{len(shape)}", scores=scores)
 
 
+def symmetry(keep):
+    print_header("Largest change, in std", "Cases", "Shifted", "Mirrored", "Axes swapped")
+    for shape, count in (((400, 400), 200), ((61, 64, 67), 20)):
+        images, signs = micro.generate(count, shape=shape, seed=4), np.array([-1, 1, 1][: len(shape)])
+        predict = partial(micro.predict_many, conductivity=[1, 0.05], boundary="periodic", max_error=None)
+        found = predict(images)
+        moved = (np.roll(images, (5, 3), (1, 2)), images[:, ::-1], [image.T for image in images])
+        shifted, mirrored, swapped = (np.array([each.tensor for each in predict(batch)]) for batch in moved)
+        undone = np.array([shifted, mirrored * signs * signs[:, None], swapped[:, ::-1, ::-1]])
+        changes = np.abs(undone - [each.tensor for each in found]) / [each.std for each in found]
+        print_row(" x ".join(map(str, shape)), count, *(f"{change.max():.2g}" for change in changes))
+
+
 def real_images():
     """Each real file as two phases: its darkest, and the rest."""
     folder = Path(_DATA) / "micro"
@@ -119,7 +132,7 @@ def real(keep):
     for contrast in (1 / 100, 5, 100):
         show(f"the paper's, R={name_of(contrast)}", scores=[score(originals, contrast, keep)])
     for name, image in real_images():
-        contrasts = CONTRASTS if image.size < 2**22 else (1 / 5, 20)
+        contrasts = CONTRASTS if image.size < 2**22 else (1 / 100, 1 / 5, 20, 100)
         show(name, scores=[score([image], contrast, keep, "auto") for contrast in contrasts])
 
 
@@ -139,12 +152,12 @@ def speed(keep):
             exact, _ = best_time(partial(micro.solve_many, images[:count], values, scheme=scheme), budget_s=2)
             quick, exact = quick / len(images), exact / count
             print_row(
-                name, contrast, f"{1e3 * quick:,.3g} ms", f"{1e3 * exact:,.5g} ms", f"{exact / quick:.1f}x"
+                name, contrast, f"{1e3 * quick:,.3g} ms", f"{1e3 * exact:,.1f} ms", f"{exact / quick:.1f}x"
             )
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, mixed, volumes, unseen, real)}
+    parts = {part.__name__: part for part in (speed, mixed, volumes, unseen, symmetry, real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--keep", type=Path)

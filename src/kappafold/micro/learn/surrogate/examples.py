@@ -73,7 +73,10 @@ class Source:
         ]
         pieces = [whole[box] for box in product(*spans)]
         edges = [sum(np.count_nonzero(np.diff(p, axis=a)) for a in range(p.ndim)) for p in pieces]
-        return [pieces[at] for at in np.argsort(random.uniform(size=len(edges)) * edges)[-len(pieces) // 3 :]]
+        return [
+            pieces[at]
+            for at in np.argsort(random.uniform(size=len(edges)) * np.array(edges))[-len(pieces) // 3 :]
+        ]
 
 
 def generated_examples(source: Source, seed: tuple[int, ...], scheduler: Scheduler = None) -> Examples:
