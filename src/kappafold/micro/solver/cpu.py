@@ -19,6 +19,10 @@ SHARED_FROM = 600_000
 MULTIGRID_FROM = 200
 """The contrast from which multigrid is used. Below it, the uniform inverse is about as fast and proves its error."""
 
+# glibc hands freed memory back to the system until it has seen a large block freed. Faulting the same pages in
+# again for every image costs a fifth of a 400 x 400 solve, so show it one. The block is never touched.
+np.empty(2**24, np.uint8)
+
 
 def uses_multigrid(floor: float, scalar: bool) -> bool:
     # Multigrid sees only the diagonal of a tensor, so tensors stay longer with the uniform inverse.
