@@ -9,7 +9,15 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.micro.solver.phases import as_labels, count_labels, encode
+from kappafold.micro.solver.phases import (
+    Conductivities,
+    as_labels,
+    count_labels,
+    encode,
+    match_conductivities,
+    phase_tensors,
+    total_counts,
+)
 from kappafold.micro.solver.plan import MEMORY_REMEDY
 
 MAX_ASPECT = 1e3
@@ -43,6 +51,17 @@ def checked_images(images: Iterable[Any]) -> tuple[list[np.ndarray], list[dict[A
         )
         counts.append(count_labels(pictures[-1]))
     return pictures, counts
+
+
+def checked_materials(
+    images: Sequence[np.ndarray], counts: Sequence[dict[Any, int]], conductivity: Conductivities, spacing: Any
+) -> tuple[dict[int, dict[Any, np.ndarray]], dict[int, np.ndarray]]:
+    """Each label's tensor, and a pixel's sides, for each number of dimensions in the batch."""
+    matched = match_conductivities(conductivity, total_counts(counts)) if images else {}
+    dimensions = {image.ndim for image in images}
+    return {d: phase_tensors(matched, d) for d in dimensions}, {
+        d: checked_spacing(spacing, d) for d in dimensions
+    }
 
 
 def stacks(

@@ -17,8 +17,8 @@ from kappafold.micro.solver.boundary import resolve_boundary
 from kappafold.micro.solver.devices import batch_size, device_memory, local_workers
 from kappafold.micro.solver.homogenize import Settings, homogenize
 from kappafold.micro.solver.medium import Medium, phase_medium
-from kappafold.micro.solver.phases import Conductivities, match_conductivities, phase_tensors, total_counts
-from kappafold.micro.solver.pictures import Stack, checked_images, checked_spacing, checked_tol, stacks
+from kappafold.micro.solver.phases import Conductivities
+from kappafold.micro.solver.pictures import Stack, checked_images, checked_materials, checked_tol, stacks
 from kappafold.micro.solver.result import Result
 from kappafold.micro.solver.summary import summarize
 
@@ -158,14 +158,11 @@ def _prepare(
     if not isinstance(refine, int | np.integer) or refine < 1:
         raise InputError(f"refine is {refine!r}, and must be a whole number from 1 up.")
     pictures, counts = checked_images(images)
-    matched = match_conductivities(conductivity, total_counts(counts)) if pictures else {}
-    dimensions = {picture.ndim for picture in pictures}
     job = _Job(
         Settings(
             resolve_boundary(boundary, pictures) == "periodic", scheme, checked_tol(tol), fields, device
         ),
-        {count: phase_tensors(matched, count) for count in dimensions},
-        {count: checked_spacing(spacing, count) for count in dimensions},
+        *checked_materials(pictures, counts, conductivity, spacing),
         int(refine),
     )
     return job, list(stacks(pictures, counts, job.capacity))

@@ -101,17 +101,18 @@ def network(
     first: int, last: int, rows: Flat, n: int, u: Flat, out: Flat, sums: Flat, links: np.ndarray, steps: Any
 ) -> None:
     """(A u)_n = sum over s of links[s, n] (u_n - u_(n + step_s)) + links[s, n - step_s] (u_n - u_(n - step_s))."""
+    heat = np.empty(n, u.dtype)
     for row in range(first, last):
-        total = u.dtype.type(0)
-        for at in range(rows[row], rows[row] + n):
-            centre, heat = u[uint64(at)], u.dtype.type(0)
-            for link in range(len(steps)):
-                ahead, behind = uint64(at + steps[link]), uint64(at - steps[link])
-                heat += links[link, uint64(at)] * (centre - u[ahead]) + links[link, behind] * (
-                    centre - u[behind]
-                )
-            out[uint64(at)] = heat
-            total += centre * heat
+        start, total = rows[row], u.dtype.type(0)
+        heat[:] = 0
+        for link in range(len(steps)):  # a pass for each, since one loop over all 13 does not vectorise
+            w, step = links[link], steps[link]
+            for x in range(n):
+                at, ahead, behind = uint64(start + x), uint64(start + x + step), uint64(start + x - step)
+                heat[x] += w[at] * (u[at] - u[ahead]) + w[behind] * (u[at] - u[behind])
+        for x in range(n):
+            out[uint64(start + x)] = heat[x]
+            total += u[uint64(start + x)] * heat[x]
         sums[row] = total
 
 

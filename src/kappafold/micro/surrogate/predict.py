@@ -16,8 +16,8 @@ from kappafold._core.jobs import Scheduler, cores, run_jobs
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
 from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.phases import Conductivities, match_conductivities, phase_tensors, total_counts
-from kappafold.micro.solver.pictures import Stack, checked_images, checked_spacing, stacks
+from kappafold.micro.solver.phases import Conductivities
+from kappafold.micro.solver.pictures import Stack, checked_images, checked_materials, stacks
 from kappafold.micro.solver.plan import MEMORY_REMEDY
 from kappafold.micro.solver.solve import solve_many
 from kappafold.micro.surrogate.estimate import single_threaded_products
@@ -172,12 +172,9 @@ def _prepare(
         )
     answer = _answerer(model)
     pictures, counts = checked_images(images)
-    matched = match_conductivities(conductivity, total_counts(counts)) if pictures else {}
-    dimensions = {picture.ndim for picture in pictures}
     job = _Job(
         answer,
-        {d: phase_tensors(matched, d) for d in dimensions},
-        {d: checked_spacing(spacing, d) for d in dimensions},
+        *checked_materials(pictures, counts, conductivity, spacing),
         resolve_boundary(boundary, pictures) == "periodic",
         math.inf if max_error is None else float(max_error),
         device,
