@@ -4,6 +4,7 @@ A command runs in a new process, and its figures include start-up. A function ru
 is what it adds. Inputs are made from seeds that nothing was tuned on. Memory is read from /proc, so it needs Linux.
 """
 
+import ctypes
 import gc
 import re
 import subprocess
@@ -39,6 +40,7 @@ def run_command(line):
 
 def run_function(call):
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or memory freed earlier would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")  # forgets the earlier peak
     before, start = megabytes("VmRSS"), time.perf_counter()
     call()

@@ -71,6 +71,14 @@ def test_the_stated_error_holds(image, k, boundary, scheme):
     )
 
 
+@pytest.mark.parametrize("scheme", TENSOR)
+@pytest.mark.parametrize("k", [0.01, 100])
+def test_plates_with_two_prime_sides(k, scheme):
+    image = blobs((3, 31, 37), share=0.3)
+    result = micro.solve(image, [1, k], boundary="plates", scheme=scheme)
+    assert distance(result.tensor, TENSOR[scheme](image, [1, k], "plates")) <= result.error <= 1e-4
+
+
 @pytest.mark.parametrize("tol", [1e-2, 1e-7, 1e-11])
 @pytest.mark.parametrize("k", [0.02, 0])
 def test_any_tolerance(k, tol):

@@ -85,11 +85,11 @@ class CpuKernels:
         return sums.reshape(grid.batch, -1).sum(axis=1)
 
     def uniform_inverse(self, operator: Elements | Volumes) -> Preconditioner:
-        return UniformInverse(operator, self.dtype, self.parts(operator.grid))
+        return UniformInverse(operator, self.dtype, self.parts(operator.grid), exact=True)
 
     def preconditioner(self, operator: Elements | Volumes) -> Preconditioner:
         if not uses_multigrid(operator.medium.floor.min(), operator.medium.scalars is not None):
-            return self.uniform_inverse(operator)
+            return UniformInverse(operator, self.dtype, self.parts(operator.grid), exact=False)
         from kappafold.micro.solver.multigrid import Multigrid
 
         return Multigrid(operator, self)

@@ -38,7 +38,7 @@ def bytes_needed(
 ) -> float:
     """The peak memory for one picture of `shape`, roughly."""
     dimensions = len(shape)
-    arrays = 4.0 + (dimensions if periodic else 1)
+    arrays = 4.0 + (dimensions if periodic else 2)
     if uses_multigrid(medium.floor.min(), medium.scalars is not None):
         arrays += 6 if dimensions == 3 else 11
     if medium.scalars is None:

@@ -4,6 +4,7 @@ The solve costs a fraction of the transform that it replaces, and takes any leng
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -24,22 +25,33 @@ _TINY = 1e-30
 
 
 class UniformInverse:
-    """z = A0^-1 r. The spectrum is kept in `z` itself, whose ghosts give it just the room that it needs."""
+    """z = A0^-1 r. The spectrum is kept in `z` itself, whose ghosts give it just the room that it needs.
+
+    Unless it must be `exact`, a sample between plates is widened to lengths that transform quickly. Mirroring a
+    field into the added strip at most doubles its energy, so each widened axis at most halves the floor.
+    """
 
     proven = True
 
-    def __init__(self, operator: Elements | Volumes, dtype: type[np.floating], parts: int | None) -> None:
-        self.grid, self.parts, self.floor = operator.grid, parts, operator.medium.floor
+    def __init__(
+        self, operator: Elements | Volumes, dtype: type[np.floating], parts: int | None, exact: bool
+    ) -> None:
+        self.grid, self.parts = (grid := operator.grid), parts
+        cells = grid.cells if exact or grid.periodic else (grid.cells[0], *map(_quick_length, grid.cells[1:]))
+        widened = sum(wide > own for wide, own in zip(cells, grid.cells, strict=True))
+        self.floor = operator.medium.floor / 2**widened
         self.modes, self.factors = _factors(
-            self.grid, tuple(operator.medium.reference), operator.blur, np.dtype(dtype)
+            replace(grid, cells=cells), tuple(operator.medium.reference), operator.blur, np.dtype(dtype)
         )
-        self.axes = tuple(range(2, self.grid.dimensions + 1))
-        self.cosine_type = 1 if self.grid.nodal else 2
-        self.thickness = max(1, _SLAB // (self.grid.batch * self.grid.strides[0]))
+        self.planes = np.empty((*grid.padded[:2], self.factors.shape[1]), dtype) if widened else None
+        self.sample = (..., *map(slice, grid.unknowns[1:]))
+        self.axes = tuple(range(2, grid.dimensions + 1))
+        self.cosine_type = 1 if grid.nodal else 2
+        self.thickness = max(1, _SLAB // (grid.batch * grid.strides[0]))
 
     def __call__(self, r: np.ndarray, z: np.ndarray) -> None:
         grid, columns = self.grid, self.factors.shape[1]
-        planes = z.reshape(grid.batch, grid.padded[1], -1)
+        planes = z.reshape(grid.batch, grid.padded[1], -1) if self.planes is None else self.planes
         spectrum = planes[:, 1:-1, :columns]
         if grid.periodic:
             spectrum = spectrum.view(np.complex64 if z.dtype == np.float32 else np.complex128)
@@ -68,11 +80,11 @@ class UniformInverse:
             if slab.ndim == 4:
                 np.fft.fft(out, axis=2, norm="ortho", out=out)
             return
-        out[...] = slab
-        for axis in self.axes if self.grid.nodal else ():
-            out[along(axis, slice(None, None, slab.shape[axis] - 1))] *= (
-                2  # a node on a side has half the mass
-            )
+        out[self.sample] = slab
+        for axis in self.axes:
+            out[along(axis, slice(slab.shape[axis], None))] = 0
+            if self.grid.nodal:  # a node on a side has half the mass
+                out[along(axis, slice(None, None, out.shape[axis] - 1))] *= 2
         out[...] = scipy.fft.dctn(out, self.cosine_type, axes=self.axes, overwrite_x=True)
 
     def _backward(self, slab: np.ndarray, out: np.ndarray) -> None:
@@ -80,7 +92,16 @@ class UniformInverse:
             rows = np.fft.ifft(slab, axis=2, norm="ortho") if slab.ndim == 4 else slab
             np.fft.irfft(rows, out.shape[-1], norm="ortho", out=out)
         else:
-            out[...] = scipy.fft.idctn(slab, self.cosine_type, axes=self.axes)
+            out[...] = scipy.fft.idctn(slab, self.cosine_type, axes=self.axes)[self.sample]
+
+
+def _quick_length(length: int) -> int:
+    """`length`, or the next quick one if it has a prime factor large enough to outweigh a few more steps."""
+    rest = length
+    for factor in range(2, 30):
+        while rest % factor == 0:
+            rest //= factor
+    return length if rest == 1 else scipy.fft.next_fast_len(length, real=True)
 
 
 @lru_cache(maxsize=8)

@@ -24,7 +24,7 @@ Rows = list[list[str]]
 
 _HEAD_ROWS = 60
 _SEPARATORS = "\t;,| "
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*\.?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d++([.,]\d++)*+\.?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _UNIT = re.compile(r"(.*?)\s*(?:\((.*)\)|\[(.*)\])")
 
 
