@@ -6,12 +6,13 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/kappafold demo --force
 
+# Two test processes fill two cores, so the libraries' own threads would only spin.
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 test-install: | $(BIN)/pip
 	PYTHON=$(BIN)/python tests/install.sh

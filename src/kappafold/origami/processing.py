@@ -10,6 +10,8 @@ from kappafold.origami.recording import Recording
 Layout = Recording | Mapping[str, Sequence[float]]
 """Where the markers are in a campaign's first run: that run, or each marker's name with its mean position."""
 
+_FITTED_FRAMES = 2000
+
 
 def pose(layout: Layout) -> dict[str, list[float]]:
     """Each marker's mean position. A tracked recording gives it in pixels, even after it was scaled."""
@@ -40,6 +42,8 @@ def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
     for marker in np.flatnonzero(seen.any(axis=0) & ~seen.all(axis=0)):
         frames = np.flatnonzero(seen[:, marker])
         helpers = np.argsort(np.linalg.norm(means - means[marker], axis=1))[1:17]
+        # Drawn at random, since even steps could lock on to one phase of the drive.
+        sample = known[np.random.default_rng(0).permutation(frames)[:_FITTED_FRAMES]] - means
         fits: dict[tuple[int, ...], np.ndarray] = {}
         for at in np.flatnonzero(np.diff(frames) > 1):
             before, after = frames[at : at + 2]
@@ -48,7 +52,7 @@ def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
             span = slice(before, after + 1)
             used = tuple(helpers[seen[span, helpers].all(axis=0)][:4].tolist())
             if used not in fits:
-                fits[used] = _regression(known[:, used] - means[used,], known[:, marker] - means[marker])
+                fits[used] = _regression(sample[:, used], sample[:, marker])
             guess = (known[span, used] - means[used,]).reshape(after + 1 - before, -1) @ fits[used]
             first, last = known[[before, after], marker] - guess[[0, -1]]
             share = (time_s[span, None] - time_s[before]) / (time_s[after] - time_s[before])

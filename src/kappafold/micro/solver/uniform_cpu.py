@@ -44,7 +44,7 @@ class UniformInverse:
             replace(grid, cells=cells), tuple(operator.medium.reference), operator.blur, np.dtype(dtype)
         )
         self.planes = np.empty((*grid.padded[:2], self.factors.shape[1]), dtype) if widened else None
-        self.sample = (..., *map(slice, grid.unknowns[1:]))
+        self.sample = tuple(map(slice, (grid.batch, *grid.unknowns)))
         self.axes = tuple(range(2, grid.dimensions + 1))
         self.cosine_type = 1 if grid.nodal else 2
         self.thickness = max(1, _SLAB // (grid.batch * grid.strides[0]))

@@ -114,8 +114,10 @@ def _text_table(path: Path, fit: Callable[[Rows], float]) -> Table:
     if any("\0" in line for line in lines):
         raise InputError(f'{path} is not a text file. Save it as "CSV UTF-8" or as .xlsx.')
     lines = [lines[row - 1] for row in rows]
+    # All separators that don't occur give the same single column, so the first stands for them.
+    absent = [mark for mark in _SEPARATORS if not any(mark in line for line in lines[:_HEAD_ROWS])]
     try:
-        heads = {separator: _split(lines[:_HEAD_ROWS], separator) for separator in _SEPARATORS}
+        heads = {mark: _split(lines[:_HEAD_ROWS], mark) for mark in _SEPARATORS if mark not in absent[1:]}
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}.") from None
     separator = max(heads, key=lambda separator: fit(heads[separator][0]))
