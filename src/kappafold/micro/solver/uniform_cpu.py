@@ -83,7 +83,8 @@ class UniformInverse:
         out[self.sample] = slab
         for axis in self.axes:
             out[along(axis, slice(slab.shape[axis], None))] = 0
-            if self.grid.nodal:  # a node on a side has half the mass
+        if self.grid.nodal:  # a node on a side has half the mass
+            for axis in self.axes:
                 out[along(axis, slice(None, None, out.shape[axis] - 1))] *= 2
         out[...] = scipy.fft.dctn(out, self.cosine_type, axes=self.axes, overwrite_x=True)
 
