@@ -33,7 +33,6 @@ class CellSolution:
         excess: (batch, m), how far each diagonal term may lie above its converged value.
         round_off: (batch, m), how far the arithmetic may have moved it either way.
         steps: (batch,).
-        proven: whether `excess` is a bound rather than an estimate.
         fluctuations: the padded field u for each load.
     """
 
@@ -41,7 +40,6 @@ class CellSolution:
     excess: np.ndarray
     round_off: np.ndarray
     steps: np.ndarray
-    proven: bool
     fluctuations: list[Array]
 
 
@@ -113,7 +111,6 @@ def solve_cell(
         excess=excess / grid.volume,
         round_off=noise * np.abs(rounded),
         steps=steps.sum(axis=1).astype(int),
-        proven=preconditioner.proven,
         fluctuations=fluctuations,
     )
 

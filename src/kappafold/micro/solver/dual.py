@@ -49,7 +49,7 @@ def dual_bound(
     means = span @ means @ span
     tensor = means @ np.linalg.pinv(span @ energies @ span, 1e-13, hermitian=True) @ means.transpose(0, 2, 1)
     excess = np.where(steps[:, None] > loads, tol / 2 * tensor.diagonal(axis1=1, axis2=2), 0.0)
-    return CellSolution(tensor, excess, 0 * excess, steps, proven=False, fluctuations=[])
+    return CellSolution(tensor, excess, 0 * excess, steps, fluctuations=[])
 
 
 def _to_faces(volumes: Volumes, rho: np.ndarray, flux: list[np.ndarray]) -> list[np.ndarray]:

@@ -49,7 +49,6 @@ class Estimate:
     excess: np.ndarray
     round_off: np.ndarray
     steps: np.ndarray
-    proven: bool = True
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,6 @@ def homogenize(medium: Medium, settings: Settings, progress: Progress) -> Homoge
             joined.tensor[:, loads[:, None], loads] = part.tensor
             joined.excess[:, loads], joined.round_off[:, loads] = part.excess, part.round_off
             joined.steps += part.steps
-            joined.proven &= part.proven
         estimates[scheme] = joined
     return Homogenized(estimates, temperature, flows)
 
