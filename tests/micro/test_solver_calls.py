@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from kappafold import ComputationError, InputError, micro
+from kappafold.micro.boundary import resolve_boundary
+from kappafold.micro.conduction.response import response_many
 from kappafold.micro.solver import krylov
-from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.response import response_many
 from tests.micro.test_solver_reference import blobs, tilted
 
 IMAGE = blobs((40, 36), blur=2)

@@ -6,7 +6,7 @@ import torch
 
 from kappafold import InputError, micro
 from kappafold.micro.solver import gpu
-from kappafold.micro.solver.devices import kernels_for
+from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.homogenize import OPERATORS
 from kappafold.micro.solver.medium import phase_medium
 from tests.micro.test_solver_reference import BOUNDARIES, blobs, distance, serpentine, tilted
@@ -19,7 +19,7 @@ def operator_on(device, scheme, shape, periodic, first_phase):
     tensors = np.array([first_phase, 0.1 * np.eye(len(shape))])
     codes = np.stack([blobs(shape, seed) for seed in range(2)])
     medium = phase_medium(codes, tensors, np.full((2, 2), 0.5), np.arange(1.0, len(shape) + 1))
-    return OPERATORS[scheme](medium, periodic, kernels_for(device, np.float64))
+    return OPERATORS[scheme](medium, periodic, backend_for(device, np.float64))
 
 
 @on_each_device

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kappafold.micro.solver.devices import kernels_for
+from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.surrogate.circuit import Circuit
 from kappafold.micro.surrogate.estimate import windows_of
 from kappafold.micro.surrogate.geometry import Geometry
 from kappafold.micro.surrogate.layout import lay_out
 from kappafold.micro.surrogate.windows import MIXED
 
-KERNELS = kernels_for("cpu", np.float32)
+KERNELS = backend_for("cpu", np.float32)
 CASES = [(Geometry(2, 8, 2), (39, 46)), (Geometry(2, 4, 2), (3, 18)), (Geometry(3, 4, 1), (11, 8, 15))]
 each_case = pytest.mark.parametrize(("geometry", "shape"), CASES)
 each_boundary = pytest.mark.parametrize("periodic", [True, False])

@@ -1,3 +1,9 @@
+from .conduction.response import Response as Response
+from .conduction.response import response as response
+from .conduction.response import response_many as response_many
+from .conduction.result import Result as Result
+from .conduction.solve import solve as solve
+from .conduction.solve import solve_many as solve_many
 from .dataset.make import make_dataset as make_dataset
 from .dataset.open import Dataset as Dataset
 from .dataset.open import open_dataset as open_dataset
@@ -16,12 +22,6 @@ from .learn.surrogate.train import train_surrogate as train_surrogate
 from .learn.train import train as train
 from .report.fields import write_fields as write_fields
 from .report.page import write_report as write_report
-from .solver.response import Response as Response
-from .solver.response import response as response
-from .solver.response import response_many as response_many
-from .solver.result import Result as Result
-from .solver.solve import solve as solve
-from .solver.solve import solve_many as solve_many
 from .surrogate.predict import predict as predict
 from .surrogate.predict import predict_many as predict_many
 from .surrogate.prediction import Prediction as Prediction

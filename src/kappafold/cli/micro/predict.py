@@ -49,7 +49,7 @@ def predict(
 ) -> None:
     """A quick estimate of what solve gives, with its uncertainty. Where it is unsure, it solves."""
     from kappafold.cli.micro.predictions import PredictionView
-    from kappafold.micro.solver.devices import torch_device
+    from kappafold.micro.solver.backends import torch_device
 
     paths = inputs.image_paths(images, each)
     inputs.check_outputs([csv], [*paths, *([Path(model)] if model else [])], force=force)

@@ -65,7 +65,7 @@ def solve(
     """The effective conductivity of images, with a bracket round its true value."""
     from kappafold.cli.micro import results
     from kappafold.micro.report.fields import check_fields_name, write_fields
-    from kappafold.micro.solver.devices import torch_device
+    from kappafold.micro.solver.backends import torch_device
 
     paths = inputs.image_paths(images, each)
     inputs.check_outputs([csv, report, fields, plot], paths, force=force)

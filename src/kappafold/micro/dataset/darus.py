@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
+from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.dataset.open import Dataset
 from kappafold.micro.dataset.scores import errors_of, from_mandel, to_mandel
-from kappafold.micro.solver.solve import solve_many
 
 _LABELS = re.compile(r"(?:^|/)contrast_((?:inv)?R_)?(\d+(?:\.\d+)?)$")
 _PROBES = 4

@@ -14,7 +14,7 @@ import numpy as np
 
 from kappafold._core.files import PathLike
 from kappafold._core.stored import open_stored, stamp, write_stored
-from kappafold.micro.solver.spectrum import Spectrum
+from kappafold.micro.conduction.spectrum import Spectrum
 
 KIND = "dataset"
 VERSION = 1

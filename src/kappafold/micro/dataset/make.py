@@ -16,12 +16,12 @@ from kappafold._core.jobs import Scheduler, run_jobs
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import made_with, open_stored
 from kappafold._core.tables import to_json
+from kappafold.micro.conduction.response import response_many
 from kappafold.micro.dataset import layout
 from kappafold.micro.dataset.sources import Generated, Packed, Reader, generated_source, own_source
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.images.generate import Recipe
 from kappafold.micro.images.load import load
-from kappafold.micro.solver.response import response_many
 
 _PART_PIXELS = 2**22
 _PART_IMAGES = 256

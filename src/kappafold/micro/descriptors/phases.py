@@ -8,7 +8,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.micro.images.colours import darkest_first
-from kappafold.micro.solver.phases import as_labels, count_labels
+from kappafold.micro.labels import as_labels, count_labels
 
 MAX_PHASES = 16
 

@@ -14,22 +14,17 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.jobs import run_jobs
 from kappafold._core.stored import made_with, open_stored, write_stored
+from kappafold.micro.conduction.material import Conductivities, phase_tensors
 from kappafold.micro.dataset.scores import Errors, from_mandel
 from kappafold.micro.descriptors.cells import cell_features
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.phases import as_images, indicators
+from kappafold.micro.labels import count_labels, match_conductivities, total_counts
 from kappafold.micro.learn.hybrid import BRANCHES, DESCRIPTORS, HybridNetwork
 from kappafold.micro.learn.inception import INCEPTIONS
 from kappafold.micro.learn.samples import Samples, column_of, pool
 from kappafold.micro.learn.turns import descriptor_turns, turn_images, turn_targets, turns_of
-from kappafold.micro.solver.devices import torch_device
-from kappafold.micro.solver.phases import (
-    Conductivities,
-    count_labels,
-    match_conductivities,
-    phase_tensors,
-    total_counts,
-)
+from kappafold.micro.solver.backends import torch_device
 
 KIND = "hybrid model"
 VERSION = 1

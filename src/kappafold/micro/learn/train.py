@@ -16,7 +16,7 @@ from kappafold.micro.learn.inception import INCEPTIONS
 from kappafold.micro.learn.model import Design, Model
 from kappafold.micro.learn.run import Training
 from kappafold.micro.learn.samples import Prepared, prepare
-from kappafold.micro.solver.devices import torch_device
+from kappafold.micro.solver.backends import torch_device
 
 PAPER_CONTRASTS = (2.0, 5.0, 10.0, 20.0, 50.0, 100.0)
 SHARES = (0.8, 0.2)

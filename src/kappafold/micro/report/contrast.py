@@ -7,8 +7,8 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path
-from kappafold.micro.solver.response import response_many
-from kappafold.micro.solver.result import axis_names
+from kappafold.micro.conduction.response import response_many
+from kappafold.micro.conduction.result import axis_names
 
 # Past this, one run for all contrasts takes longer than solving the few that lie beyond.
 _MOST_IN_ONE_RUN = 1e4

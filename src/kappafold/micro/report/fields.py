@@ -9,8 +9,8 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path
-from kappafold.micro.solver.phases import as_labels
-from kappafold.micro.solver.result import Fields, Result, axis_names
+from kappafold.micro.conduction.result import Fields, Result, axis_names
+from kappafold.micro.labels import as_labels
 
 _VTK_KINDS = {"u": "UInt", "i": "Int", "f": "Float"}
 _SLAB_CELLS = 2**20

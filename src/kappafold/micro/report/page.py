@@ -10,11 +10,12 @@ from matplotlib.patches import Patch
 
 from kappafold._core import report
 from kappafold._core.files import PathLike
+from kappafold.micro.conduction.material import Conductivities
+from kappafold.micro.conduction.result import Fields, Result, axis_names
 from kappafold.micro.images.colours import colour_of, label_name
+from kappafold.micro.labels import count_labels, encode, match_conductivities
 from kappafold.micro.report.fields import fields_of
 from kappafold.micro.report.tables import figure, result_tables, setting
-from kappafold.micro.solver.phases import Conductivities, count_labels, encode, match_conductivities
-from kappafold.micro.solver.result import Fields, Result, axis_names
 
 _MOST_SHOWN = 1200
 _MOST_IN_LEGEND = 8

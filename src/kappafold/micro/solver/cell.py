@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from kappafold._core.jobs import split
-from kappafold.micro.solver.devices import Kernels
+from kappafold.micro.solver.backends import Kernels
 from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.grid import Array
 from kappafold.micro.solver.krylov import conjugate_gradients

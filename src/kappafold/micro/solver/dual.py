@@ -7,8 +7,8 @@ volume solve. It varies linearly between a cell's faces, and its energy is integ
 
 import numpy as np
 
+from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.cell import CellSolution
-from kappafold.micro.solver.devices import kernels_for
 from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.fields import cell_gradients, face_flows, times_cells
 from kappafold.micro.solver.grid import differences, pair_sums
@@ -22,7 +22,7 @@ def dual_bound(
 ) -> CellSolution:
     """The bound from the element solution `solved`, within the conducting directions `span` (batch, m, m)."""
     medium = elements.medium
-    volumes = Volumes(medium, elements.grid.periodic, kernels_for(device, np.float64))
+    volumes = Volumes(medium, elements.grid.periodic, backend_for(device, np.float64))
     preconditioner, rho = volumes.kernels.preconditioner(volumes), resistivities(medium.tensors)
     diagonal = solved.tensor.diagonal(axis1=1, axis2=2)
     # Sources that are left over change the bound by the root of their energy.

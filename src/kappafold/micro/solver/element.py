@@ -15,7 +15,7 @@ from kappafold.micro.solver.grid import Array, Offset, pair_sums, shared_grid
 from kappafold.micro.solver.medium import Medium
 
 if TYPE_CHECKING:
-    from kappafold.micro.solver.devices import Kernels
+    from kappafold.micro.solver.backends import Kernels
 
 
 @cache

@@ -9,14 +9,14 @@ import numpy as np
 from kappafold._core.errors import ComputationError
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress
+from kappafold.micro.conduction.result import axis_names
 from kappafold.micro.solver import plan
+from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.cell import CellSolution, each, solve_cell
-from kappafold.micro.solver.devices import kernels_for
 from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.fields import cell_fields
 from kappafold.micro.solver.grid import Array
 from kappafold.micro.solver.medium import Medium
-from kappafold.micro.solver.result import axis_names
 from kappafold.micro.solver.volume import Volumes
 
 OPERATORS: dict[str, type[Elements] | type[Volumes]] = {"element": Elements, "volume": Volumes}
@@ -89,7 +89,7 @@ def homogenize(medium: Medium, settings: Settings, progress: Progress) -> Homoge
         turned_spans = {scheme: span[:, loads][:, :, loads] for scheme, span in spans.items()}
         return _solve_schemes(medium.transposed(order), settings, dtype, turned_spans, report, keep_fields)
 
-    solved = each(kernels_for(settings.device, dtype), medium.codes.size, solve_order, range(len(orders)))
+    solved = each(backend_for(settings.device, dtype), medium.codes.size, solve_order, range(len(orders)))
     estimates = {}
     for scheme, span in spans.items():
         excess, round_off = np.zeros((2, batch, dimensions))
@@ -166,7 +166,7 @@ def _converge(
     # A field's error is the root of its energy's.
     wanted = np.full(open_axes.shape, tol / 100) if settings.fields else np.where(open_axes, tol, np.inf)
     for attempt in range(5):
-        operator = OPERATORS[scheme](medium, settings.periodic, kernels_for(settings.device, dtype))
+        operator = OPERATORS[scheme](medium, settings.periodic, backend_for(settings.device, dtype))
         solved = solve_cell(operator, wanted, starts, lambda load, done: report(scheme, load, done))
         tensor = span @ solved.tensor @ span
         needed = tol * _tilt_factor(tensor, span)[:, None]

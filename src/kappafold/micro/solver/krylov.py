@@ -12,7 +12,7 @@ from kappafold.micro.solver.grid import Array
 from kappafold.micro.solver.volume import Volumes
 
 if TYPE_CHECKING:
-    from kappafold.micro.solver.devices import Kernels
+    from kappafold.micro.solver.backends import Kernels
 
 MAX_STEPS = 50_000
 

@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
+from kappafold.micro.solver.backends import Kernels
 from kappafold.micro.solver.cell import each, load_vector
-from kappafold.micro.solver.devices import Kernels
 from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.krylov import conjugate_gradients
 from kappafold.micro.solver.medium import Medium

@@ -9,15 +9,8 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.micro.solver.phases import (
-    Conductivities,
-    as_labels,
-    count_labels,
-    encode,
-    match_conductivities,
-    phase_tensors,
-    total_counts,
-)
+from kappafold.micro.conduction.material import Conductivities, phase_tensors
+from kappafold.micro.labels import as_labels, count_labels, encode, match_conductivities, total_counts
 from kappafold.micro.solver.plan import MEMORY_REMEDY
 
 MAX_ASPECT = 1e3

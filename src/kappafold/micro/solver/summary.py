@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from kappafold.micro.conduction.result import Bracketed, Fields, Result, axis_names
 from kappafold.micro.solver import bounds
 from kappafold.micro.solver.homogenize import Homogenized, Settings
 from kappafold.micro.solver.medium import Medium
-from kappafold.micro.solver.result import Bracketed, Fields, Result, axis_names
 
 WIDE_GAP = 0.05
 

@@ -12,7 +12,7 @@ from kappafold.micro.solver.grid import Array, Offset, along, shared_grid
 from kappafold.micro.solver.medium import Medium
 
 if TYPE_CHECKING:
-    from kappafold.micro.solver.devices import Kernels
+    from kappafold.micro.solver.backends import Kernels
 
 
 def resistivities(tensors: np.ndarray) -> np.ndarray:

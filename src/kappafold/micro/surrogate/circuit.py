@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from kappafold._core.compiled import kernel
+from kappafold.micro.solver.backends import Kernels
 from kappafold.micro.solver.cell import each, solve_cell
-from kappafold.micro.solver.devices import Kernels
 from kappafold.micro.solver.element import Elements
 from kappafold.micro.solver.grid import Array, along
 from kappafold.micro.solver.medium import Medium

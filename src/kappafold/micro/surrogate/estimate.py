@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from kappafold._core.jobs import split, stop_if_cancelled
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.solver.devices import kernels_for
+from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.surrogate.circuit import Circuit
 from kappafold.micro.surrogate.geometry import Geometry
 from kappafold.micro.surrogate.layout import cell_count, lay_out
@@ -53,7 +53,7 @@ def estimate(
     progress: Progress = silent,
 ) -> Estimate:
     """Run the network on the mixed windows, and solve the circuit. `log_contrast` is (batch,)."""
-    geometry, kernels, cells = network.geometry, kernels_for(device, np.float32), len(windows.mixed)
+    geometry, kernels, cells = network.geometry, backend_for(device, np.float32), len(windows.mixed)
     library = import_module("numpy" if device == "cpu" else "torch")
     weights = {name: kernels.put(values) for name, values in network.weights.items()}
     fractions, contrasts = kernels.put(geometry.fractions), log_contrast.astype(np.float32)[:, None]

@@ -7,7 +7,7 @@ from typing import Any
 
 from kappafold._core.errors import InputError, require_extra
 from kappafold._core.files import PathLike
-from kappafold.micro.solver.devices import torch_device
+from kappafold.micro.solver.backends import torch_device
 from kappafold.micro.surrogate.prediction import Answer, Question, predictions
 
 

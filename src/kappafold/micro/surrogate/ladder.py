@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from kappafold.micro.solver.backends import device_memory
 from kappafold.micro.solver.bounds import wiener
-from kappafold.micro.solver.devices import device_memory
 from kappafold.micro.solver.pictures import Stack
 from kappafold.micro.surrogate.estimate import bytes_needed, estimate, is_crowded, windows_of
 from kappafold.micro.surrogate.model import MAX_CONTRAST, Model, Network

@@ -15,11 +15,11 @@ from kappafold._core.files import PathLike
 from kappafold._core.jobs import Scheduler, cores, run_jobs
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
-from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.phases import Conductivities
+from kappafold.micro.boundary import resolve_boundary
+from kappafold.micro.conduction.material import Conductivities
+from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.solver.pictures import Stack, checked_images, checked_materials, stacks
 from kappafold.micro.solver.plan import MEMORY_REMEDY
-from kappafold.micro.solver.solve import solve_many
 from kappafold.micro.surrogate.estimate import single_threaded_products
 from kappafold.micro.surrogate.ladder import is_sure, surrogate_answers
 from kappafold.micro.surrogate.model import load_surrogate

@@ -16,7 +16,7 @@ from kappafold.micro.learn.study.consistency import Consistency, consistencies
 from kappafold.micro.learn.study.models import FULL, QUICK, VARIABLE, Size, designs, kept_dataset, kept_model
 from kappafold.micro.learn.study.tradeoff import Tradeoff, tradeoffs
 from kappafold.micro.learn.train import PAPER_CONTRASTS, SHARES
-from kappafold.micro.solver.devices import torch_device
+from kappafold.micro.solver.backends import torch_device
 
 CONTRAST = 5.0
 SWEEP = tuple(range(2, 101))

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from kappafold._core.jobs import enter_job
 from kappafold._core.progress import Progress
+from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.dataset.scores import Errors, errors_of, from_mandel
 from kappafold.micro.learn.evaluate import ANY_INTERVAL
 from kappafold.micro.learn.model import Model
-from kappafold.micro.solver.solve import solve_many
 from kappafold.micro.surrogate.predict import predict_many
 
 CONTRASTS = (5.0, 100.0)

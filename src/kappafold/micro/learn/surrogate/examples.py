@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 from kappafold._core.jobs import Scheduler, run_jobs
+from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.learn.surrogate.textures import Shape, texture
-from kappafold.micro.solver.solve import solve_many
 
 _LOG_CONTRASTS = (0.3, math.log(100))
 _PIXELS_AT_ONE_CONTRAST = 2**17

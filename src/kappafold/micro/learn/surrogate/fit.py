@@ -14,7 +14,7 @@ from torch import Tensor
 
 from kappafold.micro.learn.surrogate.examples import Examples
 from kappafold.micro.learn.surrogate.soap import Soap
-from kappafold.micro.solver.devices import kernels_for, torch_device
+from kappafold.micro.solver.backends import backend_for, torch_device
 from kappafold.micro.solver.grid import Array
 from kappafold.micro.surrogate.circuit import Circuit
 from kappafold.micro.surrogate.geometry import Geometry
@@ -92,7 +92,7 @@ def batch_loss(
         torch, weights, put(geometry.fractions), inputs, put(t[windows.items, None])
     )
     # Solves this small are quickest on the host, wherever the network is.
-    circuit = Circuit(windows, factors.detach().cpu().numpy(), t, kernels_for("cpu", np.float32))
+    circuit = Circuit(windows, factors.detach().cpu().numpy(), t, backend_for("cpu", np.float32))
     drops, defined = circuit.drops(slice(None)), np.ones((d, d)) if examples.periodic else np.eye(d)
 
     # Errors are counted in a unit that grows with the contrast as they do, and shrinks with the image.

@@ -21,7 +21,7 @@ from kappafold.micro.learn.surrogate.examples import (
     random_contrast,
     solved_examples,
 )
-from kappafold.micro.solver.devices import torch_device
+from kappafold.micro.solver.backends import torch_device
 from kappafold.micro.surrogate.model import Model, Network, load_surrogate, save_surrogate
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 

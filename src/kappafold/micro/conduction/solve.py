@@ -12,14 +12,14 @@ from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler, run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
+from kappafold.micro.boundary import resolve_boundary
+from kappafold.micro.conduction.material import Conductivities
+from kappafold.micro.conduction.result import Result
 from kappafold.micro.solver import plan
-from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.devices import batch_size, device_memory, local_workers
+from kappafold.micro.solver.backends import batch_size, device_memory, local_workers
 from kappafold.micro.solver.homogenize import Settings, homogenize
 from kappafold.micro.solver.medium import Medium, phase_medium
-from kappafold.micro.solver.phases import Conductivities
 from kappafold.micro.solver.pictures import Stack, checked_images, checked_materials, checked_tol, stacks
-from kappafold.micro.solver.result import Result
 from kappafold.micro.solver.summary import summarize
 
 

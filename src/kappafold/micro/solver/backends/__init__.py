@@ -61,7 +61,7 @@ class Kernels(Protocol):
         """The preconditioner that suits this operator best."""
 
 
-def kernels_for(device: str, dtype: type[np.floating]) -> Kernels:
+def backend_for(device: str, dtype: type[np.floating]) -> Kernels:
     if device == "cpu":
         return CpuKernels(dtype)
     place = torch_device(device)

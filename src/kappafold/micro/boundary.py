@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.solver.phases import as_labels
+from kappafold.micro.labels import as_labels
 
 Evidence = tuple[float, ...]
 

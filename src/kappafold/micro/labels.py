@@ -9,11 +9,6 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold.micro.images.colours import darkest_first, label_name, label_of
 
-Conductivities = Mapping[Any, Any] | Sequence[Any] | np.ndarray
-"""By label, or darkest phase first. Each is a number, d diagonal terms or a (d, d) tensor."""
-
-MAX_CONTRAST = 1e18
-
 _SHOWN_LABELS = 12
 _CHUNK = 2**20
 
@@ -99,7 +94,7 @@ def encode(labels: np.ndarray, present: Sequence[Any]) -> np.ndarray:
     return codes
 
 
-def match_conductivities(conductivity: Conductivities, counts: Mapping[Any, int]) -> dict[Any, Any]:
+def match_conductivities(conductivity: Any, counts: Mapping[Any, int]) -> dict[Any, Any]:
     """The value for each label in `counts`, darkest first."""
     labels = darkest_first(counts)
     if isinstance(conductivity, Mapping):
@@ -118,46 +113,6 @@ def match_conductivities(conductivity: Conductivities, counts: Mapping[Any, int]
             f"The list has {len(values)} conductivities for {len(labels)} phases. {_inventory(counts)}"
         )
     return dict(zip(labels, values, strict=True))
-
-
-def phase_tensors(matched: Mapping[Any, Any], dimensions: int) -> dict[Any, np.ndarray]:
-    """Each label's conductivity as a checked (d, d) tensor."""
-    tensors = {label: _as_tensor(label, value, dimensions) for label, value in matched.items()}
-    diagonals = [term for tensor in tensors.values() for term in tensor.diagonal().tolist() if term]
-    if diagonals and max(diagonals) > MAX_CONTRAST * min(diagonals):
-        raise InputError(
-            f"The conductivities span {min(diagonals):g} to {max(diagonals):g}, and the limit is a factor of "
-            f"{MAX_CONTRAST:g}. Give the poorest phase 0."
-        )
-    return tensors
-
-
-def _as_tensor(label: Any, value: Any, dimensions: int) -> np.ndarray:
-    def refusal(requirement: str) -> InputError:
-        return InputError(
-            f"The conductivity of label {label_name(label)} is {value!r}, and must {requirement}."
-        )
-
-    try:
-        terms = np.asarray(value).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
-        raise refusal("be a real number or a tensor of them") from None
-    if terms.shape not in ((), (dimensions,), (dimensions, dimensions)):
-        raise refusal(f"be a number, {dimensions} diagonal terms or a {dimensions} x {dimensions} tensor")
-    tensor = terms if terms.ndim == 2 else np.diag(np.broadcast_to(terms, dimensions))
-    if not np.isfinite(tensor).all() or (tensor.diagonal() < 0).any():
-        raise refusal("be finite and not negative")
-    if terms.ndim and tensor.any():
-        if np.abs(tensor - tensor.T).max() > 1e-6 * tensor.max():
-            raise refusal("be symmetric")
-        tensor = (tensor + tensor.T) / 2
-        strengths = np.linalg.eigvalsh(tensor)
-        if strengths[0] <= 1e-12 * strengths[-1]:
-            raise refusal(
-                "be positive definite, or 0 throughout. For an axis that barely conducts, give a small value"
-            )
-        tensor[np.abs(tensor) < 1e-14 * strengths[0]] = 0  # what a quarter turn leaves behind
-    return tensor
 
 
 def _ordered(counts: Mapping[Any, int]) -> dict[Any, int]:

@@ -10,17 +10,18 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import run_jobs
+from kappafold.micro.boundary import resolve_boundary
+from kappafold.micro.conduction.material import Conductivities, phase_tensors
+from kappafold.micro.conduction.result import Result
+from kappafold.micro.conduction.solve import solve
+from kappafold.micro.conduction.spectrum import Spectrum
 from kappafold.micro.images.colours import darkest_first
+from kappafold.micro.labels import match_conductivities, total_counts
 from kappafold.micro.solver import plan
-from kappafold.micro.solver.boundary import resolve_boundary
-from kappafold.micro.solver.devices import batch_size, device_memory, kernels_for, local_workers
+from kappafold.micro.solver.backends import backend_for, batch_size, device_memory, local_workers
 from kappafold.micro.solver.lanczos import gauss_rules
 from kappafold.micro.solver.medium import Medium, phase_medium
-from kappafold.micro.solver.phases import Conductivities, match_conductivities, phase_tensors, total_counts
 from kappafold.micro.solver.pictures import Stack, checked_images, checked_spacing, checked_tol, stacks
-from kappafold.micro.solver.result import Result
-from kappafold.micro.solver.solve import solve
-from kappafold.micro.solver.spectrum import Spectrum
 
 MAX_CONTRAST = 1e5
 
@@ -124,7 +125,7 @@ def response_many(
         with device_memory(device, needed * len(stack.images), "The response", plan.MEMORY_REMEDY):
             if len(stack.labels) == 2:
                 rules = gauss_rules(
-                    replace(medium, codes=stack.codes()), periodic, kernels_for(device, dtype), tol
+                    replace(medium, codes=stack.codes()), periodic, backend_for(device, dtype), tol
                 )
         bright = stack.fractions[:, -1] * (stack.labels[-1] != both[0])
         # The image is copied, so that the caller may go on to change it.

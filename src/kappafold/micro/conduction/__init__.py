@@ -1,0 +1,1 @@
+"""Heat conduction and diffusion: the two schemes, their bracket, and the response at every contrast."""
