@@ -14,6 +14,7 @@ from .descriptors.two_point import fit_basis as fit_basis
 from .images.generate import Recipe as Recipe
 from .images.generate import generate as generate
 from .images.load import load as load
+from .images.load import load_sample as load_sample
 from .learn.evaluate import evaluate as evaluate
 from .learn.mining.mine import mine as mine
 from .learn.model import load_model as load_model
@@ -22,6 +23,7 @@ from .learn.surrogate.train import train_surrogate as train_surrogate
 from .learn.train import train as train
 from .report.fields import write_fields as write_fields
 from .report.page import write_report as write_report
+from .sample import Sample as Sample
 from .surrogate.predict import predict as predict
 from .surrogate.predict import predict_many as predict_many
 from .surrogate.prediction import Prediction as Prediction

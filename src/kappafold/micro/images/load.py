@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +16,7 @@ from kappafold.micro.images.pictures import open_picture
 from kappafold.micro.images.slices import files_in, stack_folder
 from kappafold.micro.images.source import Request, Source, notices
 from kappafold.micro.images.text import open_text
+from kappafold.micro.sample import Sample
 
 MAX_PHASES = 64
 
@@ -32,9 +34,10 @@ _READERS = {
 }
 
 
-def load(
+def load_sample(
     path: PathLike,
     *,
+    spacing: Any = None,
     threshold: segment.Threshold | None = None,
     crop: Crop | None = None,
     shape: str | Sequence[int] | None = None,
@@ -42,13 +45,14 @@ def load(
     array: str | None = None,
     colour: bool | None = None,
     max_phases: int = MAX_PHASES,
-) -> np.ndarray:
+) -> Sample:
     """Read a picture, a stack, a folder of slices or an array file as (y, x) or (z, y, x) phase labels.
 
     A grey's label is the brightness that a viewer shows. Each other colour has a label of its own, and
     `solve` takes the colour in its place, as in `{"red": 1, "white": 0.2}`.
 
     Args:
+        spacing: a voxel's size along each array axis. It replaces what the file says.
         threshold: segments a grey-scale scan into the labels 0, 1, ... It is one level, several, or "otsu".
             A pixel at a threshold belongs to the brighter phase.
         crop: the part to keep, as in "y=:880", "0:100,0:100,0:100" or `np.s_[:880, :]`. It is cut first.
@@ -68,7 +72,15 @@ def load(
         labels = segment.as_labels(values, max_phases) if levels is None else segment.cut(values, levels)
     # The solver would refuse a volume of bytes with this shape as a colour picture.
     thin = labels.dtype == np.uint8 and labels.shape[2:] in ((3,), (4,))
-    return labels.astype(np.uint16) if thin else labels
+    cuts = None if levels is None else levels.tolist()
+    history = {"file": str(path), "array": array, "crop": crop and str(crop), "threshold": cuts}
+    history = {key: value for key, value in history.items() if value is not None}
+    return Sample(labels.astype(np.uint16) if thin else labels, spacing, history=history)
+
+
+def load(path: PathLike, **options: Any) -> np.ndarray:
+    """The bare labels of `load_sample(path, **options)`."""
+    return load_sample(path, **options).labels
 
 
 def images_in(folder: Path) -> list[Path]:
