@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from kappafold import InputError, origami
-from kappafold.origami.run_sheet import cache
+from kappafold.origami.io import track_cache as cache
 from tests.origami.footage import grid, shaken, small_video
 
 pytest_plugins = ["tests.cluster"]

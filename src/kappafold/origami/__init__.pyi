@@ -1,6 +1,9 @@
 from .campaign import Campaign as Campaign
 from .campaign import load_campaign as load_campaign
-from .formats.load import load as load
+from .io.load import load as load
+from .io.read_run import read_run as read_run
+from .io.read_run import settings_of as settings_of
+from .io.read_sheet import read_sheet as read_sheet
 from .processing import fill_gaps as fill_gaps
 from .processing import remove_camera_shift as remove_camera_shift
 from .processing import to_millimetres as to_millimetres
@@ -10,9 +13,6 @@ from .readout.model import UnfamiliarWarning as UnfamiliarWarning
 from .readout.stored import load_readout as load_readout
 from .recording import Recording as Recording
 from .reservoir.benchmark import benchmark as benchmark
-from .run_sheet.read import read_sheet as read_sheet
-from .run_sheet.run import read_run as read_run
-from .run_sheet.run import settings_of as settings_of
 from .simulation.camera import Camera as Camera
 from .simulation.drives import Sampled as Sampled
 from .simulation.drives import Shaker as Shaker

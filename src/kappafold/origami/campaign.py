@@ -13,7 +13,7 @@ from kappafold._core import stored
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
-from kappafold.origami.formats.hdf5 import read_group, write_group
+from kappafold.origami.io.hdf5 import read_group, write_group
 from kappafold.origami.recording import Recording
 
 KIND, VERSION = "campaign", 1

@@ -43,7 +43,7 @@ def benchmark(
     for file in files:
         recording = origami.load(file, fps=fps, variable=variable, drive=drive)
         if shaker_log:
-            from kappafold.origami.run_sheet.shaker_log import read_log, with_drive
+            from kappafold.origami.io.shaker_log import read_log, with_drive
 
             recording = with_drive(recording, read_log(shaker_log), log_offset_s, shaker_log.name)
         scores = origami.benchmark(

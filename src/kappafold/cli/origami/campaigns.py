@@ -24,7 +24,7 @@ def open_campaign(path: Path, **tracking: Any) -> "Campaign":
     """The runs of a stored campaign or of a sheet."""
     from kappafold._core.stored import stored_kind
     from kappafold.origami.campaign import load_campaign
-    from kappafold.origami.run_sheet.read import read_sheet
+    from kappafold.origami.io.read_sheet import read_sheet
 
     return load_campaign(path) if stored_kind(path) else read_sheet(path, **tracking)
 

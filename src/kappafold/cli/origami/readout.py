@@ -55,8 +55,8 @@ def fit(
     force: options.Force = False,
 ) -> None:
     """Train a readout on labelled runs, and store it."""
+    from kappafold.origami.io.read_run import settings_of
     from kappafold.origami.readout.fit import fit
-    from kappafold.origami.run_sheet.run import settings_of
     from kappafold.origami.studies.labels import labels_to_learn
 
     check_writable(output, force=force)
@@ -135,7 +135,7 @@ def predict(
 def _runs_in(file: Path, tracking: dict[str, Any]) -> Iterator[tuple[str, "Recording"]]:
     from kappafold._core.stored import stored_kind
     from kappafold.origami.campaign import load_campaign
-    from kappafold.origami.run_sheet.run import read_run
+    from kappafold.origami.io.read_run import read_run
 
     if stored_kind(file) == "campaign":
         yield from ((f"{file}, run {number}", run) for number, run in enumerate(load_campaign(file), 1))

@@ -78,7 +78,7 @@ def simulate(
 ) -> None:
     """Shake a folded sheet. One run is written as a recording, and several as a labelled campaign."""
     from kappafold import origami
-    from kappafold.origami.formats.save import checked_format
+    from kappafold.origami.io.save import checked_format
     from kappafold.origami.simulation.checkpoint import discard
 
     masses, places = numbers(mass, "--mass"), names(at)
@@ -145,7 +145,7 @@ def _drives(
     if len(_given(sine=frequency or amplitude, sequence=sequence, signal=signal, random=random)) > 1:
         raise InputError("Choose one drive: --frequency with --amplitude, --sequence, --signal or --random.")
     if signal:
-        from kappafold.origami.run_sheet.shaker_log import read_log
+        from kappafold.origami.io.shaker_log import read_log
 
         return [origami.Sampled(*read_log(signal))]
     if random is not None:

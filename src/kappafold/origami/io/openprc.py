@@ -8,8 +8,8 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path
 from kappafold._core.tables import to_json
-from kappafold.origami.formats.found import Found, Options
-from kappafold.origami.formats.hdf5 import read_array
+from kappafold.origami.io.hdf5 import read_array
+from kappafold.origami.io.raw import Found, Options
 from kappafold.origami.recording import Recording
 
 

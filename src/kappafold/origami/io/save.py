@@ -8,8 +8,8 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path, check_writable
 from kappafold._core.tables import spreadsheet_cell
-from kappafold.origami.formats.hdf5 import write_recording
-from kappafold.origami.formats.openprc import write_openprc
+from kappafold.origami.io.hdf5 import write_recording
+from kappafold.origami.io.openprc import write_openprc
 from kappafold.origami.recording import Recording
 
 _SUFFIXES = {"hdf5": (".h5", ".hdf5"), "csv": (".csv",), "openprc": (".h5", ".hdf5")}

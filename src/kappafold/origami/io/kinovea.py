@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.formats.cells import is_number, read_text, tidy
-from kappafold.origami.formats.found import Found, gathered
+from kappafold.origami.io.cells import is_number, read_text, tidy
+from kappafold.origami.io.raw import Found, gathered
 
 
 def is_kinovea(path: Path) -> bool:

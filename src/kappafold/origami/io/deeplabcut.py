@@ -9,7 +9,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.origami.formats.found import Found
+from kappafold.origami.io.raw import Found
 
 TABLES = ("df_with_missing/table", "tracks/table")
 

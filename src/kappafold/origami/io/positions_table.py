@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from kappafold._core.errors import InputError
-from kappafold.origami.formats.cells import Table, numbers, read_table, split_unit, tidy
-from kappafold.origami.formats.columns import Columns, positions_fit, read_header, unquoted
-from kappafold.origami.formats.found import MILLIMETRES, SECONDS, Found, Options, gathered, plain
+from kappafold.origami.io.cells import Table, numbers, read_table, split_unit, tidy
+from kappafold.origami.io.columns import Columns, positions_fit, read_header, unquoted
+from kappafold.origami.io.raw import MILLIMETRES, SECONDS, Found, Options, gathered, plain
 
 
 def read_positions(path: Path, options: Options) -> Found:

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.formats.cells import Rows, read_table
-from kappafold.origami.formats.columns import header_columns
-from kappafold.origami.formats.found import DATE_S
-from kappafold.origami.formats.table import rows_of, seconds, values
+from kappafold.origami.io.cells import Rows, read_table
+from kappafold.origami.io.columns import header_columns
+from kappafold.origami.io.positions_table import rows_of, seconds, values
+from kappafold.origami.io.raw import DATE_S
 from kappafold.origami.recording import Recording
 
 

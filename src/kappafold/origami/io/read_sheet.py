@@ -11,13 +11,13 @@ from kappafold._core.files import PathLike
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
-from kappafold.origami.formats.load import is_video, load
+from kappafold.origami.io.load import is_video, load
+from kappafold.origami.io.manifest import Faults, Row, read_rows
+from kappafold.origami.io.read_run import Preparation, Scale
+from kappafold.origami.io.shaker_log import read_log, with_drive
+from kappafold.origami.io.track_cache import tracked_videos
 from kappafold.origami.processing import pose
 from kappafold.origami.recording import Recording
-from kappafold.origami.run_sheet.cache import tracked_videos
-from kappafold.origami.run_sheet.rows import Faults, Row, read_rows
-from kappafold.origami.run_sheet.run import Preparation, Scale
-from kappafold.origami.run_sheet.shaker_log import read_log, with_drive
 from kappafold.origami.video.colour import Colour
 from kappafold.origami.video.track import Crop, Search, log_notes, named_like
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from kappafold._core.errors import InputError
-from kappafold.origami.formats.cells import MISSING, Rows, is_number, split_unit
-from kappafold.origami.formats.found import DRIVE_NAMES, FRAME_NAMES, MILLIMETRES, SECONDS, TIME_NAMES, plain
+from kappafold.origami.io.cells import MISSING, Rows, is_number, split_unit
+from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, MILLIMETRES, SECONDS, TIME_NAMES, plain
 
 _MARKER_NAMES = (
     "marker",

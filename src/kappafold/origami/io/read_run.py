@@ -8,7 +8,7 @@ from typing import Any
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.progress import Progress, silent
-from kappafold.origami.formats.load import is_video, load
+from kappafold.origami.io.load import is_video, load
 from kappafold.origami.processing import (
     Layout,
     fill_gaps,

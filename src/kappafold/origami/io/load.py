@@ -9,10 +9,10 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.stored import stored_kind
-from kappafold.origami.formats.deeplabcut import TABLES, read_deeplabcut
-from kappafold.origami.formats.found import MILLIMETRES, Found, Options
-from kappafold.origami.formats.hdf5 import read_recording
-from kappafold.origami.formats.openprc import read_openprc
+from kappafold.origami.io.deeplabcut import TABLES, read_deeplabcut
+from kappafold.origami.io.hdf5 import read_recording
+from kappafold.origami.io.openprc import read_openprc
+from kappafold.origami.io.raw import MILLIMETRES, Found, Options
 from kappafold.origami.recording import Recording
 
 VIDEO_SUFFIXES = (
@@ -93,7 +93,7 @@ def is_video(path: Path) -> bool:
 def _read(path: Path, options: Options) -> Found | Recording:
     """Each reader is imported when it is needed, since pandas and scipy take longer to load than most files."""
     if path.suffix.lower() == ".mat":
-        from kappafold.origami.formats.matlab import read_matlab
+        from kappafold.origami.io.matlab import read_matlab
 
         return read_matlab(path, options)
     if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
@@ -111,7 +111,7 @@ def _read(path: Path, options: Options) -> Found | Recording:
             raise
         except _DAMAGE as error:
             raise InputError(f"It is damaged, cut short or not an HDF5 file: {error}") from error
-    from kappafold.origami.formats.kinovea import is_kinovea, read_kinovea
-    from kappafold.origami.formats.table import read_positions
+    from kappafold.origami.io.kinovea import is_kinovea, read_kinovea
+    from kappafold.origami.io.positions_table import read_positions
 
     return read_kinovea(path) if is_kinovea(path) else read_positions(path, options)

@@ -10,7 +10,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler, cores, run_jobs
 from kappafold._core.progress import Progress
 from kappafold._core.tables import to_json
-from kappafold.origami.formats.load import load
+from kappafold.origami.io.load import load
 from kappafold.origami.recording import Recording
 from kappafold.origami.video.decode import Source
 from kappafold.origami.video.track import MarkerCountError, Search, search_video

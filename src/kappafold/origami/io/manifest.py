@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from kappafold._core.errors import InputError
-from kappafold.origami.formats.cells import MISSING, Rows, is_number, numbers, read_table, split_unit, tidy
-from kappafold.origami.run_sheet.paths import Locator
+from kappafold.origami.io.cells import MISSING, Rows, is_number, numbers, read_table, split_unit, tidy
+from kappafold.origami.io.paths import Locator
 
 MAX_ROWS = 100_000
 

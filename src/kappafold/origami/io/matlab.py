@@ -11,7 +11,7 @@ from scipy import sparse
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.origami.formats.found import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Found, Options, plain
+from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Found, Options, plain
 
 _RATE_NAMES = ("fps", "framerate", "samplerate", "samplingrate", "fs")
 

@@ -1,0 +1,1 @@
+"""Files in and out: other programs' recordings, and a laboratory's campaign sheet."""
