@@ -13,8 +13,8 @@ from kappafold._core import stored
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
-from kappafold.origami.io.hdf5 import read_group, write_group
 from kappafold.origami.recording import Recording
+from kappafold.origami.recording_files import read_group, write_group
 
 KIND, VERSION = "campaign", 1
 
@@ -111,7 +111,7 @@ def load_campaign(path: PathLike) -> Campaign:
             column.attrs["name"]: column[()] if column.dtype.kind == "f" else column.asstr()[()]
             for column in _numbered(file["labels"])
         }
-        runs = [read_group(group) for group in _numbered(file["runs"])]
+        runs = [Recording(**read_group(group)) for group in _numbered(file["runs"])]
         return Campaign(runs, labels, **json.loads(file["layout"][()]), made_with=stored.made_with(file))
 
 

@@ -127,7 +127,7 @@ class Recording:
 
     def save(self, path: PathLike, *, format: str | None = None, force: bool = False) -> None:
         """Write a file that `load` opens: `format` is "hdf5", "csv" or "openprc", or follows the suffix."""
-        from kappafold.origami.io.save import save
+        from kappafold.origami.recording_files import save
 
         save(self, path, format=format, force=force)
 

@@ -32,7 +32,7 @@ def convert(
     """Read marker positions from another program, summarise them, and write HDF5, CSV or an OpenPRC file."""
     from kappafold import origami
     from kappafold.origami.io.read_run import Preparation
-    from kappafold.origami.io.save import checked_format
+    from kappafold.origami.recording_files import checked_format
 
     preparation = Preparation.checked(scale, None, max_gap_s)
     if output:

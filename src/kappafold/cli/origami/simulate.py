@@ -78,7 +78,7 @@ def simulate(
 ) -> None:
     """Shake a folded sheet. One run is written as a recording, and several as a labelled campaign."""
     from kappafold import origami
-    from kappafold.origami.io.save import checked_format
+    from kappafold.origami.recording_files import checked_format
     from kappafold.origami.simulation.checkpoint import discard
 
     masses, places = numbers(mass, "--mass"), names(at)

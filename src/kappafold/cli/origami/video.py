@@ -43,7 +43,7 @@ def render(
 ) -> None:
     """Turn a recording into a video whose truth is known."""
     from kappafold import origami
-    from kappafold.origami.io.save import checked_format
+    from kappafold.origami.recording_files import checked_format
 
     if truth:
         checked_format(truth, None, force=force)
@@ -93,7 +93,7 @@ def track(
     """Follow the coloured markers of a video, and say how well each was seen."""
     from kappafold import origami
     from kappafold.origami.io.read_run import Preparation
-    from kappafold.origami.io.save import checked_format
+    from kappafold.origami.recording_files import checked_format
     from kappafold.origami.video.overlay import check_overlay_path
 
     preparation = Preparation.checked(scale, reference, max_gap_s)

@@ -8,12 +8,12 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
-from kappafold._core.stored import stored_kind
+from kappafold._core.stored import open_stored, stored_kind
 from kappafold.origami.io.deeplabcut import TABLES, read_deeplabcut
-from kappafold.origami.io.hdf5 import read_recording
 from kappafold.origami.io.openprc import read_openprc
 from kappafold.origami.io.raw import MILLIMETRES, Found, Options
 from kappafold.origami.recording import Recording
+from kappafold.origami.recording_files import KIND, VERSION, read_group
 
 VIDEO_SUFFIXES = (
     ".mp4",
@@ -99,7 +99,8 @@ def _read(path: Path, options: Options) -> Found | Recording:
     if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
         try:
             if stored_kind(path):
-                return read_recording(path)
+                with open_stored(path, KIND, VERSION) as file:
+                    return Recording(**read_group(file))
             with h5py.File(path, "r") as file:
                 tables = [file[name] for name in TABLES if name in file]
                 return (

@@ -1,4 +1,4 @@
-"""OpenPRC's HDF5 files: experiments, which are read and written, and its tracker's output."""
+"""OpenPRC's HDF5 files: experiments, and its tracker's output."""
 
 import json
 
@@ -6,25 +6,8 @@ import h5py
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike, atomic_path
-from kappafold._core.tables import to_json
-from kappafold.origami.io.hdf5 import read_array
 from kappafold.origami.io.raw import Found, Options
-from kappafold.origami.recording import Recording
-
-
-def write_openprc(recording: Recording, path: PathLike, *, force: bool) -> None:
-    """Write an experiment for OpenPRC's loader. Lengths keep their unit, and 2D positions get z = 0."""
-    frames, markers, axes = recording.positions.shape
-    with atomic_path(path, force=force) as temporary, h5py.File(temporary, "w") as file:
-        file.attrs.update(dt=1 / recording.fps, fps=recording.fps, n_frames=frames, n_nodes=markers)
-        file.attrs.update(length_unit=recording.unit, up=recording.up, axes=axes)
-        file["marker_names"] = to_json(recording.markers)
-        file["time_series/time"] = recording.time_s
-        file["time_series/nodes/positions"] = np.pad(recording.positions, [(0, 0), (0, 0), (0, 3 - axes)])
-        signals = file.create_group("time_series/actuation_signals")
-        if recording.drive is not None:
-            signals["0"] = recording.drive[:, None]
+from kappafold.origami.recording_files import read_array
 
 
 def read_openprc(file: h5py.File, options: Options) -> Found:
