@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from skimage.filters import threshold_otsu
 
 from kappafold import InputError, micro
-from kappafold.micro.images.colours import TRANSPARENT, darkest_first, label_name, label_of
+from kappafold.micro.colours import TRANSPARENT, darkest_first, label_name, label_of
 
 MASK = np.random.default_rng(0).random((13, 22)) < 0.3
 GREY = np.where(MASK, 255, 0).astype(np.uint8)

@@ -11,7 +11,7 @@ from PIL import Image
 from kappafold import ComputationError, micro
 from kappafold.cli.micro.inputs import parse_conductivity
 from kappafold.micro import batch
-from kappafold.micro.images.colours import label_of
+from kappafold.micro.colours import label_of
 
 pytest_plugins = ["tests.cluster"]
 

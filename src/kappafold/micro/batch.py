@@ -16,8 +16,8 @@ from kappafold._core.errors import KappafoldError
 from kappafold._core.jobs import Scheduler, cores, run_jobs
 from kappafold._core.progress import Progress
 from kappafold.micro.boundary import choose_boundary, seam_evidence
+from kappafold.micro.colours import darkest_first
 from kappafold.micro.conduction.material import Conductivities, phase_tensors
-from kappafold.micro.images.colours import darkest_first
 from kappafold.micro.labels import count_labels, match_conductivities
 
 Read = Callable[[Path], np.ndarray]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.colours import darkest_first, label_name, label_of
+from kappafold.micro.colours import darkest_first, label_name, label_of
 
 _SHOWN_LABELS = 12
 _CHUNK = 2**20

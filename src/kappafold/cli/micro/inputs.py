@@ -71,7 +71,7 @@ def parse_conductivity(texts: Sequence[str] | None) -> list[Any] | dict[int, Any
 
     Without `-k` the list is empty, and the error that follows names the image's labels.
     """
-    from kappafold.micro.images.colours import label_name, label_of
+    from kappafold.micro.colours import label_name, label_of
 
     text = ",".join(texts or ())
     items = [item.rpartition("=") for item in _ITEM.findall(text) if item.strip()]

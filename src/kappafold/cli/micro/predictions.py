@@ -10,7 +10,7 @@ import typer
 from kappafold._core.tables import to_json
 from kappafold.cli.terminal import show_table
 from kappafold.micro.batch import Batch
-from kappafold.micro.images.colours import label_name
+from kappafold.micro.colours import label_name
 from kappafold.micro.report.tables import figure, term_names, terms
 from kappafold.micro.surrogate.prediction import Prediction
 

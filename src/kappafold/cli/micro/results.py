@@ -11,8 +11,8 @@ import typer
 from kappafold._core.tables import to_json
 from kappafold.cli.terminal import show_table
 from kappafold.micro.batch import Batch
+from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result, axis_names
-from kappafold.micro.images.colours import label_name
 from kappafold.micro.report.tables import Table, figure, result_tables, setting, term_names, terms
 
 _ENDS = ("", "_lower", "_upper")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.colours import label_name
+from kappafold.micro.colours import label_name
 
 Conductivities = Mapping[Any, Any] | Sequence[Any] | np.ndarray
 """By label, or darkest phase first. Each is a number, d diagonal terms or a (d, d) tensor."""

@@ -11,11 +11,11 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import run_jobs
 from kappafold.micro.boundary import resolve_boundary
+from kappafold.micro.colours import darkest_first
 from kappafold.micro.conduction.material import Conductivities, phase_tensors
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.solve import solve
 from kappafold.micro.conduction.spectrum import Spectrum
-from kappafold.micro.images.colours import darkest_first
 from kappafold.micro.labels import match_conductivities, total_counts
 from kappafold.micro.solver import plan
 from kappafold.micro.solver.backends import backend_for, batch_size, device_memory, local_workers

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
+from kappafold._core.notices import notices
 from kappafold._core.stored import made_with, open_stored, stored_kind
 from kappafold.micro.conduction.spectrum import Spectrum
 from kappafold.micro.dataset import layout
 from kappafold.micro.descriptors.describe import Describer, Descriptors
-from kappafold.micro.images.source import notices
 
 _BLOCK = 1024
 

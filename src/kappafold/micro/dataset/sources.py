@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.notices import notices
 from kappafold._core.progress import Progress
 from kappafold.micro.boundary import choose_boundary, seam_evidence
 from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
 from kappafold.micro.images.generate import Recipe
 from kappafold.micro.images.load import images_in
-from kappafold.micro.images.source import notices
 from kappafold.micro.labels import as_labels
 
 Reader = Callable[[Path], np.ndarray]

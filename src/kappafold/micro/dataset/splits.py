@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.notices import notices
 from kappafold.micro.dataset.open import Dataset
-from kappafold.micro.images.source import notices
 
 MIN_MICROSTRUCTURES = 10
 

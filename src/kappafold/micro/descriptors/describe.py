@@ -11,11 +11,11 @@ from kappafold._core.errors import InputError
 from kappafold._core.jobs import run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
+from kappafold.micro.colours import label_name
 from kappafold.micro.descriptors.band import band_features, band_names
 from kappafold.micro.descriptors.cells import CELL_NAMES, EDGE_NAMES, PROJECTION_NAMES, cell_features
 from kappafold.micro.descriptors.phases import as_images, described_labels, indicators
 from kappafold.micro.descriptors.two_point import SIDE, correlation, default_basis, transform
-from kappafold.micro.images.colours import label_name
 
 MAX_DIRECTIONS = 180
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.colours import darkest_first
+from kappafold.micro.colours import darkest_first
 from kappafold.micro.labels import as_labels, count_labels
 
 MAX_PHASES = 16

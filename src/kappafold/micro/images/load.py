@@ -10,12 +10,14 @@ from numpy.typing import DTypeLike
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
-from kappafold.micro.images import arrays, segment
+from kappafold._core.notices import notices
+from kappafold.micro.images import segment
 from kappafold.micro.images.crop import Crop, crop_box
-from kappafold.micro.images.pictures import open_picture
-from kappafold.micro.images.slices import files_in, stack_folder
-from kappafold.micro.images.source import Request, Source, notices
-from kappafold.micro.images.text import open_text
+from kappafold.micro.images.formats import arrays
+from kappafold.micro.images.formats.folder import files_in, stack_folder
+from kappafold.micro.images.formats.pictures import open_picture
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage
+from kappafold.micro.images.formats.text import open_text
 from kappafold.micro.sample import Sample
 
 MAX_PHASES = 64
@@ -63,13 +65,15 @@ def load_sample(
     """
     path = Path(path).expanduser()
     levels = None if threshold is None else segment.threshold_levels(threshold)
-    with _blaming(path):
-        values = _read(path, Request(shape, dtype, array, colour, threshold is not None), crop)
+    with _naming_errors(path):
+        values = _read(path, ReadOptions(shape, dtype, array, colour, threshold is not None), crop)
         segment.check_finite(values)
         if threshold is not None and levels is None:
             levels = np.array([segment.otsu(values)])
             notices.info("%s: Otsu's threshold is %.8g.", path, levels[0])
-        labels = segment.as_labels(values, max_phases) if levels is None else segment.cut(values, levels)
+        labels = (
+            segment.levels_as_labels(values, max_phases) if levels is None else segment.cut(values, levels)
+        )
     # The solver would refuse a volume of bytes with this shape as a colour picture.
     thin = labels.dtype == np.uint8 and labels.shape[2:] in ((3,), (4,))
     cuts = None if levels is None else levels.tolist()
@@ -85,7 +89,7 @@ def load(path: PathLike, **options: Any) -> np.ndarray:
 
 def images_in(folder: Path) -> list[Path]:
     """The files of a folder of separate images, in natural order. Text counts only if it is alone."""
-    with _blaming(folder):
+    with _naming_errors(folder):
         files = files_in(folder, ({*_PICTURES, *_READERS} - {*_TEXT}, _TEXT))
     if left := sorted(file.name for file in {*folder.iterdir()} - {*files} if file.suffix.lower() in _TEXT):
         notices.warning(
@@ -97,34 +101,34 @@ def images_in(folder: Path) -> list[Path]:
     return files
 
 
-def _read(path: Path, request: Request, crop: Crop | None) -> np.ndarray:
-    with _open(path, request) as source:
-        return np.ascontiguousarray(source.read(crop_box(crop, source.shape)))
+def _read(path: Path, options: ReadOptions, crop: Crop | None) -> np.ndarray:
+    with _open(path, options) as image:
+        return np.ascontiguousarray(image.read(crop_box(crop, image.shape)))
 
 
-def _open(path: Path, request: Request) -> AbstractContextManager[Source]:
+def _open(path: Path, options: ReadOptions) -> AbstractContextManager[StoredImage]:
     def read_slice(file: Path) -> np.ndarray:
-        with _blaming(file.name):
-            return _read(file, request, None)
+        with _naming_errors(file.name):
+            return _read(file, options, None)
 
     suffix = path.suffix.lower()
     if path.is_dir():
-        return nullcontext(stack_folder(files_in(path, _SLICE_KINDS), read_slice, request))
+        return nullcontext(stack_folder(files_in(path, _SLICE_KINDS), read_slice, options))
     if not path.is_file():
         raise InputError("There is no such file or folder.")
     if path.stat().st_size == 0:
         raise InputError("The file is empty.")
     if suffix in _TIFF:
-        from kappafold.micro.images.tiff import open_tiff
+        from kappafold.micro.images.formats.tiff import open_tiff
 
-        return open_tiff(path, request)
-    if request.shape is not None and (suffix == ".dat" or suffix not in (*_READERS, *_PICTURES)):
-        return arrays.open_raw(path, request)
-    return _READERS.get(suffix, open_picture)(path, request)
+        return open_tiff(path, options)
+    if options.shape is not None and (suffix == ".dat" or suffix not in (*_READERS, *_PICTURES)):
+        return arrays.open_raw(path, options)
+    return _READERS.get(suffix, open_picture)(path, options)
 
 
 @contextmanager
-def _blaming(name: PathLike) -> Iterator[None]:
+def _naming_errors(name: PathLike) -> Iterator[None]:
     """Start every error with the file's name."""
     try:
         yield

@@ -16,7 +16,7 @@ _REMEDY = (
 )
 
 
-def as_labels(values: np.ndarray, max_phases: int) -> np.ndarray:
+def levels_as_labels(values: np.ndarray, max_phases: int) -> np.ndarray:
     """A segmented image's values in the smallest unsigned type. Shades between 0 and 1 become 0 to 255."""
     levels = _levels(values, max(max_phases, _MOST_COUNTED))
     if len(levels) > max_phases:

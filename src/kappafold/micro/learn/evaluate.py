@@ -8,13 +8,13 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
+from kappafold._core.notices import notices
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
 from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.dataset.open import Dataset, open_dataset
 from kappafold.micro.dataset.scores import Errors, errors_by_contrast, to_mandel
 from kappafold.micro.dataset.splits import unseen_rows
-from kappafold.micro.images.source import notices
 from kappafold.micro.learn.model import load_model
 from kappafold.micro.learn.samples import read_samples
 from kappafold.micro.learn.train import PAPER_CONTRASTS, checked_contrasts

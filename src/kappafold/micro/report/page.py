@@ -10,9 +10,9 @@ from matplotlib.patches import Patch
 
 from kappafold._core import report
 from kappafold._core.files import PathLike
+from kappafold.micro.colours import colour_of, label_name
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Fields, Result, axis_names
-from kappafold.micro.images.colours import colour_of, label_name
 from kappafold.micro.labels import count_labels, encode, match_conductivities
 from kappafold.micro.report.fields import fields_of
 from kappafold.micro.report.tables import figure, result_tables, setting

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result, axis_names
-from kappafold.micro.images.colours import label_name
 
 _REASONS = {
     "periodic": "opposite sides continue each other",

@@ -9,13 +9,13 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.source import Request, Source, layered, require_room
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, layered, require_room
 
 _GREY_MODES = ("L", "I", "F", "I;16", "I;16L", "I;16B")
 
 
 @contextmanager
-def open_picture(path: Path, request: Request) -> Iterator[Source]:
+def open_picture(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """A picture, or the frames of an animation as a volume."""
     try:
         picture = Image.open(path)
@@ -37,7 +37,7 @@ def open_picture(path: Path, request: Request) -> Iterator[Source]:
         count = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
         first = _frame(picture, 0)
         yield layered(
-            lambda i: _frame(picture, i) if i else first, count, first.shape[:2], request, threads=False
+            lambda i: _frame(picture, i) if i else first, count, first.shape[:2], options, threads=False
         )
 
 

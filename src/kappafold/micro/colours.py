@@ -7,15 +7,12 @@ each, so a colour has the same label in every picture and no two colours share o
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from kappafold._core.errors import InputError
 
 TRANSPARENT = 0xFFFFFFFF
 """The label of fully transparent pixels. It is no colour's, since white is the grey 255."""
 
 _WHITE = 255
-_CACHED_PIXELS = 2**15
 
 
 def label_of(key: Any) -> int:
@@ -38,7 +35,7 @@ def label_of(key: Any) -> int:
         raise InputError(
             f"{key!r} names no phase. Use a label such as 255, or a colour such as red or #ff0000."
         ) from None
-    return red if red == green == blue else int(_packed(red, green, blue))
+    return red if red == green == blue else int(colour_label(red, green, blue))
 
 
 def label_name(label: int) -> str:
@@ -52,7 +49,7 @@ def colour_of(label: int) -> tuple[int, int, int] | None:
     """The red, green and blue of a colour's label, or None for any other label."""
     label = int(label)
     colour = (label >> 16 & 255, label >> 8 & 255, label & 255)
-    return colour if label >= 1 << 24 and len(set(colour)) > 1 and label == _packed(*colour) else None
+    return colour if label >= 1 << 24 and len(set(colour)) > 1 and label == colour_label(*colour) else None
 
 
 def darkest_first(labels: Iterable[int]) -> list[int]:
@@ -69,47 +66,13 @@ def darkest_first(labels: Iterable[int]) -> list[int]:
     return sorted(labels, key=brightness)
 
 
-def merge_channels(pixels: np.ndarray, *, brightness_only: bool) -> np.ndarray:
-    """Labels of (y, x, 3) RGB or (y, x, 4) RGBA pixels, or just their brightness, for a threshold to cut."""
-    red, green, blue = (pixels[..., channel] for channel in range(3))
-    opaque = pixels.shape[-1] == 3 or bool(0 < pixels[..., 3].min() == pixels[..., 3].max())
-    if opaque and np.array_equal(red, green) and np.array_equal(red, blue):
-        return red
-    pixels = _eight_bit(pixels)
-    merged = np.empty(red.shape, np.uint8 if brightness_only else np.uint32)
-    rows = max(1, _CACHED_PIXELS // red.shape[1])
-    for top in range(0, len(merged), rows):
-        merged[top : top + rows] = _merged(pixels[top : top + rows], opaque, brightness_only)
-    return merged
-
-
-def _merged(pixels: np.ndarray, opaque: bool, brightness_only: bool) -> np.ndarray:
-    channels = np.moveaxis(pixels, -1, 0).astype(np.uint32, order="C")
-    red, green, blue = channels[:3] if opaque else _WHITE - (_WHITE - channels[:3]) * channels[3] // 255
-    if brightness_only:
-        return _luma(red, green, blue)
-    labels = np.where((red == green) & (red == blue), red, _packed(red, green, blue))
-    if not opaque:
-        labels[channels[3] == 0] = TRANSPARENT
-    return labels
-
-
-def _eight_bit(pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype == np.uint16:
-        return pixels >> 8
-    if not (pixels.min() >= 0 and pixels.max() <= 255):
-        raise InputError("Colour channels must lie in 0 to 1 or 0 to 255. Save the picture as a PNG.")
-    return np.rint(pixels * 255.0 if pixels.max() <= 1 else pixels)
-
-
-def _luma(red: Any, green: Any, blue: Any) -> Any:
+def luma(red: Any, green: Any, blue: Any) -> Any:
     """Brightness by ITU-R BT.601, as in a viewer's conversion to grey."""
     return (299 * red + 587 * green + 114 * blue + 500) // 1000
 
 
-def _packed(red: Any, green: Any, blue: Any) -> Any:
-    luma = _luma(red, green, blue)
+def colour_label(red: Any, green: Any, blue: Any) -> Any:
+    """The label of a colour that is not a grey, from channels of 0 to 255."""
+    brightness = luma(red, green, blue)
     # The brightness byte is never 0, which keeps the darkest blues apart from the greys.
-    return (luma + (luma == 0)) << 24 | red << 16 | green << 8 | blue
+    return (brightness + (brightness == 0)) << 24 | red << 16 | green << 8 | blue

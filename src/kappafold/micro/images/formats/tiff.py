@@ -13,8 +13,9 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.pictures import upright
-from kappafold.micro.images.source import Request, Source, from_array, layered, notices, require_room
+from kappafold._core.notices import notices
+from kappafold.micro.images.formats.pictures import upright
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_array, layered, require_room
 
 # tifffile remarks on every vendor's odd tag. The faults that matter are checked here.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -23,16 +24,16 @@ _CUT_SHORT = "It is cut short: some of its slices are missing. Copy or export it
 
 
 @contextmanager
-def open_tiff(path: Path, request: Request) -> Iterator[Source]:
+def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """A picture, or a stack as a volume."""
     with tifffile.TiffFile(path) as file:
         pages = _full_pages(file)
         first = pages[0]
         require_room(first.shape, 2 * first.dtype.itemsize)
-        if first.axes.startswith("Z") or (request.colour is False and len(pages) == 1 and "S" in first.axes):
-            yield from_array(first.asarray(), request)
+        if first.axes.startswith("Z") or (options.colour is False and len(pages) == 1 and "S" in first.axes):
+            yield from_array(first.asarray(), options)
             return
-        _check_one_volume(file, request)
+        _check_one_volume(file, options)
         _notice_spacing(file, path)
         file.filehandle.set_lock(True)
         count = max(len(pages), (file.imagej_metadata or {}).get("images", 1), _shaped_count(file, first))
@@ -55,7 +56,7 @@ def open_tiff(path: Path, request: Request) -> Iterator[Source]:
                 return upright(_shown(np.array(mapped[index], first.dtype), first), orientation)
             return upright(_shown(pages[index].asarray(maxworkers=1), pages[index]), orientation)
 
-        yield layered(layer, count, shape, request, threads=first.compression != COMPRESSION.NONE)
+        yield layered(layer, count, shape, options, threads=first.compression != COMPRESSION.NONE)
 
 
 def _size(file: tifffile.TiffFile) -> int:
@@ -90,7 +91,7 @@ def _shaped_count(file: Any, first: Any) -> int:
     return math.prod(file.shaped_metadata[0]["shape"]) // first.size if file.is_shaped else 1
 
 
-def _check_one_volume(file: Any, request: Request) -> None:
+def _check_one_volume(file: Any, options: ReadOptions) -> None:
     """Refuse pages that are channels or times as well as depths, since stacking them would mix them up."""
     series = file.series[0]
     stacked = {
@@ -102,7 +103,7 @@ def _check_one_volume(file: Any, request: Request) -> None:
             "Save one channel at one time."
         )
     # Some writers call every stack's axis "channels", but no picture has many.
-    if request.colour is not False and any(
+    if options.colour is not False and any(
         series.axes[axis] == "C" and size <= 4 for axis, size in stacked.items()
     ):
         raise InputError(

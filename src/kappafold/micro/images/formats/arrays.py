@@ -12,19 +12,19 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.source import Request, Source, from_array, require_room
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_array, require_room
 
 _LISTED = 8
 
 
 @contextmanager
-def open_npy(path: Path, request: Request) -> Iterator[Source]:
+def open_npy(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """NumPy's file of one array."""
-    yield from_array(np.lib.format.open_memmap(path, mode="r"), request)
+    yield from_array(np.lib.format.open_memmap(path, mode="r"), options)
 
 
 @contextmanager
-def open_npz(path: Path, request: Request) -> Iterator[Source]:
+def open_npz(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """NumPy's archive of arrays."""
     headers = {}
     with zipfile.ZipFile(path) as archive:
@@ -35,15 +35,15 @@ def open_npz(path: Path, request: Request) -> Iterator[Source]:
                     np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
                 )
                 headers[member.removesuffix(".npy")] = read_header(file)
-        name = _choose({name: header[0] for name, header in headers.items()}, request.array)
+        name = _choose({name: header[0] for name, header in headers.items()}, options.array)
         shape, _, dtype = headers[name]
         require_room(shape, dtype.itemsize)
         with archive.open(f"{name}.npy") as file:
-            yield from_array(np.lib.format.read_array(file), request)
+            yield from_array(np.lib.format.read_array(file), options)
 
 
 @contextmanager
-def open_hdf5(path: Path, request: Request) -> Iterator[Source]:
+def open_hdf5(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """An HDF5 file, with the image at any depth."""
     import h5py
 
@@ -53,49 +53,49 @@ def open_hdf5(path: Path, request: Request) -> Iterator[Source]:
         items: dict[str, Any] = {}
         file.visititems(items.__setitem__)
         shapes = {name: item.shape or () for name, item in items.items() if isinstance(item, h5py.Dataset)}
-        dataset = items[_choose(shapes, request.array and request.array.lstrip("/"))]
+        dataset = items[_choose(shapes, options.array and options.array.lstrip("/"))]
         if "MATLAB_class" in dataset.attrs:
             # MATLAB stores its axes in reverse.
             require_room(dataset.shape, 2 * dataset.dtype.itemsize)
             dataset = dataset[()].T
-        yield from_array(dataset, request)
+        yield from_array(dataset, options)
 
 
 @contextmanager
-def open_mat(path: Path, request: Request) -> Iterator[Source]:
+def open_mat(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """A MATLAB file of any version. The array is indexed as in MATLAB."""
     from scipy.io import matlab
 
     if matlab.matfile_version(path)[0] == 2:
-        with open_hdf5(path, request) as source:
-            yield source
+        with open_hdf5(path, options) as image:
+            yield image
         return
     variables = {name: (shape, kind) for name, shape, kind in matlab.whosmat(path)}
-    name = _choose({name: shape for name, (shape, _) in variables.items()}, request.array)
+    name = _choose({name: shape for name, (shape, _) in variables.items()}, options.array)
     shape, kind = variables[name]
     require_room(shape, 2 if kind in ("logical", "uint8", "int8") else 16)
     array = matlab.loadmat(path, variable_names=[name])[name]
-    yield from_array(array.toarray() if hasattr(array, "toarray") else array, request)
+    yield from_array(array.toarray() if hasattr(array, "toarray") else array, options)
 
 
 @contextmanager
-def open_raw(path: Path, request: Request) -> Iterator[Source]:
+def open_raw(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """Values with no header, x running fastest."""
     size = path.stat().st_size
-    if request.shape is None:
+    if options.shape is None:
         raise InputError(
             f"Its {size:,} bytes are raw data, which needs --shape Z,Y,X and --dtype (shape=, dtype=). "
             "The last axis is the one that runs fastest in the file."
         )
-    shape, dtype = _raw_shape(request.shape), _raw_dtype(request.dtype)
+    shape, dtype = _raw_shape(options.shape), _raw_dtype(options.dtype)
     if (needed := math.prod(shape) * dtype.itemsize) != size:
         raise InputError(
             f"It has {size:,} bytes, and {dtype} of shape {shape} takes {needed:,}. "
             "Check --shape and --dtype, and that the file is whole and has no header."
         )
     # The shape was given as a volume's, so its last axis is not a colour's unless that is said.
-    request = replace(request, colour=bool(request.colour))
-    yield from_array(np.memmap(path, dtype, "r", shape=shape), request)
+    options = replace(options, colour=bool(options.colour))
+    yield from_array(np.memmap(path, dtype, "r", shape=shape), options)
 
 
 def _raw_shape(given: Any) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.micro.images.source import Request, Source, from_array
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_array
 
 # Empty rows and comments. A spreadsheet's #N/A is a missing pixel, and no comment.
 _SKIPPED = re.compile(r"[\s,;|]*$|\s*(%|#(?![A-Z]))")
@@ -17,7 +17,7 @@ _SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
 
 
 @contextmanager
-def open_text(path: Path, request: Request) -> Iterator[Source]:
+def open_text(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """Numbers between spaces, tabs, commas, semicolons or bars, less any titles and row or column numbers."""
     require_memory(10 * path.stat().st_size, "Reading it as text", "Save the image as a .npy or TIFF file.")
     text = path.read_text(encoding="utf-8-sig", errors="replace").replace('"', "")
@@ -45,7 +45,7 @@ def open_text(path: Path, request: Request) -> Iterator[Source]:
         matrix = matrix[1:]
     if _counts_up(matrix[:, 0], matrix[:, 1:]):
         matrix = matrix[:, 1:]
-    yield from_array(matrix, request)
+    yield from_array(matrix, options)
 
 
 def _separator(line: str) -> str | None:

@@ -1,6 +1,5 @@
 """What every reader returns: an image whose size is known before any of it is read."""
 
-import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,16 +10,15 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import run_jobs
 from kappafold._core.memory import require_memory
-from kappafold.micro.images.colours import merge_channels
+from kappafold._core.notices import notices
 from kappafold.micro.images.crop import Box, box_shape
-
-notices = logging.getLogger("kappafold")
+from kappafold.micro.images.formats.channels import merge_channels
 
 _THREADED_PIXELS = 2**15
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """The options of `load` that readers need."""
 
     shape: str | Sequence[int] | None
@@ -31,7 +29,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Source:
+class StoredImage:
     """A 2D or 3D image. `read` gives the values inside a box, and checks first that they fit in memory."""
 
     shape: tuple[int, ...]
@@ -49,8 +47,13 @@ def require_room(shape: Sequence[int], bytes_each: float) -> None:
 
 
 def layered(
-    layer: Callable[[int], np.ndarray], count: int, shape: tuple[int, ...], request: Request, *, threads: bool
-) -> Source:
+    layer: Callable[[int], np.ndarray],
+    count: int,
+    shape: tuple[int, ...],
+    options: ReadOptions,
+    *,
+    threads: bool,
+) -> StoredImage:
     """A picture, or a volume of `count` of them. `layer(i)` is (*shape) grey or (*shape, 3 or 4) colour."""
 
     def values(index: int, box: Box) -> np.ndarray:
@@ -58,7 +61,7 @@ def layered(
         if pixels.ndim == 2:
             return pixels
         require_room(pixels.shape[:2], 4)
-        return merge_channels(pixels, brightness_only=request.brightness_only)
+        return merge_channels(pixels, brightness_only=options.brightness_only)
 
     def read_volume(box: Box) -> np.ndarray:
         workers = None if threads and math.prod(shape) >= _THREADED_PIXELS else 1
@@ -73,10 +76,14 @@ def layered(
             volume[depth] = pixels
         return volume
 
-    return Source(shape, lambda box: values(0, box)) if count == 1 else Source((count, *shape), read_volume)
+    return (
+        StoredImage(shape, lambda box: values(0, box))
+        if count == 1
+        else StoredImage((count, *shape), read_volume)
+    )
 
 
-def from_array(array: Any, request: Request) -> Source:
+def from_array(array: Any, options: ReadOptions) -> StoredImage:
     """The image in anything that slices like an array, such as a memory map or an HDF5 dataset."""
     if array.dtype.kind not in "biuf" or len(array.shape) < 2 or 0 in array.shape:
         raise InputError(
@@ -94,17 +101,17 @@ def from_array(array: Any, request: Request) -> Source:
         return np.array(part, order="C", copy=isinstance(part, np.memmap) or None)
 
     whole = tuple(slice(0, size) for size in shape)
-    if _has_channels(shape, lambda: read(whole), request.colour):
+    if _has_channels(shape, lambda: read(whole), options.colour):
         if len(shape) == 3:
-            return layered(lambda _: read(whole), 1, shape[:2], request, threads=False)
+            return layered(lambda _: read(whole), 1, shape[:2], options, threads=False)
         return layered(
-            lambda z: read((slice(z, z + 1), *whole[1:]))[0], shape[0], shape[1:3], request, threads=False
+            lambda z: read((slice(z, z + 1), *whole[1:]))[0], shape[0], shape[1:3], options, threads=False
         )
     if len(shape) > 3:
         raise InputError(
             f"It holds an array of shape {array.shape}, and an image has 2 or 3 axes. Save one image."
         )
-    return Source(shape, read)
+    return StoredImage(shape, read)
 
 
 def _has_channels(shape: tuple[int, ...], read: Callable[[], np.ndarray], colour: bool | None) -> bool:

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.source import Request, Source, layered, notices
+from kappafold._core.notices import notices
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, layered
 
 _NUMBER = re.compile(r"(\d+)")
 
@@ -23,7 +24,7 @@ def files_in(folder: Path, kinds: Sequence[Collection[str]]) -> list[Path]:
     raise InputError("The folder has no pictures, .npy files or text matrices. Name the files to read.")
 
 
-def stack_folder(files: list[Path], read: Callable[[Path], np.ndarray], request: Request) -> Source:
+def stack_folder(files: list[Path], read: Callable[[Path], np.ndarray], options: ReadOptions) -> StoredImage:
     """The volume whose slices are `files`."""
     _check_one_series(files)
     first = read(files[0])
@@ -45,7 +46,7 @@ def stack_folder(files: list[Path], read: Callable[[Path], np.ndarray], request:
             )
         return pixels
 
-    return layered(layer, len(files), first.shape, request, threads=True)
+    return layered(layer, len(files), first.shape, options, threads=True)
 
 
 def _natural_key(file: Path) -> list[str | int]:
