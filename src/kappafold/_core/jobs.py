@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -62,7 +63,9 @@ def run_jobs(
     setup = (max(1, cores() // workers), (*getattr(_job, "cancelled", ()), cancelled))
     pool = ThreadPoolExecutor(workers, initializer=enter_job, initargs=setup)
     try:
-        yield from in_order(lambda item: pool.submit(function, item), items, lambda: 2 * workers)
+        yield from in_order(
+            lambda item: pool.submit(copy_context().run, function, item), items, lambda: 2 * workers
+        )
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

@@ -3,14 +3,20 @@
 import atexit
 import gc
 import logging
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
 import typer
 
 from kappafold import KappafoldError, __version__
+from kappafold._core.process import Shared
 from kappafold.cli import micro, origami
 from kappafold.cli.demo import demo
+from kappafold.cli.guard import guard_commands
 from kappafold.cli.terminal import exit_code, show_error
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -34,18 +40,53 @@ def _root(
     """Effective conductivity from pictures of materials, and sensing with vibrating origami."""
 
 
+guard_commands(app)
+
+
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Exit 2 is bad input and exit 1 a computation that failed; neither shows a traceback."""
-    # Imports make many objects that never die. Searching them for garbage costs a sixth of a short command.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
-    log, notices = logging.getLogger("kappafold"), logging.StreamHandler()
-    log.setLevel(logging.INFO)
-    log.addHandler(notices)
+    """Run a command, by default the process's own, and exit.
+
+    Exit 2 is bad input, 1 a computation that failed, and 130 Ctrl-C or SIGTERM. None shows a traceback.
+    """
+    if arguments is None:
+        # The process ends with the command, so its last search for garbage would be wasted.
+        atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="kappafold")
+        with _command_settings, _terminated_like_interrupted():
+            app(arguments, prog_name="kappafold")
     except (KappafoldError, OSError, MemoryError) as error:
         show_error(error)
         sys.exit(exit_code(error))
+
+
+@Shared
+@contextmanager
+def _command_settings() -> Iterator[None]:
+    """Notices go to stderr, and garbage is collected rarely."""
+    log, notices = logging.getLogger("kappafold"), logging.StreamHandler()
+    level, thresholds = log.level, gc.get_threshold()
+    log.setLevel(logging.INFO)
+    log.addHandler(notices)
+    # Imports make many objects that never die. Searching them for garbage costs a sixth of a short command.
+    gc.set_threshold(50_000)
+    try:
+        yield
     finally:
+        gc.set_threshold(*thresholds)
         log.removeHandler(notices)
+        log.setLevel(level)
+
+
+@contextmanager
+def _terminated_like_interrupted() -> Iterator[None]:
+    """A scheduler's time limit sends SIGTERM, which would otherwise end the process without tidying up."""
+
+    def interrupt(*_: object) -> None:
+        # `timeout` sends the signal twice, and the second must not break into the tidying.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, interrupt))
+        yield

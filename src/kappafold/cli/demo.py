@@ -26,7 +26,7 @@ _TOUR = {
 
 def demo(
     context: typer.Context,
-    folder: Annotated[Path, typer.Option(help="Where its files go.")] = Path("kappafold-demo"),
+    folder: Annotated[Path, options.filled(help="Where its files go.")] = Path("kappafold-demo"),
     force: options.Force = False,
 ) -> None:
     """Show both instruments on made-up data, in a few seconds."""

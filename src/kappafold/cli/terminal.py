@@ -24,6 +24,8 @@ def exit_code(error: BaseException) -> int:
 
 def show_error(error: BaseException | str) -> None:
     """Print an error without a traceback."""
+    if isinstance(error, OSError) and error.filename:
+        error = f"{error.filename}: {error.strerror}."
     typer.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
 
 

@@ -38,7 +38,7 @@ Fraction = Annotated[
 @app.command()
 def generate(
     output: Annotated[
-        Path, Option("--output", "-o", help="A folder, or for one image a .png, .tif or .npy file.")
+        Path, options.filled("--output", "-o", help="A folder, or for one image a .png, .tif or .npy file.")
     ],
     count: Annotated[int, Option("--count", "-n", min=1, max=10**6, help="The number of images.")] = 1,
     start: Annotated[int, Option(min=0, help="The index of the first image.")] = 0,
@@ -113,7 +113,7 @@ def describe(
 
 @app.command()
 def dataset(
-    output: options.Output,
+    output: Annotated[Path, options.filled("--output", "-o", help="The file to write.")],
     images: Annotated[
         list[Path] | None,
         Argument(metavar="[IMAGE]...", help="Your own images, or folders of them. Default: generated ones."),

@@ -184,10 +184,11 @@ def mine(
 @app.command()
 def study(
     folder: Annotated[
-        Path | None, Option(help="Keeps the datasets and models. Default: micro-study or micro-study-quick.")
+        Path | None,
+        options.filled(help="Keeps the datasets and models. Default: micro-study or micro-study-quick."),
     ] = None,
     report: Annotated[
-        Path | None, Option(help="The HTML report. Default: report.html in the folder.")
+        Path | None, options.filled(help="The HTML report. Default: report.html in the folder.")
     ] = None,
     quick: options.Quick = False,
     images: Annotated[

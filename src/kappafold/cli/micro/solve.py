@@ -41,7 +41,7 @@ def solve(
     csv: options.Csv = None,
     report: options.Report = None,
     fields: Annotated[
-        Path | None, Option(help="Write temperature and flux to this .vti (ParaView) or .npz file.")
+        Path | None, options.written(help="Write temperature and flux to this .vti (ParaView) or .npz file.")
     ] = None,
     force: options.Force = False,
     device: options.Device = "cpu",
@@ -60,7 +60,7 @@ def solve(
             metavar="RATIOS", help="Bright over dark conductivity: 0.1,10, or FROM:TO:COUNT on a log scale."
         ),
     ] = None,
-    plot: Annotated[Path | None, _curve(help="Plot them to this .png, .svg or .pdf file.")] = None,
+    plot: Annotated[Path | None, options.written(help="Plot them to this .png, .svg or .pdf file.")] = None,
 ) -> None:
     """The effective conductivity of images, with a bracket round its true value."""
     from kappafold.cli.micro import results

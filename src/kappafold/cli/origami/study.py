@@ -22,9 +22,11 @@ def study(
         Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: simulate the paper's.")
     ] = None,
     report: Annotated[
-        Path, Option("--report", help="The HTML report. Its numbers go beside it, as .json.")
+        Path, options.written("--report", help="The HTML report. Its numbers go beside it, as .json.")
     ] = Path("study.html"),
-    keep: Annotated[Path | None, Option("--keep", help="Store the campaign in this HDF5 file.")] = None,
+    keep: Annotated[
+        Path | None, options.written("--keep", help="Store the campaign in this HDF5 file.")
+    ] = None,
     column: Annotated[
         list[str] | None,
         Option(

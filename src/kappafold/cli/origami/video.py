@@ -20,7 +20,7 @@ def render(
     recording: Annotated[Path, Argument(help="A simulated run, or any other recording.")],
     output: options.Output,
     truth: Annotated[
-        Path | None, Option(help="Also write the true positions, in pixels, to this file.")
+        Path | None, options.written(help="Also write the true positions, in pixels, to this file.")
     ] = None,
     size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
     radius_px: Annotated[float, Option(help="Of the markers.")] = 7.0,
@@ -84,7 +84,7 @@ def track(
     reference: inputs.Reference = None,
     max_gap_s: inputs.FillGaps = 0.0,
     overlay: Annotated[
-        Path | None, Option(help="Draw the tracks on the video (.mp4) or one frame (.png).")
+        Path | None, options.written(help="Draw the tracks on the video (.mp4) or one frame (.png).")
     ] = None,
     format: inputs.Format = None,
     json: options.Json = False,

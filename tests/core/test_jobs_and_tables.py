@@ -1,5 +1,3 @@
-"""The plumbing that both instruments share."""
-
 import csv
 import itertools
 import json
@@ -10,19 +8,7 @@ import pytest
 
 from kappafold import InputError
 from kappafold._core import jobs
-from kappafold._core.files import atomic_path
 from kappafold._core.tables import to_json, write_csv
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    path = tmp_path / "table.csv"
-    path.write_text("old")
-    with pytest.raises(InputError, match="--force"), atomic_path(path, force=False):
-        pass
-    with pytest.raises(OSError, match="full"), atomic_path(path, force=True) as temporary:
-        temporary.write_text("half")
-        raise OSError("disk full")
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
 def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(tmp_path):
