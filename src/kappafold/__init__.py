@@ -1,6 +1,6 @@
 """Effective conductivity from pictures of materials (`micro`) and sensing with vibrating sheets (`origami`)."""
 
-from kappafold._core.errors import ComputationError, InputError, KappafoldError
+from kappafold._core.errors import ComputationError, InputError, KappafoldError, TooLargeError
 
-__all__ = ["ComputationError", "InputError", "KappafoldError"]
+__all__ = ["ComputationError", "InputError", "KappafoldError", "TooLargeError"]
 __version__ = "0.1.0"

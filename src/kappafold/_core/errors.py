@@ -11,6 +11,10 @@ class InputError(KappafoldError, ValueError):
     """The input cannot be used as it is. The command line exits with 2."""
 
 
+class TooLargeError(InputError):
+    """The input needs more memory than this process may take. Nothing has been allocated for it."""
+
+
 class ComputationError(KappafoldError, RuntimeError):
     """A computation on valid input failed, for example by not converging. The command line exits with 1."""
 
