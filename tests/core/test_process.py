@@ -18,7 +18,7 @@ def test_a_setting_holds_until_the_last_thread_leaves():
     entered, left = threading.Event(), threading.Event()
 
     def outlast():
-        with one_blas_thread, no_warnings:
+        with one_blas_thread(), no_warnings:
             entered.set()
             left.wait()
             return blas_threads(), warnings.filters[0][0]
@@ -26,7 +26,7 @@ def test_a_setting_holds_until_the_last_thread_leaves():
     np.eye(2) @ np.eye(2)
     with threadpool_limits(2), ThreadPoolExecutor(1) as other:
         filters = list(warnings.filters)
-        with one_blas_thread, no_warnings:
+        with one_blas_thread(), no_warnings:
             seen = other.submit(outlast)
             entered.wait()
         left.set()

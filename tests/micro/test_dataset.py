@@ -96,7 +96,7 @@ def test_a_full_disk_leaves_the_earlier_images_readable(whole, tmp_path, monkeyp
     path, write_bytes = tmp_path / "full.h5", Path.write_bytes
 
     def fills_up(file, content):
-        full = len(list(file.parent.iterdir())) == 2
+        full = len(list(file.parent.glob("0*"))) == 2
         write_bytes(file, content[: 100 if full else None])
         if full:
             raise OSError(errno.ENOSPC, "No space left on device")

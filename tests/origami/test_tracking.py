@@ -231,7 +231,7 @@ def test_render_and_track_commands(cli, tmp_path):
     with av.open(str(tmp_path / "check.mp4")) as container:
         assert len(list(container.decode(video=0))) == 10
     assert cli(*command).code == 2
-    again = cli(*command, "--force", "--layout", out, "--reference", "m4,m6")
+    again = cli(*command, "--force", "--layout", out.rename(tmp_path / "1.h5"), "--reference", "m4,m6")
     assert again.json[0]["motion"] == pytest.approx(done.json[0]["motion"])
     assert "itself" in cli("origami", "track", video, "--overlay", video, "--force").err
     wrong = cli(*command, "--force", "--markers", "7")

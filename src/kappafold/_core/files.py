@@ -146,7 +146,7 @@ def _refuse_input(target: Path) -> None:
     for each in _claims.get():
         if (found := each.input_at(target)) is not None:
             alias = "" if Path(found) == target else f" (as {found})"
-            raise InputError(f"{target} is an input{alias}, and would be overwritten. Write to another name.")
+            raise InputError(f"{target} is an input{alias}, and would itself be lost. Write to another name.")
 
 
 def _identity(path: PathLike) -> _Identity | None:

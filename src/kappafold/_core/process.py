@@ -3,8 +3,8 @@
 import sys
 import threading
 import warnings
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -32,16 +32,59 @@ class Shared:
                 self._undo.close()
 
 
-@lru_cache(maxsize=1)
-def _blas_libraries(modules: int) -> Any:
-    """The search takes milliseconds, and is repeated only when an import may have loaded another library."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-one_blas_thread = Shared(lambda: _blas_libraries(len(sys.modules)).limit(limits=1))
-"""`with one_blas_thread:` keeps numpy's and scipy's matrix products from competing with our own threads."""
-
 no_warnings = Shared(lambda: warnings.catch_warnings(action="ignore"))
 """`with no_warnings:` silences a library that warns about harmless details of a user's file."""
+
+
+@contextmanager
+def one_blas_thread(*, openmp: bool = False) -> Iterator[None]:
+    """Keep numpy's and scipy's matrix products from competing with our own threads. Any thread may call it.
+
+    `openmp` also holds torch and scikit-learn to one thread, for the work that the calling thread gives them.
+    """
+    _, per_thread = _libraries(len(sys.modules))
+    with (
+        _one_thread_in_process,
+        _one_thread([each for each in per_thread if openmp or each.user_api == "blas"]),
+    ):
+        yield
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> tuple[list[Any], list[Any]]:
+    """The loaded libraries whose thread limit holds for the whole process, and those with one for each thread.
+
+    The search takes milliseconds, so it is repeated only when the number of imported `modules` has changed.
+    """
+    from threadpoolctl import ThreadpoolController
+
+    found = ThreadpoolController().lib_controllers
+    per_thread = [
+        each
+        for each in found
+        if each.internal_api in ("mkl", "openmp") or getattr(each, "threading_layer", None) == "openmp"
+    ]
+    return [each for each in found if each not in per_thread], per_thread
+
+
+@contextmanager
+def _one_thread(libraries: list[Any]) -> Iterator[None]:
+    before = {library: library.num_threads for library in libraries}
+    _set_threads(dict.fromkeys(libraries, 1))
+    try:
+        yield
+    finally:
+        _set_threads(before)
+
+
+def _set_threads(limits: dict[Any, int]) -> None:
+    from threadpoolctl import OpenBLASController
+
+    # threadpoolctl lets only one thread set OpenBLAS's limit, and here another may have to put it back.
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, limit in limits.items():
+        library.set_num_threads(limit)
+    OpenBLASController.clear_controlling_thread(force=True)
+
+
+_one_thread_in_process = Shared(lambda: _one_thread(_libraries(len(sys.modules))[0]))
