@@ -13,6 +13,7 @@ from .readout.model import UnfamiliarWarning as UnfamiliarWarning
 from .readout.stored import load_readout as load_readout
 from .recording import Recording as Recording
 from .reservoir.benchmark import benchmark as benchmark
+from .signals import Signals as Signals
 from .simulation.camera import Camera as Camera
 from .simulation.drives import Sampled as Sampled
 from .simulation.drives import Shaker as Shaker
