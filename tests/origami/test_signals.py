@@ -38,3 +38,18 @@ def test_each_plain_channel_is_a_sensor():
 def test_bad_signals_are_refused(values, options, message):
     with pytest.raises(InputError, match=message):
         origami.Signals([0, 1], values, **options)
+
+
+def test_pieces_know_their_source_however_they_were_cut(tmp_path):
+    run = toy_run()
+    run.save(tmp_path / "run.h5")
+    run.between(3).save(tmp_path / "end.h5")
+    pieces = [
+        origami.fill_gaps(run.between(1, 4)).select(["m2"]).between(2),
+        origami.load(tmp_path / "run.h5").between(0, 2),
+        origami.load(tmp_path / "end.h5"),
+        run.signals().between(1, 2),
+        origami.Recording(run.time_s[:20], run.positions[:20]),
+    ]
+    assert {piece.source for piece in pieces} == {run.source}
+    assert toy_run(seed=1).between(3).source != run.source

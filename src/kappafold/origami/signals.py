@@ -1,9 +1,11 @@
 """Channels sampled over time, which is all that a readout or a reservoir benchmark sees of a run."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -45,6 +47,19 @@ class Run(ABC):
         """The time covered, with the last frame's share: 375 frames at 25 a second are 15 s."""
         return float(self.time_s[-1] - self.time_s[0] + 1 / self.fps) if len(self.time_s) > 1 else 0.0
 
+    @cached_property
+    def source(self) -> str:
+        """A fingerprint that is the same for a recording and for all the pieces that were cut from it."""
+        for number, step in enumerate(self.history):
+            if step.get("step") == "between":
+                # Pieces in files from kappafold 0.1 name no source, and share all steps before the cut.
+                return step.get("source") or repr(self.history[:number])
+        samples = getattr(self, self._SAMPLES)
+        # Frames that were sliced out of another run's array are a piece of that run too.
+        if isinstance(samples.base, np.ndarray) and samples.base[0].size == samples[0].size:
+            samples = samples.base
+        return hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest()[:16]
+
     def between(self, start_s: float | None = None, end_s: float | None = None) -> Self:
         """The frames with `start_s <= time_s < end_s`. Their times are kept."""
         limits = np.array([-np.inf if start_s is None else start_s, np.inf if end_s is None else end_s])
@@ -55,7 +70,7 @@ class Run(ABC):
                 f"The recording runs from {self.time_s[0]:g} to {self.time_s[-1]:g} s."
             )
         return self.processed(
-            {"step": "between", "start_s": start_s, "end_s": end_s},
+            {"step": "between", "start_s": start_s, "end_s": end_s, "source": self.source},
             time_s=self.time_s[part],
             drive=None if self.drive is None else self.drive[part],
             **{self._SAMPLES: getattr(self, self._SAMPLES)[part]},
