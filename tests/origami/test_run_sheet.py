@@ -140,7 +140,7 @@ def test_only_new_changed_or_damaged_tracks_are_made_again(read, tmp_path, monke
     whole = read()
     np.testing.assert_array_equal(read(max_gap_s=0.1)[1].positions, whole[1].positions)
     assert tracked == ["a", "b"]
-    next((tmp_path / "kappafold-tracks").glob("a-*")).write_text("cut")
+    next((tmp_path / "kappafold-tracks").glob("*-a-*")).write_text("cut")
     shutil.copyfile(tmp_path / "clips/a.mp4", tmp_path / "clips/b.mp4")
     np.testing.assert_array_equal(read(workers=1)[1].positions, whole[0].positions)
     assert read(fps=50, workers=1)[0].fps == pytest.approx(50) and tracked == ["a", "b"] * 3

@@ -2,8 +2,8 @@ from .campaign import Campaign as Campaign
 from .campaign import load_campaign as load_campaign
 from .io.load import load as load
 from .io.read_run import read_run as read_run
-from .io.read_run import settings_of as settings_of
 from .io.read_sheet import read_sheet as read_sheet
+from .preparation import settings_of as settings_of
 from .processing import fill_gaps as fill_gaps
 from .processing import remove_camera_shift as remove_camera_shift
 from .processing import to_millimetres as to_millimetres

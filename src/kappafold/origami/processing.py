@@ -59,9 +59,8 @@ def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
             filled[before + 1 : after, marker] = (guess + first + share * (last - first))[1:-1]
             name = recording.markers[marker]
             counts[name] = counts.get(name, 0) + int(after - before - 1)
-    return recording.processed(
-        {"step": "fill_gaps", "max_gap_s": max_gap_s, "filled": counts}, positions=filled
-    )
+    step = {"step": "fill_gaps", "filled": counts, "settings": {"max_gap_s": max_gap_s}}
+    return recording.processed(step, positions=filled)
 
 
 def to_millimetres(
@@ -78,11 +77,13 @@ def to_millimetres(
         raise InputError(
             f"A scale needs two markers and a distance above 0, not {between} and {distance_mm}."
         )
-    first, second = _places(recording, recording if layout is None else layout, between)
+    layout = recording if layout is None else layout
+    first, second = _places(recording, layout, between)
     length = float(np.linalg.norm(first - second))
     if not length > 0:
         raise InputError(f"{between[0]} and {between[1]} are at one place. Choose two markers far apart.")
-    step = {"step": "to_millimetres", "between": list(between), "mm_per_unit": distance_mm / length}
+    settings = {"scale": [*between, distance_mm], "layout": pose(layout)}
+    step = {"step": "to_millimetres", "mm_per_unit": distance_mm / length, "settings": settings}
     return recording.processed(step, positions=recording.positions * (distance_mm / length), unit="mm")
 
 
@@ -101,7 +102,7 @@ def remove_camera_shift(recording: Recording, layout: Layout, reference: Sequenc
     moved = (recording.positions @ [1, 1j] - now.mean()) * turn + then.mean()
     step = {
         "step": "remove_camera_shift",
-        "reference": list(reference),
+        "settings": {"reference": list(reference), "layout": pose(layout)},
         "shift_px": float(abs(then.mean() - now.mean())),
         "turn_deg": float(np.angle(turn, deg=True)),
         "zoom": float(abs(turn)),

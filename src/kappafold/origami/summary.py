@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kappafold._core.files import PathLike
+from kappafold._core.notices import notices
 from kappafold.origami.recording import Recording
 
 
@@ -51,5 +53,15 @@ def quality(recording: Recording) -> Quality:
         longest_gap_s=np.array([np.diff(edges_s[ends])[::2].max(initial=0.0) for ends in gaps]),
         motion=np.sqrt(np.ma.masked_invalid(points).var(axis=0).sum(axis=1).filled(np.nan)),
         largest_step=np.fmax.reduce(steps, axis=0, initial=np.nan),
-        notes=tuple(note for step in recording.history for note in step.get("notes", ())),
+        notes=_notes(recording),
     )
+
+
+def log_notes(recording: Recording, file: PathLike) -> None:
+    """Warn of what was left out when `file` was tracked or read."""
+    for note in _notes(recording):
+        notices.warning("%s: %s", file, note)
+
+
+def _notes(recording: Recording) -> tuple[str, ...]:
+    return tuple(note for step in recording.history for note in step.get("notes", ()))

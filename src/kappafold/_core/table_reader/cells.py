@@ -4,12 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.quiet import without_warnings
+from kappafold._core.process import no_warnings
 
 HEAD_ROWS = 60
 MISSING = frozenset(["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "\N{EM DASH}", "\N{EN DASH}"])
@@ -40,11 +41,17 @@ class Cells:
     separator: str = ""
     decimal_comma: bool = False
 
+    @cached_property
     def filled(self) -> np.ndarray:
         """(rows, columns) whether each cell holds anything."""
         return np.array(
             [cells != "" if cells.dtype == object else cells == cells for cells in self.columns]
         ).T
+
+    @property
+    def empty(self) -> np.ndarray:
+        """(rows,) whether a row holds nothing."""
+        return np.count_nonzero(self.filled, axis=1) == 0
 
     def only(self, keep: np.ndarray) -> "Cells":
         """The rows for which `keep` is true."""
@@ -74,13 +81,21 @@ class Cells:
         faults |= dict.fromkeys(np.flatnonzero(np.isinf(values)).tolist(), "an infinite number")
         return values, {self.rows[at]: fault for at, fault in faults.items()}
 
+    def values(self, column: int, title: str, unit: str = "") -> np.ndarray:
+        """As `numbers`, but raises for the first fault. `title` names the column in the error."""
+        values, faults = self.numbers(column, unit)
+        if faults:
+            row, more = min(faults), f" ({len(faults) - 1} more such rows)" * (len(faults) > 1)
+            raise InputError(f"Row {row} of the column {title} holds {faults[row]}{more}.")
+        return values
+
     def clock_s(self, column: int) -> np.ndarray | None:
         """The seconds in a column of ISO dates or of [h:]mm:ss, with NaN where unreadable. None for other columns."""
         import pandas as pd
 
         if ":" not in (first := str(self.columns[column][0])):
             return None
-        with without_warnings():
+        with no_warnings:
             cells = pd.Series(self.columns[column]).str.replace(",", ".")
             if re.match(r"\d{4}-", first):
                 spans = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)

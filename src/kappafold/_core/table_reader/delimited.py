@@ -10,7 +10,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold._core.quiet import without_warnings
+from kappafold._core.process import no_warnings
 from kappafold._core.table_reader.cells import (
     HEAD_ROWS,
     MISSING,
@@ -27,6 +27,7 @@ from kappafold._core.table_reader.cells import (
 
 MAX_COLUMNS = 20_000
 
+_BLANK = " \xa0\x1a\n"
 _SEPARATORS = "\t;,| "
 _MISSING = ["NaN", *MISSING, *map(str.upper, MISSING)]
 _NOT_TEXT = '{} is not UTF-8 text. Save it again as "CSV UTF-8" or as .xlsx.'
@@ -71,7 +72,7 @@ def best_separator(line: str) -> str:
 
 def _filled_lines(lines: Iterable[str]) -> Iterable[tuple[int, str]]:
     """Each line that is not blank, after the count of lines before it."""
-    return ((before, line) for before, line in enumerate(lines) if line.strip(" \xa0\x1a\n"))
+    return ((before, line) for before, line in enumerate(lines) if line.strip(_BLANK))
 
 
 def _split(lines: list[tuple[int, str]], separator: str) -> tuple[Rows, list[int]]:
@@ -113,7 +114,7 @@ def _parse(
     by_name = '"' not in above and above.count("\n") == skipped
     missing = {column: [""] if column in text else _MISSING for column in range(width + 1)}
     try:
-        with without_warnings():
+        with no_warnings:
             frame = pd.read_csv(
                 path.absolute() if by_name else stream,
                 skiprows=skipped * by_name,
@@ -132,4 +133,9 @@ def _parse(
         raise InputError(_NOT_TEXT.format(path)) from None
     except (ValueError, OverflowError) as error:
         raise InputError(f"{path} cannot be read as a table: {error}") from None
-    return Cells(skipped + 1 + np.arange(len(frame)), columns, separator, decimal_comma)
+    cells = Cells(skipped + 1 + np.arange(len(frame)), columns, separator, decimal_comma)
+    # A row of empty cells may stand for a frame in which nothing was seen. A blank line stands for nothing.
+    if not (keep := ~cells.empty).all():
+        lines = data.splitlines()
+        keep[~keep] = [bool(lines[row - 1].decode().strip(_BLANK)) for row in cells.rows[~keep]]
+    return cells.only(keep)

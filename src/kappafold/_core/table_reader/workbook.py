@@ -14,7 +14,7 @@ from openpyxl.cell.cell import ERROR_CODES
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold._core.quiet import without_warnings
+from kappafold._core.process import no_warnings
 from kappafold._core.table_reader.cells import (
     HEAD_ROWS,
     Cells,
@@ -67,7 +67,7 @@ def read_workbook(path: Path, find_header: FindHeader, sheet: str | None) -> Tab
 def _reading(path: Path) -> Iterator[None]:
     """openpyxl warns of every feature that it lacks, and fails anywhere in its zip and XML layers."""
     try:
-        with without_warnings():
+        with no_warnings:
             yield
     except InputError:
         raise

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from kappafold.cli import options
+from kappafold.cli.groups import grouped
 from kappafold.cli.origami import inputs
 from kappafold.cli.origami.summary import show_summary
 
@@ -13,42 +14,24 @@ app = typer.Typer()
 
 
 @app.command()
+@grouped
 def convert(
     file: Annotated[Path, typer.Argument(help="A table, MATLAB file, tracker's export or recording.")],
+    reading: inputs.Reading,
     output: options.OptionalOutput = None,
     format: inputs.Format = None,
-    fps: inputs.Fps = None,
-    unit: inputs.Unit = None,
-    up: inputs.Up = None,
-    variable: inputs.Variable = None,
-    camera: inputs.Camera = None,
-    drive: inputs.Drive = None,
-    min_likelihood: inputs.MinLikelihood = 0.6,
     scale: inputs.Scale = None,
-    max_gap_s: inputs.FillGaps = 0.0,
+    max_gap_s: inputs.FillGaps = None,
     json: options.Json = False,
     force: options.Force = False,
 ) -> None:
     """Read marker positions from another program, summarise them, and write HDF5, CSV or an OpenPRC file."""
     from kappafold import origami
-    from kappafold.origami.io.read_run import Preparation
-    from kappafold.origami.recording_files import checked_format
+    from kappafold.origami.preparation import Preparation
 
-    preparation = Preparation.checked(scale, None, max_gap_s)
-    if output:
-        checked_format(output, format, force=force)
-    recording = origami.load(
-        file,
-        fps=fps,
-        unit=unit,
-        up=up,
-        variable=variable,
-        camera=camera,
-        drive=drive,
-        min_likelihood=min_likelihood,
-    )
+    recording = origami.load(file, **vars(reading))
     if scale or max_gap_s:
-        recording = preparation.apply(recording, None, fps=fps)
+        recording = Preparation(scale=scale, max_gap_s=max_gap_s or 0).apply(recording)
     if output:
         recording.save(output, format=format, force=force)
     show_summary(file, recording, as_json=json)

@@ -1,44 +1,76 @@
 """Options of the commands that track videos or read other programs' files."""
 
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-Markers = Annotated[int | None, Option("--markers", min=1, help="How many markers a video shows.")]
-Colour = Annotated[
-    str, Option("--colour", "--color", help="Of the markers: a name, #rrggbb, R,G,B, dark or bright.")
-]
+from kappafold.cli.options import filled
+
+_tracking = partial(Option, rich_help_panel="Tracking")
+_reading = partial(Option, rich_help_panel="Reading")
+
 Fps = Annotated[
     float | None, Option("--fps", help="The true frame rate, for slow motion or a file without times.")
 ]
-Crop = Annotated[
-    str | None, Option("--crop", metavar="LEFT,TOP,WIDTH,HEIGHT", help="Search only these pixels of a video.")
-]
 Scale = Annotated[
-    str | None,
-    Option("--scale", metavar="A,B,MM", help="Two markers and the millimetres between them: m1,m7,240."),
-]
-Reference = Annotated[
-    str | None,
-    Option(
-        "--reference", metavar="A,B", help="Fixed markers, which take out a camera that moved between runs."
-    ),
+    str | None, _tracking("--scale", metavar="A,B,MM", help="Two markers and the millimetres between them.")
 ]
 FillGaps = Annotated[
-    float, Option("--fill-gaps", metavar="SECONDS", min=0, help="Fill gaps in a track up to this long.")
+    float | None, _tracking("--fill-gaps", metavar="SECONDS", min=0, help="Fill gaps up to this long.")
 ]
 Cache = Annotated[
-    Path | None, Option("--cache", help="The folder of tracks. Default: kappafold-tracks beside the sheet.")
+    Path | None, filled("--cache", help="The folder of tracks. Default: kappafold-tracks beside the sheet.")
 ]
-Unit = Annotated[str | None, Option("--unit", help="px, mm, cm, m or in, for a file that doesn't say.")]
-Up = Annotated[str | None, Option("--up", metavar="AXIS", help="The axis that points up: y, -y, z, ...")]
-Variable = Annotated[
-    str | None, Option("--variable", help="The MATLAB variable or worksheet that holds the positions.")
-]
-Camera = Annotated[int | None, Option("--camera", help="Keep one camera of a DLTdv or Argus file.")]
-Drive = Annotated[str | None, Option("--drive", help="The column or variable that holds the drive signal.")]
-MinLikelihood = Annotated[
-    float, Option("--min-likelihood", min=0, max=1, help="Leave out DeepLabCut's points below this.")
-]
+Variable = Annotated[str | None, _reading("--variable", help="The MATLAB variable or worksheet to read.")]
+Drive = Annotated[str | None, _reading("--drive", help="The column or variable that holds the drive signal.")]
 Format = Annotated[str | None, Option("--format", help="hdf5, csv or openprc. Default: by the suffix.")]
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """How videos are tracked, and runs are scaled and filled: the fields of a `Preparation`."""
+
+    markers: Annotated[int | None, _tracking("--markers", min=1, help="How many markers a video shows.")] = (
+        None
+    )
+    colour: Annotated[
+        str | None,
+        _tracking(
+            "--colour", "--color", help="Of the markers: green, another name, #rrggbb, dark or bright."
+        ),
+    ] = None
+    fps: Fps = None
+    crop: Annotated[
+        str | None, _tracking("--crop", metavar="LEFT,TOP,WIDTH,HEIGHT", help="Search only these pixels.")
+    ] = None
+    scale: Scale = None
+    reference: Annotated[
+        str | None,
+        _tracking("--reference", metavar="A,B", help="Fixed markers, which take out a camera that moved."),
+    ] = None
+    max_gap_s: FillGaps = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that the user set, as keywords of `read_sheet` and `read_run`."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How another program's file is read: the keywords of `origami.load`."""
+
+    fps: Fps = None
+    unit: Annotated[str | None, _reading("--unit", help="px, mm, cm, m or in, if the file doesn't say.")] = (
+        None
+    )
+    up: Annotated[str | None, _reading("--up", metavar="AXIS", help="The upward axis: y, -y, z, ...")] = None
+    variable: Variable = None
+    camera: Annotated[int | None, _reading("--camera", help="Keep one camera of DLTdv or Argus.")] = None
+    drive: Drive = None
+    min_likelihood: Annotated[
+        float, _reading("--min-likelihood", min=0, max=1, help="Leave out DeepLabCut's points below this.")
+    ] = 0.6

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from kappafold._core.errors import InputError
 from kappafold._core.files import check_writable
 from kappafold.cli import options
+from kappafold.cli.groups import grouped
 from kappafold.cli.origami import campaigns, inputs
 from kappafold.cli.terminal import progress_bar, show_error, show_table
 
@@ -22,9 +23,11 @@ app = typer.Typer()
 
 
 @app.command()
+@grouped
 def fit(
     runs: Annotated[Path, Argument(help=campaigns.RUNS_HELP)],
     output: options.Output,
+    tracking: inputs.Tracking,
     labels: Annotated[
         str | None,
         Option(
@@ -43,19 +46,12 @@ def fit(
         float | None, Option("--window", metavar="SECONDS", help="Default: two periods of the slower runs.")
     ] = None,
     use: Annotated[str | None, Option("--use", metavar="A,B", help="Use only these markers.")] = None,
-    markers: inputs.Markers = None,
-    colour: inputs.Colour = "green",
-    fps: inputs.Fps = None,
-    crop: inputs.Crop = None,
-    scale: inputs.Scale = None,
-    reference: inputs.Reference = None,
-    max_gap_s: inputs.FillGaps = 0.0,
     cache: inputs.Cache = None,
     workers: options.Workers = None,
     force: options.Force = False,
 ) -> None:
     """Train a readout on labelled runs, and store it."""
-    from kappafold.origami.io.read_run import settings_of
+    from kappafold.origami.preparation import settings_of
     from kappafold.origami.readout.fit import fit
     from kappafold.origami.studies.labels import labels_to_learn
 
@@ -63,17 +59,7 @@ def fit(
     trim_s: Any = campaigns.numbers(trim or "0", "--trim")
     with progress_bar() as progress:
         campaign = campaigns.open_campaign(
-            runs,
-            markers=markers,
-            colour=colour,
-            fps=fps,
-            crop=crop,
-            scale=scale,
-            reference=reference,
-            max_gap_s=max_gap_s,
-            cache=cache,
-            workers=workers,
-            progress=progress,
+            runs, **tracking.given, cache=cache, workers=workers, progress=progress
         )
     campaign = campaigns.picked(campaign, where)
     readout = fit(
@@ -91,14 +77,14 @@ def fit(
 
 
 @app.command()
+@grouped
 def predict(
     readout_file: Annotated[Path, Argument(metavar="READOUT", help="What `origami fit` wrote.")],
     files: Annotated[list[Path], Argument(help="Videos, recordings or stored campaigns.")],
+    tracking: inputs.Tracking,
     windows: Annotated[
         bool, Option("--windows", help="An estimate for each window, for a drive that changes.")
     ] = False,
-    fps: inputs.Fps = None,
-    crop: inputs.Crop = None,
     as_json: options.Json = False,
     csv: options.Csv = None,
     force: options.Force = False,
@@ -110,12 +96,11 @@ def predict(
     if csv:
         check_writable(csv, force=force)
     readout = load_readout(readout_file)
-    given = {name: value for name, value in (("fps", fps), ("crop", crop)) if value is not None}
-    tracking = {"markers": len(readout.setup.markers), **readout.tracking, **given}
+    settings = {"markers": len(readout.setup.markers), **readout.tracking, **tracking.given}
     rows, failed = [], False
     for file in files:
         try:
-            for name, run in _runs_in(file, tracking):
+            for name, run in _runs_in(file, settings):
                 result = _estimate(readout, name, run, windows=windows)
                 rows += _rows(result)
                 if as_json:

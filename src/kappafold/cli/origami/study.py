@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from kappafold.cli import options
+from kappafold.cli.groups import grouped
 from kappafold.cli.origami import campaigns, inputs
 from kappafold.cli.terminal import progress_bar, show_table
 
@@ -17,7 +18,9 @@ app = typer.Typer()
 
 
 @app.command()
+@grouped
 def study(
+    tracking: inputs.Tracking,
     runs: Annotated[
         Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: simulate the paper's.")
     ] = None,
@@ -38,13 +41,6 @@ def study(
     clamped: Annotated[
         str | None, Option("--clamped", metavar="A,B", help="The markers on the shaker.")
     ] = None,
-    markers: inputs.Markers = None,
-    colour: inputs.Colour = "green",
-    fps: inputs.Fps = None,
-    crop: inputs.Crop = None,
-    scale: inputs.Scale = None,
-    reference: inputs.Reference = None,
-    max_gap_s: inputs.FillGaps = 0.0,
     cache: inputs.Cache = None,
     quick: options.Quick = False,
     seed: options.Seed = 0,
@@ -70,18 +66,7 @@ def study(
         if runs is None:
             campaign = paper_campaign(quick=quick, seed=seed, **jobs)
         else:
-            campaign = campaigns.open_campaign(
-                runs,
-                markers=markers,
-                colour=colour,
-                fps=fps,
-                crop=crop,
-                scale=scale,
-                reference=reference,
-                max_gap_s=max_gap_s,
-                cache=cache,
-                **jobs,
-            )
+            campaign = campaigns.open_campaign(runs, **tracking.given, cache=cache, **jobs)
         if keep:
             campaign.save(keep, force=force)
         found = study(

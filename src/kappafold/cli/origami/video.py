@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from kappafold._core.errors import InputError
-from kappafold.cli import options
+from kappafold.cli import lists, options
+from kappafold.cli.groups import grouped
 from kappafold.cli.origami import inputs
 from kappafold.cli.origami.summary import show_summary
 from kappafold.cli.terminal import progress_bar
@@ -24,7 +25,7 @@ def render(
     ] = None,
     size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
     radius_px: Annotated[float, Option(help="Of the markers.")] = 7.0,
-    colour: inputs.Colour = "green",
+    colour: Annotated[str, Option("--colour", "--color", help="Of the markers, as for track.")] = "green",
     noise: Annotated[float, Option(help="The sensor's noise, in 8-bit levels.")] = 0.0,
     blur: Annotated[float, Option(help="The share of each frame's time that the shutter is open.")] = 0.0,
     lighting: Annotated[float, Option(help="The share of the light lost to shadow and dimming.")] = 0.0,
@@ -51,7 +52,7 @@ def render(
         drawn = origami.render(
             origami.load(recording, fps=fps),
             output,
-            size=_numbers(size.lower().replace("x", ","), "--size", "1280x720"),
+            size=lists.sides(size, "--size"),
             radius_px=radius_px,
             colour=colour,
             noise=noise,
@@ -59,7 +60,7 @@ def render(
             lighting=lighting,
             occlusion=occlusion,
             strays=strays,
-            view_mm=None if view_mm is None else _numbers(view_mm, "--view-mm", "-50,-30,400,250"),
+            view_mm=lists.numbers(view_mm, "--view-mm") if view_mm else None,
             seed=seed,
             force=force,
             progress=progress,
@@ -70,19 +71,14 @@ def render(
 
 
 @app.command()
+@grouped
 def track(
     video: Annotated[Path, Argument(help="The video.")],
+    tracking: inputs.Tracking,
     output: options.OptionalOutput = None,
-    markers: inputs.Markers = None,
-    colour: inputs.Colour = "green",
-    fps: inputs.Fps = None,
-    crop: inputs.Crop = None,
     layout: Annotated[
         Path | None, Option(help="An earlier run's recording, whose marker names and frame this one gets.")
     ] = None,
-    scale: inputs.Scale = None,
-    reference: inputs.Reference = None,
-    max_gap_s: inputs.FillGaps = 0.0,
     overlay: Annotated[
         Path | None, options.written(help="Draw the tracks on the video (.mp4) or one frame (.png).")
     ] = None,
@@ -92,39 +88,25 @@ def track(
 ) -> None:
     """Follow the coloured markers of a video, and say how well each was seen."""
     from kappafold import origami
-    from kappafold.origami.io.read_run import Preparation
+    from kappafold.origami.preparation import Preparation
     from kappafold.origami.recording_files import checked_format
     from kappafold.origami.video.overlay import check_overlay_path
 
-    preparation = Preparation.checked(scale, reference, max_gap_s)
-    if reference and not layout:
+    preparation = Preparation(**tracking.given)
+    if tracking.reference and not layout:
         raise InputError("--reference needs --layout, the earlier run whose camera position is to be kept.")
     if output:
         checked_format(output, format, force=force)
     if overlay:
         check_overlay_path(video, overlay, force=force)
-    earlier = origami.load(layout) if layout else None
+    earlier, folder = origami.load(layout) if layout else None, output.parent if output else None
     with progress_bar() as progress:
-        tracked = origami.track(
-            video,
-            markers=markers,
-            colour=colour,
-            fps=fps,
-            crop=crop,
-            layout=earlier,
-            picture_folder=output.parent if output else None,
-            progress=progress,
+        run = origami.track(
+            video, **preparation.search, layout=earlier, picture_folder=folder, progress=progress
         )
-        recording = preparation.apply(tracked, earlier, markers=markers, colour=colour, fps=fps, crop=crop)
+        prepared = preparation.apply(run, earlier)
         if output:
-            recording.save(output, format=format, force=force)
+            prepared.save(output, format=format, force=force)
         if overlay:
-            origami.overlay(video, tracked, overlay, force=force, progress=progress)
-    show_summary(video, recording, as_json=json)
-
-
-def _numbers(text: str, option: str, example: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise InputError(f"{option} must be numbers such as {example}.") from None
+            origami.overlay(video, run, overlay, force=force, progress=progress)
+    show_summary(video, prepared, as_json=json)

@@ -1,179 +1,99 @@
-"""What the columns of a table of positions mean, from its header rows."""
+"""A table of measurements over time: its columns' titles and units, and the numbers and times below them."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+
+import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.io.cells import MISSING, Rows, is_number, split_unit
+from kappafold._core.table_reader.cells import Rows, Table, is_number, split_unit
 from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, MILLIMETRES, SECONDS, TIME_NAMES, plain
 
-_MARKER_NAMES = (
-    "marker",
-    "markerid",
-    "markername",
-    "node",
-    "particle",
-    "point",
-    "bodypart",
-    "track",
-    "trackid",
-    "name",
-    "id",
-)
-_UNIT_SUFFIX = re.compile(rf"(.+?)[ _/]+({'|'.join([*MILLIMETRES, *SECONDS])})", re.IGNORECASE)
-_DIRECTION = re.compile(r"(.+)_(up|down)", re.IGNORECASE)
-_AXIS_LAST = re.compile(r"(.*?)([ _./:-]*)([xyz])", re.IGNORECASE)
-_AXIS_FIRST = re.compile(r"([xyz])([ _./:-]*)(.*)", re.IGNORECASE)
+# As in a_y_mm_down: the title, then a unit and the axis's direction, both optional.
+_SUFFIXES = re.compile(rf"(.+?)(?:[ _/]++({'|'.join(MILLIMETRES | SECONDS)}))?(?:_(up|down))?", re.IGNORECASE)
 
 
-@dataclass
-class Columns:
-    """Column numbers. `markers[name][axis]` is one coordinate, where "likelihood" also counts as an axis."""
+class Header:
+    """The titles in one row of `head`, with their units from the titles themselves or from a row below.
 
-    first_row: int
-    titles: list[str]
-    units: list[str]
-    markers: dict[str, dict[str, int]] = field(default_factory=dict)
-    named_above: bool = False
-    up: str | None = None
+    Attributes:
+        first_row: Where in `head` the data start.
+        up: The upward axis, if a title such as a_y_down states it.
+        time, frame, drive: The columns with those titles, or None.
+    """
 
-    def find(self, names: tuple[str, ...]) -> int | None:
+    def __init__(self, head: Rows, row: int) -> None:
+        parts = [title_parts(cell) for cell in head[row]]
+        self.titles = [title for title, _, _ in parts]
+        self._plain_titles = list(map(plain, self.titles))
+        self.time, self.drive = self.find(TIME_NAMES), self.find(DRIVE_NAMES)
+        self.frame = self.find((*FRAME_NAMES, "coords"))
+        below = [cell.strip("()[]").lower() for cells in head[row + 1 : row + 2] for cell in cells]
+        has_units = not any(map(is_number, below)) and bool({*below} & {*MILLIMETRES, *SECONDS})
+        self.first_row = row + 1 + has_units
+        below = below * has_units + [""] * len(parts)
+        self.units = [unit or under for (_, unit, _), under in zip(parts, below, strict=False)]
+        ups = (("-" if way == "down" else "") + title[-1].lower() for title, _, way in parts if way)
+        self.up = next((up for up in ups if up[-1] in "xyz"), None)
+
+    def find(self, names: Sequence[str]) -> int | None:
         """The column with the first of `names` that there is, ignoring case and punctuation."""
-        titles = [plain(title) for title in self.titles]
-        return next((titles.index(name) for name in names if name in titles), None)
-
-    @property
-    def time(self) -> int | None:
-        return self.find(TIME_NAMES)
-
-    @property
-    def frame(self) -> int | None:
-        return self.find((*FRAME_NAMES, "coords"))
-
-    @property
-    def marker(self) -> int | None:
-        """The column of names, in a table with a row for each marker and time."""
-        return self.find(_MARKER_NAMES) if list(self.markers) == [""] else None
-
-    @property
-    def drive(self) -> int | None:
-        return self.find(DRIVE_NAMES)
+        return next((self._plain_titles.index(name) for name in names if name in self._plain_titles), None)
 
 
-def positions_fit(head: Rows) -> float:
-    """1 or more for rows that hold coordinates, and higher the more of their cells are numbers."""
-    cells = sum(is_number(cell) or cell.lower() == "nan" for row in head for cell in row)
-    return (_header_row(head) is not None) + cells / (cells + 1000)
+class Columns:
+    """The rows below `header`, less the empty ones unless `keep_empty`. The columns in `text` hold names."""
 
-
-def read_header(head: Rows) -> Columns:
-    """Find the header below any title rows, and pair its x, y and z columns."""
-    row = _header_row(head)
-    if row is None:
-        raise InputError(
-            f"No header row names x and y columns; the first row starts with {', '.join(head[0][:6])[:80]!r}. Use "
-            "the columns time_s, a_x, a_y, b_x, b_y, ..., or time_s, marker, x, y with a row for each marker."
-        )
-    columns = header_columns(head, row)
-    found = _coordinates(columns.titles)
-    bare = [(column, axis) for column, (name, axis) in found.items() if not name]
-    if bare:
-        # Tracker adds such columns as vx and pixelx, which are not markers.
-        names = _names_above(head[:row], [column for column, axis in bare if axis == "x"], columns)
-        columns.named_above = bool(names)
-        bare += [
-            (column, "likelihood")
-            for column, title in enumerate(columns.titles)
-            if plain(title) == "likelihood"
-        ]
-        found, count = {}, 0
-        repeated = sum(axis == "x" for _, axis in bare) > 1
-        for column, axis in sorted(bare):
-            count += axis == min(bare)[1]
-            found[column] = (
-                names[count - 1] if 0 < count <= len(names) else f"m{count}" if repeated else "",
-                axis,
+    def __init__(
+        self, table: Table, header: Header, text: Sequence[int] = (), keep_empty: bool = False
+    ) -> None:
+        cells = table.body(header.first_row, text)
+        filled = cells.filled
+        if cells.separator == "," and (long := filled[:, len(header.titles) :].any(axis=1)).any():
+            raise InputError(
+                f"Row {cells.rows[long][0]} has more cells than the header's {len(header.titles)}. "
+                "Look for a decimal comma in it."
             )
-    for column, (name, axis) in found.items():
-        if columns.markers.setdefault(name, {}).setdefault(axis, column) != column:
-            raise InputError(f"Two columns hold the {axis} of {name or 'the marker'}. Rename or remove one.")
-    axes = {axis for marker in columns.markers.values() for axis in marker} | {"x", "y"}
-    if lacking := [
-        f"{axis} of {name}" for name, marker in columns.markers.items() for axis in sorted(axes - set(marker))
-    ]:
-        raise InputError(
-            f"There is no column for the {', '.join(lacking[:10])}. Add it, or remove the marker."
-        )
-    return columns
+        if not filled.any():
+            raise InputError("It has a header and no rows.")
+        self.header, self.cells = header, cells.only(~cells.empty | keep_empty)
+
+    def values(self, *columns: int) -> np.ndarray:
+        """(rows, columns) numbers, with NaN where one is missing."""
+        return np.array(
+            [self.cells.values(at, self.header.titles[at], self.header.units[at]) for at in columns]
+        ).T
+
+    def seconds(self, column: int) -> np.ndarray:
+        """A column of times: numbers in the header's unit, h:mm:ss, or ISO dates."""
+        if (clock_s := self.cells.clock_s(column)) is not None:
+            return self.complete(column, clock_s)
+        unit = self.header.units[column] or "s"
+        if unit not in SECONDS:
+            raise InputError(f"The times are in {unit!r}, and must be in one of {', '.join(SECONDS)}.")
+        times = self.complete(column)
+        # Seconds since 1970 have ten digits, so thirteen are milliseconds.
+        return times * (1e-3 if unit == "s" and times[0] > 1e11 else SECONDS[unit])
+
+    def complete(self, column: int, values: np.ndarray | None = None) -> np.ndarray:
+        """A column's numbers, or the `values` that were read from it, of which none may be missing."""
+        values = self.values(column)[:, 0] if values is None else values
+        if (rows := self.cells.rows[np.isnan(values)]).size:
+            title = self.header.titles[column]
+            raise InputError(f"Row {rows[0]} has no readable {title}. Give it one, or remove the row.")
+        return values
 
 
-def header_columns(head: Rows, row: int) -> Columns:
-    """The titles in `row`, and their units, from the titles themselves or from a row of units below."""
-    below = head[row + 1] if row + 1 < len(head) else []
-    below = [cell.strip("()[]") for cell in below]
-    has_units = any(cell.lower() in MILLIMETRES | SECONDS for cell in below) and not any(
-        map(is_number, below)
-    )
-    columns = Columns(row + 1 + has_units, [], [])
-    for at, cell in enumerate(head[row]):
-        title, unit, direction = _parts(cell)
-        columns.titles.append(title)
-        columns.units.append(unit or (below[at].lower() if has_units and at < len(below) else ""))
-        if direction and title[-1:].lower() in "xyz":
-            columns.up = ("-" if direction == "down" else "") + title[-1:].lower()
-    return columns
+def title_parts(cell: str) -> tuple[str, str, str]:
+    """A header cell's title, unit, and "up" or "down" if it says so."""
+    title, unit = split_unit(unquoted(cell.removeprefix("# ")))
+    if not (match := _SUFFIXES.fullmatch(title[:300])):
+        return title, unit.lower(), ""
+    if unit and match[2]:
+        return title[: match.end(2)], unit.lower(), (match[3] or "").lower()
+    return match[1], (unit or match[2] or "").lower(), (match[3] or "").lower()
 
 
 def unquoted(name: str) -> str:
     """A name without the apostrophe that keeps a spreadsheet from running it."""
     return name[1:] if re.match(r"' *[=+@-]", name) else name
-
-
-def _parts(cell: str) -> tuple[str, str, str]:
-    """A header's title, unit, and "up" or "down" if it has one."""
-    title, unit = split_unit(unquoted(cell.removeprefix("# ")))
-    direction = ""
-    if match := _DIRECTION.fullmatch(title):
-        title, direction = match[1], match[2].lower()
-    if not unit and (match := _UNIT_SUFFIX.fullmatch(title)):
-        title, unit = match[1], match[2]
-    return title, unit.lower(), direction
-
-
-def _header_row(head: Rows) -> int | None:
-    for row, cells in enumerate(head):
-        axes = {axis for _, axis in _coordinates([_parts(cell)[0] for cell in cells]).values()}
-        below = [cell for later in head[row + 1 : row + 3] for cell in later]
-        if {"x", "y"} <= axes and (
-            not below or any(is_number(cell) or cell.lower() in MISSING for cell in below)
-        ):
-            return row
-    return None
-
-
-def _coordinates(titles: list[str]) -> dict[int, tuple[str, str]]:
-    """The marker and axis of each column such as a_x, aX, x1 or x. A word such as index is not one."""
-    readings = []
-    for pattern, name_group, axis_group in (_AXIS_LAST, 1, 3), (_AXIS_FIRST, 3, 1):
-        matches = {at: match for at, title in enumerate(titles) if (match := pattern.fullmatch(title[:300]))}
-        pairs = {at: (match[name_group], match[axis_group].lower()) for at, match in matches.items()}
-        present = set(pairs.values())
-        readings.append(
-            {
-                at: (name, axis)
-                for at, (name, axis) in pairs.items()
-                if matches[at][2] or name.isdigit() or {(name, "x"), (name, "y")} <= present
-            }
-        )
-    return max(readings, key=len)
-
-
-def _names_above(above: Rows, x_columns: list[int], columns: Columns) -> list[str]:
-    """Names in the rows over repeated x and y columns, as DeepLabCut and Tracker write them."""
-    if columns.find(_MARKER_NAMES) is not None:
-        return []
-    labelled = [row for row in above if row and row[0].lower() in ("individuals", "bodyparts")]
-    rows = labelled or [row for row in above if any(row)][-1:]
-    names = ["_".join(row[column] for row in rows if column < len(row)) for column in x_columns]
-    # A title or a note starts in the first column. A single marker's name does not.
-    return names if names and all(names) and (labelled or len(names) > 1 or not rows[0][0]) else []

@@ -9,7 +9,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.origami.io.raw import Found
+from kappafold.origami.io.raw import RawRecording
 
 TABLES = ("df_with_missing/table", "tracks/table")
 
@@ -21,7 +21,7 @@ class _PlainUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"its column names hold a {module}.{name}")
 
 
-def read_deeplabcut(table: h5py.Dataset, min_likelihood: float) -> Found:
+def read_deeplabcut(table: h5py.Dataset, min_likelihood: float) -> RawRecording:
     """Read one of `TABLES`."""
     try:
         labels = _PlainUnpickler(io.BytesIO(table.attrs["values_block_0_kind"])).load()
@@ -33,7 +33,7 @@ def read_deeplabcut(table: h5py.Dataset, min_likelihood: float) -> Found:
     names = list(dict.fromkeys(name for name, _ in columns))
     axes = "xyz" if (names[0], "z") in columns else "xy"
     positions = values[:, np.array([[columns[name, axis] for axis in axes] for name in names])]
-    found = Found("DeepLabCut", positions, names, frames=table["index"].astype(float))
+    raw = RawRecording("DeepLabCut", positions, names, frames=table["index"].astype(float))
     if (names[0], "likelihood") in columns:
-        found.drop_unlikely(values[:, [columns[name, "likelihood"] for name in names]], min_likelihood)
-    return found
+        raw.drop_unlikely(values[:, [columns[name, "likelihood"] for name in names]], min_likelihood)
+    return raw

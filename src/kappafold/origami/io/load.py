@@ -1,6 +1,5 @@
 """One way in for every file of marker positions."""
 
-import logging
 from pathlib import Path
 
 import h5py
@@ -11,26 +10,12 @@ from kappafold._core.files import PathLike
 from kappafold._core.stored import open_stored, stored_kind
 from kappafold.origami.io.deeplabcut import TABLES, read_deeplabcut
 from kappafold.origami.io.openprc import read_openprc
-from kappafold.origami.io.raw import MILLIMETRES, Found, Options
+from kappafold.origami.io.raw import MILLIMETRES, Options, RawRecording, naming_file
 from kappafold.origami.recording import Recording
 from kappafold.origami.recording_files import KIND, VERSION, read_group
+from kappafold.origami.summary import log_notes
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mts",
-    ".m2ts",
-    ".ts",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".3gp",
-    ".h264",
-)
+VIDEO_SUFFIXES = ".mp4 .mov .m4v .avi .mkv .webm .mts .m2ts .ts .mpg .mpeg .wmv .3gp .h264".split()  # noqa: SIM905
 
 # What h5py and json raise for a file whose structure is damaged.
 _DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError, IndexError, OverflowError)
@@ -72,16 +57,11 @@ def load(
     if is_video(path):
         raise InputError(f"{path} is a video. Track it with `kappafold origami track` (origami.track).")
     options = Options(fps, unit and unit.lower(), up, variable, camera, drive, min_likelihood)
-    try:
-        with np.errstate(over="ignore", invalid="ignore"):
-            found = _read(path, options)
-            if isinstance(found, Recording):
-                return found
-            recording = found.recording(path, options)
-    except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error.__cause__
-    for note in found.notes:
-        logging.getLogger("kappafold").warning("%s: %s", path, note)
+    with naming_file(path), np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(raw := _read(path, options), Recording):
+            return raw
+        recording = raw.recording(path, options)
+    log_notes(recording, path)
     return recording
 
 
@@ -90,7 +70,7 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def _read(path: Path, options: Options) -> Found | Recording:
+def _read(path: Path, options: Options) -> RawRecording | Recording:
     """Each reader is imported when it is needed, since pandas and scipy take longer to load than most files."""
     if path.suffix.lower() == ".mat":
         from kappafold.origami.io.matlab import read_matlab
@@ -112,7 +92,13 @@ def _read(path: Path, options: Options) -> Found | Recording:
             raise
         except _DAMAGE as error:
             raise InputError(f"It is damaged, cut short or not an HDF5 file: {error}") from error
+    from kappafold._core.table_reader import read_table
+    from kappafold.origami.io.coordinates import find_header
     from kappafold.origami.io.kinovea import is_kinovea, read_kinovea
     from kappafold.origami.io.positions_table import read_positions
 
-    return read_kinovea(path) if is_kinovea(path) else read_positions(path, options)
+    return (
+        read_kinovea(path)
+        if is_kinovea(path)
+        else read_positions(read_table(path, find_header, options.variable), options)
+    )

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from kappafold._core.errors import InputError
-from kappafold.origami.io.cells import MISSING, Rows, is_number, numbers, read_table, split_unit, tidy
+from kappafold._core.table_reader import read_table
+from kappafold._core.table_reader.cells import MISSING, Cells, Rows, is_number, split_unit
 from kappafold.origami.io.paths import Locator
 
 MAX_ROWS = 100_000
@@ -71,20 +71,16 @@ class Faults:
 
 def read_rows(path: Path) -> tuple[list[Row], dict[str, list]]:
     """The rows of a sheet, and its labels by column. Raises with all the faults that the sheet itself shows."""
-    faults = Faults(path)
-    cells, separator = _cells(path, faults)
-    labels = {
-        name: _label(name, cells[name], separator, faults)
-        for name in cells
-        if name not in ("file", "shaker_log")
-    }
-    locator, rows = Locator(path.parent), []
-    seen: dict[tuple, int] = {}
-    for at, (number, name) in enumerate(cells["file"].items()):
+    faults, locator = Faults(path), Locator(path.parent)
+    cells, columns = _read_cells(path, faults)
+    names = cells.columns[columns.pop("file")]
+    logs = cells.columns[columns.pop("shaker_log")] if "shaker_log" in columns else [""] * len(names)
+    labels = {name: _label(name, cells, column, faults) for name, column in columns.items()}
+    rows, firsts = [], dict[tuple, int]()
+    for at, (number, name, log) in enumerate(zip(cells.rows.tolist(), names, logs, strict=True)):
         start_s, end_s, offset_s, fps = (
             None if key not in labels or np.isnan(labels[key][at]) else labels[key][at] for key in _SETTINGS
         )
-        log = cells["shaker_log"][number] if "shaker_log" in cells else ""
         if not name:
             faults.add(number, "It names no file. Fill in the file, or remove the row.")
             continue
@@ -97,14 +93,12 @@ def read_rows(path: Path) -> tuple[list[Row], dict[str, list]]:
         )
         if (start_s or 0) < 0 or (end_s is not None and end_s <= (start_s or 0)):
             faults.add(
-                number, f"start_s is {start_s or 0:g} and end_s is {end_s}. They must rise from 0 or later."
+                number, f"start_s is {start_s or 0:g} and end_s {end_s}. They must rise from 0 or later."
             )
         if fps is not None and fps <= 0:
             faults.add(number, f"fps is {fps:g}, and must be above 0.")
-        if (first := seen.setdefault((row.file, start_s or 0, end_s), number)) != number:
-            faults.add(
-                number, f"It repeats {name} from row {first}. Remove one, or give each its start_s and end_s."
-            )
+        if (first := firsts.setdefault((row.file, start_s or 0, end_s), number)) != number:
+            faults.add(number, f"It repeats {name} from row {first}. Remove one, or set start_s and end_s.")
         rows.append(row)
     faults.raise_any()
     # Rows of one file belong to one run however each spells it, which keeps them on one side of a split.
@@ -113,34 +107,30 @@ def read_rows(path: Path) -> tuple[list[Row], dict[str, list]]:
     return rows, {"file": [spelling[row.file] for row in rows], **kept}
 
 
-def _cells(path: Path, faults: Faults) -> tuple[pd.DataFrame, str]:
-    """The filled rows below the header as tidy text, under the columns' names, and the separator."""
-    table = read_table(path, _fit)
-    if (header := _header_row(table.head)) is None:
+def _read_cells(path: Path, faults: Faults) -> tuple[Cells, dict[str, int]]:
+    """The rows that are neither empty nor comments, as text, and each name's column."""
+    table = read_table(path, _find_header)
+    if table.header is None:
         raise InputError(
             f"{path} has no column called file; its first row starts with {', '.join(table.head[0][:6])[:80]!r}. "
             "A campaign sheet has a file column, and a column for each label, such as mass_g."
         )
-    titles = table.head[header]
-    body = table.body(header + 1, tuple(range(max(map(len, table.head)) + 1)))
-    if len(body) > MAX_ROWS and (len(body := body.dropna(how="all")) > MAX_ROWS):
-        raise InputError(f"{path} has {len(body):,} rows, and the limit is {MAX_ROWS:,}.")
-    body = body.astype(object).map(tidy)
-    body = body[(body != "").any(axis=1)]
-    body = body[~(body[0].str.startswith("#") & (body.iloc[:, 1:] == "").all(axis=1))] if len(body) else body
-    if not len(body):
-        raise InputError(f"{path} has a header and no rows.")
-    if table.separator:
-        for number in body.index[(body.iloc[:, len(titles) :] != "").any(axis=1)]:
-            faults.add(
-                number, f"It has more cells than the header's {len(titles)}. Look for a decimal comma."
-            )
+    titles = table.head[table.header]
+    cells = table.body(table.header + 1, range(len(titles)))
+    comment = np.array([cell.startswith("#") for cell in cells.columns[0]], bool)
+    cells = cells.only(cells.filled.sum(axis=1) > comment)
+    if not 0 < len(cells.rows) <= MAX_ROWS:
+        raise InputError(
+            f"{path} has {len(cells.rows):,} rows below its header, and needs 1 to {MAX_ROWS:,}."
+        )
+    for number in cells.rows[cells.filled[:, len(titles) :].any(axis=1) & bool(cells.separator)]:
+        faults.add(number, f"It has more cells than the header's {len(titles)}. Look for a decimal comma.")
     names = _names(titles)
     if repeated := [name for name, uses in Counter(names.values()).items() if uses > 1]:
         raise InputError(
             f"{path} has more than one column called {', '.join(repeated)}. Rename or remove one."
         )
-    return body[list(names)].rename(columns=names), table.separator
+    return cells, {name: column for column, name in names.items()}
 
 
 def _names(titles: list[str]) -> dict[int, str]:
@@ -156,33 +146,21 @@ def _names(titles: list[str]) -> dict[int, str]:
     return names
 
 
-def _header_row(head: Rows) -> int | None:
+def _find_header(head: Rows) -> int | None:
     """The widest row with a file column. A title such as "Video" has no columns beside it."""
-    widths = {
-        row: sum(map(bool, cells)) for row, cells in enumerate(head) if "file" in _names(cells).values()
-    }
-    return max(widths, key=widths.__getitem__, default=None)
+    rows = [row for row, cells in enumerate(head) if "file" in _names(cells).values()]
+    return max(rows, key=lambda row: sum(map(bool, head[row])), default=None)
 
 
-def _fit(head: Rows) -> float:
-    header = _header_row(head)
-    return (
-        0
-        if header is None
-        else 1 + sum(len(row) == len(head[header]) for row in head[header:]) * (len(head[header]) > 1)
-    )
-
-
-def _label(name: str, cells: pd.Series, separator: str, faults: Faults) -> list:
+def _label(name: str, cells: Cells, column: int, faults: Faults) -> list:
     """Numbers if the column has a unit or mostly holds numbers. Otherwise text, in one letter case for each."""
-    unit = name.rpartition("_")[2] if "_" in name and name.rpartition("_")[2] in _UNITS else ""
-    bare = cells.str.replace(rf"(?i)(?<=\d) *{unit}$", "", regex=True) if unit else cells
-    given = [cell for cell in bare if cell.lower() not in MISSING]
+    unit = next((unit for unit in _UNITS if name.endswith(f"_{unit}")), "")
+    values, wrong = cells.numbers(column, unit)
+    texts = cells.columns[column]
+    given = [cell for cell in texts if cell.lower() not in MISSING]
     if unit or name in _SETTINGS or sum(map(is_number, given)) > len(given) / 2:
-        values, wrong = numbers(bare, separator)
-        wrong |= dict.fromkeys(cells.index[np.isinf(values)], "an infinite number")
         for row, fault in wrong.items():
             faults.add(row, f"{name} holds {fault}.")
         return values.tolist()
-    spelling = {cell.casefold(): cell for cell, _ in reversed(Counter(cells).most_common())}
-    return ["" if cell.lower() in MISSING - {"none"} else spelling[cell.casefold()] for cell in cells]
+    spelling = {cell.casefold(): cell for cell, _ in reversed(Counter(texts).most_common())}
+    return ["" if cell.lower() in MISSING - {"none"} else spelling[cell.casefold()] for cell in texts]

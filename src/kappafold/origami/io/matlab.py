@@ -1,6 +1,5 @@
 """MATLAB files of version 5 to 7.3: plain arrays, and DLTdv's projects."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,16 @@ from scipy import sparse
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Found, Options, plain
+from kappafold._core.process import no_warnings
+from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Options, RawRecording, plain
 
 _RATE_NAMES = ("fps", "framerate", "samplerate", "samplingrate", "fs")
 
 
-def read_matlab(path: Path, options: Options) -> Found:
+def read_matlab(path: Path, options: Options) -> RawRecording:
     """Read the positions, and the times, frame rate and drive that lie beside them."""
     require_memory(4 * path.stat().st_size, f"Reading {path}", "Save the positions in a file of their own.")
-    with warnings.catch_warnings(action="ignore"):
+    with no_warnings:
         try:
             arrays = dict(_arrays(read_mat(path), ""))
         except Exception as error:  # A damaged file fails anywhere in scipy's or h5py's parsers.
@@ -28,20 +28,20 @@ def read_matlab(path: Path, options: Options) -> Found:
         return _dltdv_project(arrays)
     name, positions = _positions(arrays, options.variable)
     beside = _beside(arrays, name)
-    found = Found("MATLAB", positions)
+    raw = RawRecording("MATLAB", positions)
     if time := _named(beside, TIME_NAMES, len(positions)):
-        found.time_s = arrays[time]
+        raw.time_s = arrays[time]
     if frames := _named(beside, FRAME_NAMES, len(positions)):
-        found.frames = arrays[frames]
+        raw.frames = arrays[frames]
     if rate := _named(beside, _RATE_NAMES, None):
-        found.fps = float(arrays[rate])
-    found.drive_name = _named(beside, DRIVE_NAMES, len(positions))
+        raw.fps = float(arrays[rate])
+    raw.drive_name = _named(beside, DRIVE_NAMES, len(positions))
     if options.drive is not None:
         signals = {key: array for key, array in arrays.items() if array.shape[:1] == (len(positions),)}
-        found.drive_name = _chosen(signals, options.drive, "--drive (drive=)")
-    if found.drive_name:
-        found.drive = arrays[found.drive_name].reshape(len(positions), -1)[:, 0]
-    return found
+        raw.drive_name = _chosen(signals, options.drive, "--drive (drive=)")
+    if raw.drive_name:
+        raw.drive = arrays[raw.drive_name].reshape(len(positions), -1)[:, 0]
+    return raw
 
 
 def _arrays(value: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -126,14 +126,14 @@ def _listed(arrays: dict[str, np.ndarray]) -> str:
     return ", ".join(shown[:30]) or "no numbers"
 
 
-def _dltdv_project(arrays: dict[str, np.ndarray]) -> Found:
+def _dltdv_project(arrays: dict[str, np.ndarray]) -> RawRecording:
     """DLTdv8 keeps x and y for each camera of each point in a sparse table, with 0 where nothing was marked."""
     table, cameras = arrays["udExport.data.xypts"], int(np.ravel(arrays.get("udExport.data.nvid", 1))[0])
     if table.ndim != 2 or cameras < 1 or table.shape[1] % (2 * cameras):
         raise InputError(f"Its xypts has shape {table.shape}, which does not suit {cameras} cameras.")
     positions = np.where(table == 0, np.nan, table).reshape(len(table), -1, 2)
     names = [f"pt{at // cameras + 1}_cam{at % cameras + 1}" for at in range(positions.shape[1])]
-    found = Found("DLTdv", positions, names, unit="px", up="-y")
+    raw = RawRecording("DLTdv", positions, names, unit="px", up="-y")
     if (rates := arrays.get("udExport.data.movFrameRates")) is not None:
-        found.fps = float(rates.flat[0])
-    return found
+        raw.fps = float(rates.flat[0])
+    return raw

@@ -6,11 +6,11 @@ import h5py
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.io.raw import Found, Options
+from kappafold.origami.io.raw import Options, RawRecording
 from kappafold.origami.recording_files import read_array
 
 
-def read_openprc(file: h5py.File, options: Options) -> Found:
+def read_openprc(file: h5py.File, options: Options) -> RawRecording:
     """Read an experiment or a tracker's file. Markers are named by their node's number."""
     if "time_series/nodes/positions" in file:
         positions, time_s = (
@@ -26,20 +26,20 @@ def read_openprc(file: h5py.File, options: Options) -> Found:
     if positions.ndim != 3:
         raise InputError(f"Its positions have shape {positions.shape}, and must be frames x nodes x 3.")
     names = json.loads(file["marker_names"][()]) if "marker_names" in file else range(positions.shape[1])
-    found = Found("OpenPRC", positions, list(map(str, names)), time_s.ravel())
-    found.unit, found.up = file.attrs.get("length_unit"), file.attrs.get("up")
+    raw = RawRecording("OpenPRC", positions, list(map(str, names)), time_s.ravel())
+    raw.unit, raw.up = file.attrs.get("length_unit"), file.attrs.get("up")
     filmed = "trajectories" in file or "source_video" in file.attrs
     if file.attrs.get("axes") == 2 or (filmed and not np.nan_to_num(positions[:, :, 2:]).any()):
-        found.positions = positions[:, :, :2]
+        raw.positions = positions[:, :, :2]
     signals = file.get("time_series/actuation_signals", {})
     if options.drive is not None and options.drive not in signals:
         raise InputError(
             f"It has no actuation signal {options.drive}. It has: {', '.join(signals) or 'none'}."
         )
     if len(signals):
-        found.drive_name = options.drive or next(iter(signals))
-        signal = read_array(signals[found.drive_name])
+        raw.drive_name = options.drive or next(iter(signals))
+        signal = read_array(signals[raw.drive_name])
         signal = signal.reshape(len(signal), -1)
         # A simulated actuator has a column for each axis, of which one moves.
-        found.drive = signal[:, np.nan_to_num(signal - signal[0]).var(axis=0).argmax()]
-    return found
+        raw.drive = signal[:, np.nan_to_num(signal - signal[0]).var(axis=0).argmax()]
+    return raw

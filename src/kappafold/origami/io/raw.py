@@ -1,13 +1,15 @@
-"""What a reader found in another program's file, and how it becomes a recording."""
+"""What another program's file holds, and how that becomes a recording."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
 from kappafold._core.memory import require_memory
 from kappafold.origami.recording import Recording
 
@@ -37,12 +39,12 @@ class Options:
 
 
 @dataclass
-class Found:
+class RawRecording:
     """A file's content. Whatever the file does not say is None."""
 
     format: str
     positions: np.ndarray
-    markers: Sequence[str] | None = None
+    markers: list[str] | None = None
     time_s: np.ndarray | None = None
     frames: np.ndarray | None = None
     fps: float | None = None
@@ -69,13 +71,9 @@ class Found:
         scale = MILLIMETRES[options.unit or self.unit or "px"]
         positions, markers = self._of_camera(options.camera)
         time_s = self._times(options.fps)
-        step: dict[str, object] = {
-            "step": "load",
-            "file": str(path),
-            "format": self.format,
-            "drive": self.drive_name,
-        }
-        step |= {"fps": options.fps, "unit": options.unit or self.unit, "notes": self.notes}
+        step: dict[str, object] = {"step": "load", "file": str(path), "format": self.format}
+        step |= {"drive": self.drive_name, "unit": options.unit or self.unit, "notes": self.notes}
+        step["settings"] = {"fps": options.fps} if options.fps else {}
         if len(time_s) and time_s[0] > DATE_S:
             step["clock_start_s"], time_s = float(time_s[0]), time_s - time_s[0]
         unit = "px" if scale is None else "mm"
@@ -93,7 +91,7 @@ class Found:
             return (self.frames - self.frames[0]) / rate
         return np.arange(len(self.positions)) / rate
 
-    def _of_camera(self, camera: int | None) -> tuple[np.ndarray, Sequence[str] | None]:
+    def _of_camera(self, camera: int | None) -> tuple[np.ndarray, list[str] | None]:
         if camera is None:
             return self.positions, self.markers
         views = [
@@ -108,6 +106,17 @@ class Found:
                 + (f"Its cameras are {cameras}." if views else "Leave out --camera.")
             )
         return self.positions[:, list(kept)], list(kept.values())
+
+
+@contextmanager
+def naming_file(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any input error of the block that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if str(path) not in str(error):
+            error.args = (f"{path}: {error}",)
+        raise
 
 
 def plain(name: str) -> str:

@@ -13,18 +13,18 @@ from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.io.load import is_video, load
 from kappafold.origami.io.manifest import Faults, Row, read_rows
-from kappafold.origami.io.read_run import Preparation, Scale
 from kappafold.origami.io.shaker_log import read_log, with_drive
-from kappafold.origami.io.track_cache import tracked_videos
+from kappafold.origami.io.track_cache import Job, tracked_videos
+from kappafold.origami.preparation import Preparation, Scale
 from kappafold.origami.processing import pose
 from kappafold.origami.recording import Recording
+from kappafold.origami.summary import log_notes
 from kappafold.origami.video.colour import Colour
-from kappafold.origami.video.track import Crop, Search, log_notes, named_like
+from kappafold.origami.video.search import Crop, Search
+from kappafold.origami.video.track import named_like
 
 # A wrong option fails every video, and there is no point in tracking hundreds to say so.
 _FIRST_FAILURES = 8
-
-_Key = tuple[Path, float | None]
 
 
 def read_sheet(
@@ -56,98 +56,67 @@ def read_sheet(
         cache: The folder that keeps the tracks; by default `kappafold-tracks` beside the sheet.
         scheduler: A Dask scheduler's address or client. The videos are sent to its workers.
     """
-    path = Path(path)
-    search, preparation = (
-        Search.checked(markers, colour, fps, crop),
-        Preparation.checked(scale, reference, max_gap_s),
-    )
+    path, preparation = Path(path), Preparation(markers, colour, fps, crop, scale, reference, max_gap_s)
     rows, labels = read_rows(path)
-    rows = [replace(row, fps=row.fps or search.fps) for row in rows]
-    faults = Faults(path)
-    firsts: dict[_Key, Row] = {}
-    for row in rows:
-        firsts.setdefault((row.file, row.fps), row)
-    logs = lru_cache(8)(read_log)
-    whole: dict[_Key, Recording] = {}
+    search, faults, logs = Search(**preparation.search), Faults(path), lru_cache(8)(read_log)
+    jobs = [(row.file, replace(search, fps=row.fps or fps)) for row in rows]
+    firsts: dict[Job, Row] = {}
+    for job, row in zip(jobs, rows, strict=True):
+        firsts.setdefault(job, row)
     # Whatever is quick to check comes before the tracking.
-    for log, row in {row.shaker_log: row for row in reversed(rows) if row.shaker_log}.items():
+    for row in {row.shaker_log: row for row in reversed(rows) if row.shaker_log}.values():
         with faults.noting(row.number):
-            logs(log)
-    for done, (key, row) in enumerate(firsts.items()):
+            logs(row.shaker_log)
+    whole: dict[Job, Recording] = {}
+    for done, (job, row) in enumerate(firsts.items()):
         if not is_video(row.file):
             progress("Reading", done / len(firsts))
             with faults.noting(row.number):
-                whole[key] = load(row.file, fps=row.fps)
+                whole[job] = load(row.file, fps=row.fps or fps)
     faults.raise_any()
-    videos = {key: row for key, row in firsts.items() if key not in whole}
+    videos = {job: row.name for job, row in firsts.items() if job not in whole}
     folder = path.parent / "kappafold-tracks" if cache is None else Path(cache)
-    whole |= _tracked(videos, search, faults, folder, workers, scheduler, progress)
-    whole = _alike({key: whole[key] for key in firsts if key in whole}, firsts, search, preparation, faults)
-    runs = []
-    for row in rows:
-        if run := whole.get((row.file, row.fps)):
-            with faults.noting(row.number):
-                run = _part(run, row)
-                if row.shaker_log:
-                    run = with_drive(run, logs(row.shaker_log), row.log_offset_s or 0.0, row.shaker_log.name)
-                runs.append(run)
-    faults.raise_any()
-    return Campaign(runs, labels, made_with={"sheet": str(path), **asdict(search), **asdict(preparation)})
-
-
-def _tracked(
-    videos: dict[_Key, Row],
-    search: Search,
-    faults: Faults,
-    folder: Path,
-    workers: int | None,
-    scheduler: Scheduler,
-    progress: Progress,
-) -> dict[_Key, Recording]:
-    rows = {(row.file, replace(search, fps=row.fps)): row for row in videos.values()}
-    names = {job: row.name for job, row in rows.items()}
-    tracked, failures = {}, 0
-    for job, outcome in tracked_videos(names, folder, workers, scheduler, progress):
+    for done, (job, outcome) in enumerate(tracked_videos(videos, folder, workers, scheduler, progress), 1):
         if isinstance(outcome, Recording):
-            log_notes(outcome)
-            tracked[job[0], job[1].fps] = outcome
+            log_notes(outcome, job[0])
+            whole[job] = outcome
             continue
-        failures += 1
-        stop = failures == _FIRST_FAILURES and not tracked
-        faults.add(rows[job].number, f"{outcome}{' The later videos were not tried.' * stop}")
+        stop = done == len(faults.found) + 1 == _FIRST_FAILURES
+        faults.add(firsts[job].number, f"{outcome}{' The later videos were not tried.' * stop}")
         if stop:
             break
-    return tracked
+    whole = _alike({job: whole[job] for job in firsts if job in whole}, firsts, preparation, faults)
+    runs = []
+    for job, row in zip(jobs, rows, strict=True):
+        if job in whole:
+            with faults.noting(row.number):
+                run, log = _part(whole[job], row), row.shaker_log
+                runs.append(with_drive(run, logs(log), row.log_offset_s or 0.0, log.name) if log else run)
+    faults.raise_any()
+    return Campaign(runs, labels, made_with={"sheet": str(path), **asdict(preparation)})
 
 
 def _alike(
-    whole: dict[_Key, Recording],
-    rows: dict[_Key, Row],
-    search: Search,
-    preparation: Preparation,
-    faults: Faults,
-) -> dict[_Key, Recording]:
+    whole: dict[Job, Recording], rows: dict[Job, Row], preparation: Preparation, faults: Faults
+) -> dict[Job, Recording]:
     """The recordings, in the names, frame and unit of the first that has the usual number of markers."""
     if not whole:
         return {}
-    usual = Counter(len(run.markers) for run in whole.values()).most_common(1)[0][0]
-    first_key, first = next((key, run) for key, run in whole.items() if len(run.markers) == usual)
-    try:
-        model = preparation.apply(first, None)
-    except InputError as error:
-        faults.add(rows[first_key].number, error)
-        return {}
-    layout, alike = pose(first), {}
-    for key, run in whole.items():
-        with faults.noting(rows[key].number):
-            named = named_like(run, layout) if is_video(key[0]) and run is not first else run
-            ready = preparation.apply(named, layout, **asdict(search) | {"markers": usual})
-            if (ready.unit, ready.up) != (model.unit, model.up):
-                raise InputError(
-                    f"{rows[key].name} is in {ready.unit} with {ready.up} up, and the first run is in "
-                    f"{model.unit} with {model.up} up. Export all runs alike."
-                )
-            alike[key] = ready
+    counts = Counter(len(run.markers) for run in whole.values())
+    first = max(whole, key=lambda job: counts[len(whole[job].markers)])
+    alike, layout = {}, pose(whole[first])
+    with faults.noting(rows[first].number):
+        model = preparation.apply(whole[first])
+        for job, run in whole.items():
+            with faults.noting(rows[job].number):
+                named = named_like(run, layout, job[0]) if is_video(job[0]) and job != first else run
+                ready = preparation.apply(named, layout)
+                if (ready.unit, ready.up) != (model.unit, model.up):
+                    raise InputError(
+                        f"{rows[job].name} is in {ready.unit} with {ready.up} up, and the first run is in "
+                        f"{model.unit} with {model.up} up. Export all runs alike."
+                    )
+                alike[job] = ready
     return alike
 
 

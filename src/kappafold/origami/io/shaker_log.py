@@ -5,34 +5,32 @@ from pathlib import Path
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.io.cells import Rows, read_table
-from kappafold.origami.io.columns import header_columns
-from kappafold.origami.io.positions_table import rows_of, seconds, values
-from kappafold.origami.io.raw import DATE_S
+from kappafold._core.table_reader import read_table
+from kappafold._core.table_reader.cells import Rows
+from kappafold.origami.io.columns import Columns, Header, title_parts
+from kappafold.origami.io.raw import DATE_S, TIME_NAMES, naming_file, plain
 from kappafold.origami.recording import Recording
 
 
 def read_log(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The times in seconds and the signal. A log with dates or times of day starts at 0."""
-    table = read_table(path, lambda head: _header_row(head) is not None)
-    if (row := _header_row(table.head)) is None:
+    table = read_table(path, _find_header)
+    if table.header is None:
         raise InputError(f"{path} needs a column called time_s, and one with the drive signal.")
-    columns = header_columns(table.head, row)
-    assert columns.time is not None
-    others = [at for at, title in enumerate(columns.titles) if title and at != columns.time]
-    if columns.drive is None and len(others) > 1:
-        titles = ", ".join(columns.titles[at] for at in others)
+    header = Header(table.head, table.header)
+    assert header.time is not None
+    others = [at for at, title in enumerate(header.titles) if title and at != header.time]
+    if header.drive is None and len(others) != 1:
+        titles = ", ".join(header.titles[at] for at in others) or "(none)"
         raise InputError(f"{path} has the signals {titles}. Rename the one that drives the sheet to drive.")
-    try:
-        body = rows_of(table, columns)
-        time_s = seconds(table, columns, body, columns.time)
-        signal = values(table, columns, body, others[0] if columns.drive is None else columns.drive)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    if (back := np.flatnonzero(np.diff(time_s) < 0)).size:
-        raise InputError(f"{path}: the time goes back in row {body.index[back[0] + 1]}. It must rise.")
-    on_the_clock = time_s[0] > DATE_S or ":" in str(body[columns.time].iloc[0])
-    return time_s - time_s[0] * on_the_clock, signal
+    with naming_file(path):
+        columns = Columns(table, header)
+        time_s = columns.seconds(header.time)
+        signal = columns.values(others[0] if header.drive is None else header.drive)
+        if (back := columns.cells.rows[1:][np.diff(time_s) < 0]).size:
+            raise InputError(f"The time goes back in row {back[0]}. It must rise.")
+    on_the_clock = time_s[0] > DATE_S or ":" in str(columns.cells.columns[header.time][0])
+    return time_s - time_s[0] * on_the_clock, signal[:, 0]
 
 
 def with_drive(
@@ -49,8 +47,9 @@ def with_drive(
     return recording.processed({"step": "shaker_log", "file": name, "offset_s": offset_s}, drive=drive)
 
 
-def _header_row(head: Rows) -> int | None:
-    rows = (row for row, cells in enumerate(head) if sum(map(bool, cells)) > 1)
-    timed = [row for row in rows if header_columns(head, row).time is not None]
-    # A line such as "Time, 14:03" may stand above the header.
-    return timed[-1] if timed else None
+def _find_header(head: Rows) -> int | None:
+    """The last row with a time among its titles, since a line such as "Time, 14:03" may stand above it."""
+    titles = ([plain(title_parts(cell)[0]) for cell in cells if cell] for cells in head)
+    return max(
+        (row for row, own in enumerate(titles) if len(own) > 1 and {*own} & {*TIME_NAMES}), default=None
+    )

@@ -17,7 +17,7 @@ MAX_SIDE_PX = 16384
 
 
 @dataclass(frozen=True)
-class Source:
+class VideoFile:
     """A video on this machine's disk, or its content, which is how it travels to a cluster's worker."""
 
     path: Path
@@ -178,7 +178,7 @@ class Video:
 
 
 @contextmanager
-def open_video(source: Source) -> Iterator[Video]:
+def open_video(source: VideoFile) -> Iterator[Video]:
     """Open a video for one pass over its frames."""
     path = source.path
     if source.content is None and not path.is_file():

@@ -2,6 +2,7 @@
 
 from array import array
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import numpy as np
@@ -11,8 +12,7 @@ from kappafold._core.progress import Progress
 from kappafold.origami.video import blobs
 from kappafold.origami.video.colour import Colour, to_yuv
 from kappafold.origami.video.decode import Video, View
-
-MAX_MARKERS = 2000
+from kappafold.origami.video.search import MAX_MARKERS, Search
 
 # The least contrast of a marker, in 8-bit levels of chroma and of luma.
 _FAINTEST_HUE, _FAINTEST_SHADE = 8, 24
@@ -63,11 +63,9 @@ def usual(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return ranked[(rows >= 0).sum(axis=0) // 2, np.arange(rows.shape[1])]
 
 
-def detect(
-    video: Video, colour: Colour, crop: tuple[int, ...] | None, markers: int | None, progress: Progress
-) -> Sightings:
-    """The blobs of `colour` inside `crop`, in the coordinates that a player shows. `markers` is a hint."""
-    finder = _Finder(video.view, colour, crop)
+def detect(video: Video, search: Search, progress: Progress) -> Sightings:
+    """The blobs of the markers' colour inside the crop, in the coordinates that a player shows."""
+    finder, markers = _Finder(video.view, search.colour, search.crop), search.markers
     table, counts = array("f"), array("q")
     for frame in video:
         found = finder.blobs_in(frame)
@@ -90,7 +88,7 @@ def detect(
 class _Finder:
     """The settings and buffers for finding blobs in the frames of one video."""
 
-    def __init__(self, view: View, colour: Colour, crop: tuple[int, ...] | None) -> None:
+    def __init__(self, view: View, colour: Colour, crop: Any) -> None:
         self._size = view.stored_size
         self._left, self._top, right, bottom = _half_resolution_box(view, crop)
         self.origin = 2.0 * np.array([self._left, self._top])
@@ -124,7 +122,7 @@ class _Finder:
         return found
 
 
-def _half_resolution_box(view: View, crop: tuple[int, ...] | None) -> list[int]:
+def _half_resolution_box(view: View, crop: Any) -> list[int]:
     """Left, top, right and bottom of the search, in the stored chroma planes."""
     whole = np.array(view.stored_size) // 2
     if crop is None:

@@ -1,11 +1,11 @@
 """Where the camera of a rendered video stands."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.notices import notices
 from kappafold.origami.recording import Recording
 
 # The room around an unloaded sheet, as a share of its size: left and below, where it sags, then right and above.
@@ -33,13 +33,13 @@ def projected(recording: Recording, width: int, height: int, view_mm: Sequence[f
 def _default_view(recording: Recording, front: np.ndarray) -> np.ndarray:
     """The lower left and upper right corners. A readout takes its payload from the sag, so they must not follow it."""
     swept = np.array([np.nanmin(front, axis=(0, 1)), np.nanmax(front, axis=(0, 1))])
-    sheet = recording.history[0].get("sheet", {}) if recording.history else {}
+    sheet: dict = next((step["sheet"] for step in recording.history if "sheet" in step), {})
     if "bounds_mm" in sheet and recording.unit == "mm":
         unloaded = np.array(sheet["bounds_mm"])[:, [0, 2]]
         view = unloaded + _ROOM * np.ptp(unloaded, axis=0).max()
         if (view[0] < swept[0]).all() and (swept[1] < view[1]).all():
             return view
-        logging.getLogger("kappafold").warning(
+        notices.warning(
             "This run leaves the sheet's usual view, and is framed by itself. Give a campaign one --view-mm."
         )
     extent = np.ptp(swept, axis=0)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -13,7 +14,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path, check_writable
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
-from kappafold.origami.video.decode import Source, View, open_video
+from kappafold.origami.video.decode import VideoFile, View, open_video
 from kappafold.origami.video.encode import check_video_path, write_video
 
 _LONGEST_SIDE_PX = 1280
@@ -33,7 +34,7 @@ def overlay(
         raise InputError(
             "An overlay needs the recording as `track` returned it: in pixels, uncut and unmoved."
         )
-    source = Source(Path(video))
+    source = VideoFile(Path(video))
     if _is_picture(path):
         with atomic_path(path, force=force) as temporary:
             temporary.write_bytes(found_picture(source, recording.positions, names=recording.markers))
@@ -64,7 +65,7 @@ def check_overlay_path(video: PathLike, path: PathLike, *, force: bool) -> None:
 
 
 def found_picture(
-    source: Source, points: np.ndarray, crop: Sequence[int] | None = None, names: Sequence[str] | None = None
+    source: VideoFile, points: np.ndarray, crop: Any = None, names: Sequence[str] | None = None
 ) -> bytes:
     """A PNG of the first frame that shows the most of `points` (frames, tracks, 2), with each one marked."""
     index = int(np.isfinite(points[:, :, 0]).sum(axis=1).argmax())

@@ -1,10 +1,7 @@
 """Tracking: from a video of coloured markers to a recording."""
 
-import logging
 import tempfile
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from numbers import Integral
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +11,14 @@ from kappafold._core.files import PathLike
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.processing import Layout, pose
 from kappafold.origami.recording import Recording
-from kappafold.origami.video.colour import Colour, to_rgb
-from kappafold.origami.video.decode import Source, open_video
-from kappafold.origami.video.detect import MAX_MARKERS, detect
+from kappafold.origami.summary import log_notes
+from kappafold.origami.video.colour import Colour
+from kappafold.origami.video.decode import VideoFile, open_video
+from kappafold.origami.video.detect import detect
 from kappafold.origami.video.link import Tracks, link
 from kappafold.origami.video.naming import order_like, reading_order
 from kappafold.origami.video.overlay import found_picture
-
-Crop = str | Sequence[int] | None
-"""Left, top, width and height in pixels, as numbers or as "left,top,width,height"."""
+from kappafold.origami.video.search import MAX_MARKERS, Crop, Search
 
 
 class MarkerCountError(InputError):
@@ -34,30 +30,12 @@ class MarkerCountError(InputError):
 
     def saved(self, video: Path, folder: PathLike | None) -> "MarkerCountError":
         """This error, with its picture written to a new file in `folder` and named in the message."""
-        with tempfile.NamedTemporaryFile(
-            prefix=f"{video.stem}-found-", suffix=".png", dir=folder, delete=False
-        ) as file:
+        if folder is not None:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        prefix = f"{video.stem[:60]}-found-"
+        with tempfile.NamedTemporaryFile(prefix=prefix, suffix=".png", dir=folder, delete=False) as file:
             file.write(self.png)
         return MarkerCountError(f"{self} See what was found in {file.name}", self.png, Path(file.name))
-
-
-@dataclass(frozen=True)
-class Search:
-    """What to look for in a video. Equal searches of one video give equal tracks."""
-
-    markers: int | None
-    colour: tuple[int, ...]
-    fps: float | None
-    crop: tuple[int, ...] | None
-
-    @classmethod
-    def checked(cls, markers: int | None, colour: Colour, fps: float | None, crop: Crop) -> "Search":
-        """The search for options as a user gives them."""
-        if markers is not None and not (isinstance(markers, Integral) and 1 <= markers <= MAX_MARKERS):
-            raise InputError(f"markers is {markers!r}, and must be a whole number from 1 to {MAX_MARKERS}.")
-        if fps is not None and not 0 < fps < np.inf:
-            raise InputError(f"fps is {fps}, and must be above 0.")
-        return cls(markers and int(markers), to_rgb(colour), fps and float(fps), _checked_crop(crop))
 
 
 def track(
@@ -86,19 +64,19 @@ def track(
         picture_folder: Where a `MarkerCountError` puts its picture; by default, the temporary folder.
     """
     places = None if layout is None else _as_pictured(layout)
-    search = Search.checked(len(places) if places and markers is None else markers, colour, fps, crop)
+    search = Search(len(places) if places and markers is None else markers, colour, fps, crop)
     try:
-        recording = search_video(Source(Path(path)), search, progress)
+        recording = search_video(VideoFile(Path(path)), search, progress)
     except MarkerCountError as error:
         raise error.saved(Path(path), picture_folder) from None
-    log_notes(recording)
-    return recording if places is None else named_like(recording, places)
+    log_notes(recording, path)
+    return recording if places is None else named_like(recording, places, path)
 
 
-def search_video(source: Source, search: Search, progress: Progress = silent) -> Recording:
+def search_video(source: VideoFile, search: Search, progress: Progress = silent) -> Recording:
     """Track one video, without writing or logging anything: this also runs on a cluster's workers."""
     with open_video(source) as video:
-        sightings = detect(video, search.colour, search.crop, search.markers, progress)
+        sightings = detect(video, search, progress)
         time_s, notes = video.times(search.fps), video.damage()
     if np.median(sightings.counts) > 1.5 * MAX_MARKERS:
         raise InputError(
@@ -125,35 +103,26 @@ def search_video(source: Source, search: Search, progress: Progress = silent) ->
             f"In {tracks.doubtful.mean():.0%} of the frames, from {time_s[tracks.doubtful][0]:.2f} s, a marker is "
             "missing while another spot of its colour is in view. Check the names with --overlay."
         )
-    step = {
-        "step": "track",
-        "file": str(source.path),
-        **asdict(search),
-        "size": video.view.size,
-        "notes": notes,
-    }
-    return Recording(time_s, _in_order(tracks.points[:, ~strays]), unit="px", history=[step])
+    run = Recording(time_s, _in_order(tracks.points[:, ~strays]), unit="px")
+    step = {"step": "track", "file": str(source.path), "size": video.view.size, "notes": notes}
+    return run.processed(
+        step | {"settings": asdict(search) | {"markers": len(run.markers), "layout": pose(run)}}
+    )
 
 
-def log_notes(recording: Recording) -> None:
-    """Warn of what tracking left out."""
-    step = recording.history[0]
-    for note in step["notes"]:
-        logging.getLogger("kappafold").warning("%s: %s", step["file"], note)
-
-
-def named_like(recording: Recording, places: dict[str, list[float]]) -> Recording:
-    """A tracked recording with the names, and the order, of the markers at `places`."""
+def named_like(recording: Recording, places: dict[str, list[float]], video: PathLike) -> Recording:
+    """The recording of `video` with the names, and the order, of the markers at `places`."""
     points, layout = np.nanmean(recording.positions, axis=0), np.array(list(places.values()), dtype=float)
     comparable = layout.shape == points.shape and np.isfinite(layout).all()
     order = order_like(points, _motion(recording.positions), layout) if comparable else None
     if order is None:
         raise InputError(
-            f"The {len(points)} markers of {recording.history[0]['file']} don't lie as the {len(layout)} of the "
+            f"The {len(points)} markers of {video} don't lie as the {len(layout)} of the "
             "first run do, so they cannot get its names. Film the same sheet from the same side, and check "
             "what was found with `kappafold origami track --overlay`."
         )
-    step = {"step": "name_like_layout"}
+    layout_px = dict(zip(places, points[order].tolist(), strict=True))
+    step = {"step": "name_like_layout", "settings": {"layout": layout_px}}
     return recording.processed(step, positions=recording.positions[:, order], markers=list(places))
 
 
@@ -190,17 +159,3 @@ def _in_order(points: np.ndarray) -> np.ndarray:
 def _motion(points: np.ndarray) -> np.ndarray:
     """(markers,) the RMS distance from the mean position."""
     return np.sqrt(np.nanvar(points, axis=0).sum(axis=1))
-
-
-def _checked_crop(crop: Crop) -> tuple[int, ...] | None:
-    if crop is None:
-        return None
-    try:
-        box = tuple(int(part) for part in (crop.split(",") if isinstance(crop, str) else crop))
-    except (TypeError, ValueError):
-        box = ()
-    if len(box) != 4 or min(box) < 0 or min(box[2:]) < 8:
-        raise InputError(
-            f"The crop is {crop!r}, and must be left,top,width,height in whole pixels, at least 8 each way."
-        )
-    return box
