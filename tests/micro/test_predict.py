@@ -270,7 +270,7 @@ def test_the_command_prints_json_text_and_a_table(cli, tmp_path, image):
         "--csv",
         table,
     )
-    assert ran.code == 2 and "2 of 3 images went to the solver" in ran.out
+    assert ran.code == 2 and "The solver took over" in ran.out
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert [row["source"] for row in rows] == ["solver", "", "solver"]
     assert float(rows[0]["k_yy"]) == pytest.approx(float(rows[2]["k_xx"]), rel=1e-3)

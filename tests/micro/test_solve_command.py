@@ -12,6 +12,7 @@ from kappafold import ComputationError, micro
 from kappafold.cli.micro.inputs import parse_conductivity
 from kappafold.micro import batch
 from kappafold.micro.colours import label_of
+from kappafold.micro.conduction.solve import solve_stack
 
 pytest_plugins = ["tests.cluster"]
 
@@ -42,6 +43,20 @@ def save_images(folder, count, shape=(24, 24)):
     for number, image in enumerate(images):
         np.save(folder / f"{number}.npy", image)
     return images
+
+
+def fail_at(monkeypatch, image, error):
+    """Make the solver raise for each stack that holds `image`, and return the list of the images that it solved."""
+    solved = []
+
+    def solve_or_fail(settings, stack, progress):
+        if any(np.array_equal(each, image) for each in stack.images):
+            raise error
+        solved.extend(stack.images)
+        return solve_stack(settings, stack, progress)
+
+    monkeypatch.setattr("kappafold.micro.conduction.solve.solve_stack", solve_or_fail)
+    return solved
 
 
 def expected_cases(real_data):
@@ -142,9 +157,10 @@ def test_options_reach_the_solver(solve, folder):
         ("-k 1,2 --csv a --report a", "same name"),
         ("-k 1,2 --csv nowhere/a.csv", "does not exist"),
         ("laminate.png -k 1,2 --report a.html", "one image"),
-        ("-k 1,2 --contrasts 1,2", "Leave out -k"),
-        ("--contrasts 0:1:5", "FROM:TO:COUNT"),
-        ("--contrasts 2 --crop y=:2", "two phases"),
+        ("-k 1,2 --plot a.png", "needs a range"),
+        ("-k 1,(1,2) --report a.html", "need none"),
+        ("-k 1,0:1:5", "FROM:TO:COUNT"),
+        ("-k (1,2),1:2:3", "Give a range to one"),
         ("--plot a.doc", ".png"),
     ],
 )
@@ -172,25 +188,18 @@ def test_one_bad_file_does_not_lose_the_others(solve, folder):
 
 def test_a_failed_solve_is_kept_apart_from_its_group(solve, folder, monkeypatch):
     images = save_images(folder / "in", 40)
-    solve_many = micro.solve_many
-
-    def failing(group, *arguments, **options):
-        if any(np.array_equal(image, images[7]) for image in group):
-            raise ComputationError("No convergence.")
-        return solve_many(group, *arguments, **options)
-
-    monkeypatch.setattr(micro, "solve_many", failing)
+    fail_at(monkeypatch, images[7], ComputationError("No convergence."))
     done = solve("in", "--each", "-k", "1,0.2", "--json")
     assert done.code == 1 and "7.npy: No convergence." in done.err
     assert [index for index, result in enumerate(done.json) if "tensor" not in result] == [7]
 
 
-def test_a_batch_shares_its_labels_and_boundary(solve, folder):
+def test_a_batch_shares_its_labels_but_not_its_boundary(solve, folder):
     Image.fromarray(np.full((8, 8), 255, np.uint8)).save("white.png")
     np.save("cut.npy", np.repeat(np.uint8([0, 255]), 500).reshape(10, 10, 10))
     done = solve("white.png", "laminate.png", "cut.npy", "-k", "1,0.2", "--csv", "table.csv")
     rows = read_rows(folder / "table.csv")
-    assert [row["boundary"] for row in rows] == ["plates"] * 3
+    assert [row["boundary"] for row in rows] == ["periodic", "periodic", "plates"]
     assert [float(row["k_xx"]) for row in rows] == pytest.approx([0.2, 0.8, 0.6], rel=2e-4)
     assert [bool(row["k_zz"]) for row in rows] == [False, False, True]
     assert ["white.png", "-", "0.2", "0.2"] in [line.split()[:4] for line in done.out.splitlines()]
@@ -205,18 +214,27 @@ def test_text_files_among_separate_images_are_not_left_out_unseen(solve, folder)
 def test_ctrl_c_keeps_the_finished_rows_and_the_old_table(solve, folder, monkeypatch):
     images = save_images(folder / "in", 12)
     (folder / "table.csv").write_text("old")
-    solve_many = micro.solve_many
-
-    def interrupted(group, *arguments, **options):
-        if any(np.array_equal(image, images[-1]) for image in group):
-            raise KeyboardInterrupt
-        return solve_many(group, *arguments, **options)
-
-    monkeypatch.setattr(micro, "solve_many", interrupted)
+    monkeypatch.setattr(batch, "_MOST_IMAGES", 3)
+    fail_at(monkeypatch, images[-1], KeyboardInterrupt)
     done = solve("in", "--each", "-k", "1,2", "--csv", "table.csv", "--force", "--workers", "1")
     assert done.code == 130 and "table-partial-1.csv" in done.err
     assert (folder / "table.csv").read_text() == "old"
     assert len(read_rows(folder / "table-partial-1.csv")) == 9
+
+
+def test_a_stopped_batch_carries_on_unless_a_file_or_an_option_has_changed(solve, folder, monkeypatch):
+    images = save_images(folder / "in", 12)
+    arguments = ("in", "--each", "-k", "1,2", "--workers", "1", "--json", "--csv")
+    whole = solve(*arguments, "whole.csv")
+    monkeypatch.setattr(batch, "_MOST_IMAGES", 3)
+    fail_at(monkeypatch, images[-1], KeyboardInterrupt)
+    assert solve(*arguments, "table.csv").code == solve(*arguments, "other.csv").code == 130
+    np.save(folder / "in/0.npy", images[0])
+    solved = fail_at(monkeypatch, None, None)
+    assert solve(*arguments, "table.csv").json == whole.json and len(solved) == 4
+    assert (folder / "table.csv").read_text() == (folder / "whole.csv").read_text()
+    assert solve(*arguments, "other.csv", "--tol", "1e-3").code == 0 and len(solved) == 4 + 12
+    assert not list(folder.glob("*.partial"))
 
 
 def test_memory_does_not_grow_with_the_number_of_files(monkeypatch, folder):
@@ -224,8 +242,11 @@ def test_memory_does_not_grow_with_the_number_of_files(monkeypatch, folder):
     monkeypatch.setattr("kappafold._core.jobs._machine_cores", lambda: 2)
     paths = [folder / str(number) for number in range(200)]
     tracemalloc.start()
-    files = batch.survey(paths, lambda _: np.zeros((1000, 1000), np.uint8), [1], "plates", lambda *_: None)
-    sizes = [size for _, size in files.run(lambda group: [i.size for i in group], lambda *_: None, workers=2)]
+    files = batch.Batch(
+        paths, [1], boundary="plates", read=lambda _: micro.Sample(np.zeros((1000, 1000), np.uint8))
+    )
+    task = batch.Task("Sizing", lambda stack, _: [image.size for image in stack.images], lambda _: 1)
+    sizes = list(files.run(task, workers=2))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert sizes == [10**6] * 200
@@ -244,14 +265,14 @@ def test_a_cluster_gives_the_local_results(solve, folder, cluster):
 
 
 def test_the_contrast_table_and_plot(solve, folder):
-    done = solve("laminate.png", "--contrasts", "0.01:100:5", "--csv", "a.csv", "--plot", "a.png", "--json")
+    done = solve("laminate.png", "-k", "1,0.01:100:5", "--csv", "a.csv", "--plot", "a.png", "--json")
     ratios = np.array([0.01, 0.1, 1, 10, 100])
     rows = read_rows(folder / "a.csv")
-    assert [float(row["contrast"]) for row in rows] == pytest.approx(ratios)
+    assert [float(row["conductivity_255"]) for row in rows] == pytest.approx(ratios)
     assert [float(row["k_yy"]) for row in rows] == pytest.approx(1 / (0.75 + 0.25 / ratios), rel=2e-4)
     assert np.array(done.json[0]["tensors"])[:, 1, 1] == pytest.approx(0.75 + 0.25 * ratios, rel=2e-4)
     assert Image.open("a.png").width > 500
-    assert solve("laminate.png", "--contrasts", "0").out.splitlines()[2].split() == ["0", "0", "0.75", "0"]
+    assert solve("laminate.png", "-k", "1,(0)").out.splitlines()[2].split()[:4] == ["0", "0", "0.75", "0"]
 
 
 def test_a_png_needs_no_library_that_it_does_not_use():

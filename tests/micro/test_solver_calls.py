@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kappafold import ComputationError, InputError, micro
-from kappafold.micro.boundary import resolve_boundary
+from kappafold.micro.boundary import is_periodic
 from kappafold.micro.conduction.response import response_many
 from kappafold.micro.solver import krylov
 from tests.micro.test_solver_reference import blobs, tilted
@@ -43,7 +43,7 @@ IMAGE = blobs((40, 36), blur=2)
         (np.full((2, 2), np.nan), [1], {}, "NaN"),
         (np.zeros((64, 64, 3), np.uint8), [1], {}, "colour picture"),
         (np.broadcast_to(np.uint8(0), (10**5,) * 3), [1], {}, "GB of memory"),
-        ("scan.png", [1], {}, "micro.load"),
+        ("scan.png", [1], {}, "no such file"),
     ],
 )
 def test_bad_input_names_its_cause(image, conductivity, options, message):
@@ -81,7 +81,7 @@ def test_the_step_limit_and_round_off_raise(monkeypatch):
         micro.solve(IMAGE, [1, 0.01])
 
 
-def test_the_boundary_is_periodic_only_on_evidence_and_once_for_a_batch():
+def test_the_boundary_is_periodic_only_on_evidence_of_the_image_itself():
     whole = blobs((128, 128), blur=3)
     cut, noise = whole[:70, :90], blobs((64, 64), blur=0)
     assert [micro.solve(image, [1, 2]).boundary for image in (whole, cut, noise)] == [
@@ -89,7 +89,9 @@ def test_the_boundary_is_periodic_only_on_evidence_and_once_for_a_batch():
         "plates",
         "plates",
     ]
-    assert {result.boundary for result in micro.solve_many([whole] * 20 + [cut], [1, 2])} == {"plates"}
+    assert [each.boundary for each in micro.solve_many([whole] * 20 + [cut], [1, 2])] == ["periodic"] * 20 + [
+        "plates"
+    ]
     plates = micro.solve(cut, [1, 2])
     assert np.isnan([plates.tensor[0, 1], plates.lower[1, 0], *plates.principal_values]).all()
     assert "boundary periodic" in plates.notes[-1]
@@ -135,7 +137,7 @@ def test_response_of_laminates_and_uniform_images():
 
 def test_the_boundary_of_real_and_generated_images(real_data):
     def chosen(*images):
-        return resolve_boundary("auto", images)
+        return "periodic" if all(map(is_periodic, images)) else "plates"
 
     assert {chosen(micro.load(path)) for path in (real_data / "micro/rve").iterdir()} == {"periodic"}
     scans = ("alloy.npy", "copolymer.npy", "sandstone.npy", "three_phase.tiff", "electrode.tiff")

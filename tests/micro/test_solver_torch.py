@@ -5,10 +5,9 @@ import pytest
 import torch
 
 from kappafold import InputError, micro
-from kappafold.micro.solver import gpu
-from kappafold.micro.solver.backends import backend_for
-from kappafold.micro.solver.homogenize import OPERATORS
-from kappafold.micro.solver.medium import phase_medium
+from kappafold.micro.conduction.homogenize import SCHEMES
+from kappafold.micro.conduction.medium import phase_medium
+from kappafold.micro.solver.backends import backend_for, gpu
 from tests.micro.test_solver_reference import BOUNDARIES, blobs, distance, serpentine, tilted
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -19,25 +18,23 @@ def operator_on(device, scheme, shape, periodic, first_phase):
     tensors = np.array([first_phase, 0.1 * np.eye(len(shape))])
     codes = np.stack([blobs(shape, seed) for seed in range(2)])
     medium = phase_medium(codes, tensors, np.full((2, 2), 0.5), np.arange(1.0, len(shape) + 1))
-    return OPERATORS[scheme](medium, periodic, backend_for(device, np.float64))
+    return SCHEMES[scheme](medium, periodic, backend_for(device, np.float64))
 
 
 @on_each_device
-@pytest.mark.parametrize("scheme", OPERATORS)
+@pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize("periodic", [True, False])
 @pytest.mark.parametrize("shape", [(7, 6), (4, 6, 5)])
 def test_each_kernel_agrees(shape, periodic, scheme, device):
     for phase in (np.eye(len(shape)), tilted(len(shape))):
         outcomes = []
         for operator in (operator_on(name, scheme, shape, periodic, phase) for name in ("cpu", device)):
-            kernels, grid = operator.kernels, operator.grid
-            u, out, z = (
-                kernels.put(np.random.default_rng(0).normal(size=grid.padded)),
-                *kernels.zeros((2, *grid.padded)),
-            )
-            energy = kernels.apply(operator, u, out)
-            kernels.uniform_inverse(operator)(out, z)
-            outcomes.append([kernels.get(part) for part in (energy, out, z[grid.interior])])
+            backend = operator.backend
+            u = backend.put(np.random.default_rng(0).normal(size=operator.shape))
+            out, z = backend.zeros((2, *operator.shape))
+            energy = operator.sweep(u, out)
+            operator.inverse_laplacian(exact=True)(out, z)
+            outcomes.append([backend.get(part) for part in (energy, out, z)])
         for ours, theirs in zip(*outcomes, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-11)
 
@@ -72,23 +69,19 @@ def test_fields_tilted_phases_and_the_response_agree(boundary, device):
     assert distance(theirs, ours) < 1e-4
 
 
-@pytest.mark.parametrize("scheme", OPERATORS)
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_the_operator_compiles_to_one_graph(scheme):
     operator = operator_on("torch-cpu", scheme, (6, 13), False, np.eye(2))
-    u, plain, fused = (
-        torch.rand(operator.grid.padded, dtype=torch.float64),
-        *operator.kernels.zeros((2, *operator.grid.padded)),
-    )
-    torch.compile(gpu.apply, backend="eager", fullgraph=True)(operator, u, fused)
-    gpu.apply(operator, u, plain)
-    assert plain.any() and torch.equal(plain, fused)
+    arguments = (torch.rand(operator.grid.padded, dtype=torch.float64), *operator.coefficients)
+    fused = torch.compile(operator.stencil.expression, backend="eager", fullgraph=True)(*arguments)
+    assert fused.any() and torch.equal(fused, operator.stencil.expression(*arguments))
 
 
 def test_batches_fit_the_free_memory_and_too_little_is_an_error(monkeypatch):
     images, batches = [blobs((32, 32), seed) for seed in range(6)], []
-    zeros = gpu.TorchKernels.zeros
+    zeros = gpu.TorchBackend.zeros
     monkeypatch.setattr(
-        gpu.TorchKernels, "zeros", lambda self, shape: batches.append(shape[0]) or zeros(self, shape)
+        gpu.TorchBackend, "zeros", lambda self, shape: batches.append(shape[0]) or zeros(self, shape)
     )
     monkeypatch.setattr(gpu, "free_bytes", lambda device: 250_000)
     assert len(micro.solve_many(images, [1, 2], device="torch-cpu")) == 6

@@ -30,12 +30,15 @@ def show_error(error: BaseException | str) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print aligned columns. Lines never wrap, so that no digit is cut off."""
+    typer.echo(table_text(header, rows))
+
+
+def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns. Lines never wrap, so that no digit is cut off."""
     lines = [list(header), *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
-        typer.echo("  ".join(cells).rstrip())
+    aligned = ([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for first, *rest in lines)
+    return "\n".join("  ".join(cells).rstrip() for cells in aligned)
 
 
 @contextmanager

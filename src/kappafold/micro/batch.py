@@ -1,12 +1,16 @@
-"""Many image files, taken in two passes so that memory does not grow with their number.
+"""The one way in which many samples are run: on this machine's cores, in batches on a GPU, or on a cluster.
 
-The first pass finds the labels and the boundary that the whole batch shares. The second does the work.
+A first pass counts the labels, to which a list of phase values is matched. The second does the work. Files are read
+in both, so that memory does not grow with their number.
 """
 
+import math
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,141 +18,266 @@ import numpy as np
 
 from kappafold._core.errors import KappafoldError
 from kappafold._core.jobs import Scheduler, cores, run_jobs
-from kappafold._core.progress import Progress
-from kappafold.micro.boundary import choose_boundary, seam_evidence
-from kappafold.micro.colours import darkest_first
-from kappafold.micro.conduction.material import Conductivities, phase_tensors
-from kappafold.micro.labels import count_labels, match_conductivities
+from kappafold._core.memory import require_memory
+from kappafold._core.progress import Progress, silent
+from kappafold.micro.boundary import checked_boundary, is_periodic
+from kappafold.micro.labels import count_labels, darkest_first, encode, match_phases
+from kappafold.micro.sample import Sample, as_sample
+from kappafold.micro.solver.backends import room_for, torch_device
 
-Read = Callable[[Path], np.ndarray]
-Work = Callable[[list[np.ndarray]], Sequence[Any]]
-"""Gives an outcome for each image of a list."""
+Image = np.ndarray | Sample | str | os.PathLike[str]
+"""An array of labels, a `Sample`, or a file to read as one."""
 
-_FAILURES = (KappafoldError, MemoryError)
 _KEPT_BYTES = 2**27
-_GROUP_PIXELS = {False: 2**21, True: 2**28}
-_GROUP_FILES = {False: 256, True: 4096}
+_GPU_PIXELS, _CLUSTER_PIXELS, _MOST_IMAGES = 2**27, 2**21, 1024
 # An image of this size keeps every core busy by itself, and several at once would only cost memory.
 _LARGE_PIXELS = 2**22
 
 
-@dataclass
+@dataclass(frozen=True)
+class Stack:
+    """Samples that can be run as one, as they share their shape, spacing, `labels` and boundary.
+
+    `fractions` is (samples, labels), and `values` has the phase value of each label of the whole batch.
+    """
+
+    samples: Sequence[Sample]
+    labels: tuple[Any, ...]
+    fractions: np.ndarray
+    periodic: bool
+    values: Mapping[Any, Any]
+
+    @property
+    def images(self) -> list[np.ndarray]:
+        return [sample.labels for sample in self.samples]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.samples[0].shape
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.array(self.samples[0].spacing or (1.0,) * len(self.shape))
+
+    def codes(self) -> np.ndarray:
+        """(samples, *shape), each pixel's index into `labels`."""
+        each = [encode(image, self.labels) for image in self.images]
+        return np.stack(each) if len(each) > 1 else each[0][None]
+
+    def part(self, indices: Sequence[int]) -> "Stack":
+        return replace(self, samples=[self.samples[at] for at in indices], fractions=self.fractions[indices])
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to do with each sample. It must pickle, to reach a cluster.
+
+    Attributes:
+        stage: its name in a progress bar.
+        run: gives an outcome for each sample of a stack.
+        bytes_needed: the peak memory for one sample of a stack.
+        stack_pixels: how many pixels a CPU takes at once: enough to hide the interpreter, and few for the cache.
+    """
+
+    stage: str
+    run: Callable[[Stack, Progress], Sequence[Any]]
+    bytes_needed: Callable[[Stack], float]
+    device: str = "cpu"
+    stack_pixels: int = 2**18
+
+
+@dataclass(frozen=True)
+class _Counted:
+    sample: Sample
+    counts: dict[Any, int]
+
+
 class Batch:
-    """Files, and what they share. `conductivity` is by label, and `dimensions` is the most of any image."""
+    """Images, with the labels that they hold between them.
 
-    paths: Sequence[Path]
-    read: Read
-    boundary: str
-    labels: list[int] = field(default_factory=list)
-    conductivity: dict[Any, Any] = field(default_factory=dict)
-    dimensions: int = 2
-    failures: dict[int, BaseException] = field(default_factory=dict)
-    _kept: dict[int, np.ndarray] = field(default_factory=dict)
-    _pixels: list[int] = field(default_factory=list)
+    Args:
+        values: a value for each phase, by label or darkest first, or None for a task that needs none.
+        read: turns a file into a `Sample`.
+        keep_going: give a failed image's exception as its outcome, rather than raise it.
 
-    def image(self, index: int) -> np.ndarray:
-        """The image of one of the files."""
-        return self._kept[index] if index in self._kept else self.read(self.paths[index])
+    Attributes:
+        values: by label.
+        labels: darkest first.
+        dimensions: the most of any image.
+    """
+
+    def __init__(
+        self,
+        images: Iterable[Image],
+        values: Any = None,
+        *,
+        boundary: str = "auto",
+        spacing: Any = None,
+        read: Callable[[Path], Sample] | None = None,
+        keep_going: bool = False,
+        progress: Progress = silent,
+    ) -> None:
+        self.images: list[Any] = list(images)
+        self.boundary, self._spacing = checked_boundary(boundary), spacing
+        self._read, self._given, self._keep_going = read, values, keep_going and len(self.images) > 1
+        self._kept: dict[int, _Counted | BaseException] = {}
+        self._largest: _Counted | None = None
+        self._pixels, self.dimensions, kept_bytes, counts = 0, 2, 0, Counter[Any]()
+        for index, found in enumerate(self._survey(progress)):
+            if isinstance(found, _Counted):
+                labels = found.sample.labels
+                counts.update(found.counts)
+                self._pixels, self.dimensions = self._pixels + labels.size, max(self.dimensions, labels.ndim)
+                kept_bytes += labels.nbytes * _is_file(self.images[index])
+                if self._largest is None or labels.size > self._largest.sample.labels.size:
+                    self._largest = found
+            if not isinstance(found, _Counted) or kept_bytes <= _KEPT_BYTES or len(self.images) == 1:
+                self._kept[index] = found
+        self.labels = darkest_first(counts)
+        self.values = match_phases(values, counts) if values is not None and counts else {}
+
+    def sample(self, index: int) -> Sample:
+        found = self._counted(index)
+        if isinstance(found, BaseException):
+            raise found
+        return found.sample
 
     def run(
         self,
-        work: Work,
-        progress: Progress,
+        task: Task,
         *,
-        stage: str = "Solving",
+        progress: Progress = silent,
         workers: int | None = None,
         scheduler: Scheduler = None,
-        device: str = "cpu",
-    ) -> Iterator[tuple[Path, Any]]:
-        """Yield each path, in order, with its outcome or with the exception that it failed with."""
-        on_gpu = device != "cpu"
-        if workers is None:
-            alone = on_gpu or max(self._pixels, default=0) >= _LARGE_PIXELS
-            workers = 1 if alone else max(1, min(cores(), len(self._pixels)))
-        # A cluster groups its tasks by what they cost, and local threads each need several to end together.
-        share = 1 if scheduler is not None else sum(self._pixels) // (4 * workers)
-        groups = self._groups(_GROUP_PIXELS[on_gpu] if on_gpu else min(share, _GROUP_PIXELS[on_gpu]), on_gpu)
-        paths = enumerate(self.paths, 1)
-        for outcomes in run_jobs(partial(_each_alone, work), groups, workers=workers, scheduler=scheduler):
-            for outcome, (done, path) in zip(outcomes, paths, strict=False):
-                if len(self.paths) > 1:
-                    progress(stage, done / len(self.paths))
-                yield path, _named(outcome, path) if isinstance(outcome, BaseException) else outcome
+        skip: Collection[int] = (),
+    ) -> Iterator[Any]:
+        """Yield the outcome of each image in order, but for those whose index is in `skip`."""
+        indices = [index for index in range(len(self.images)) if index not in skip]
+        if task.device != "cpu" and scheduler is None:
+            torch_device(task.device)
+        alone = len(indices) == 1 and scheduler is None
+        workers = 1 if alone else workers or self._workers(task)
+        most = _GPU_PIXELS if task.device != "cpu" else _CLUSTER_PIXELS if scheduler else task.stack_pixels
+        # Groups of one size, and as many for each worker.
+        size = self._pixels / workers / max(1, math.ceil(self._pixels / workers / most))
+        work = partial(
+            _run_group, task, self.boundary, self.values, self._keep_going, progress if alone else silent
+        )
+        done = iter(indices)
+        for outcomes in run_jobs(work, self._groups(indices, size), workers=workers, scheduler=scheduler):
+            for outcome, index in zip(outcomes, done, strict=False):
+                if not alone:
+                    progress(task.stage, (index + 1) / len(self.images))
+                yield _named(outcome, self.images[index]) if isinstance(outcome, BaseException) else outcome
 
-    def _groups(self, most_pixels: int, on_gpu: bool) -> Iterator[list[Any]]:
-        group: list[Any] = []
-        pixels = 0
-        for index in range(len(self.paths)):
-            group.append(self.failures.get(index) or _attempt(self.image, index))
-            pixels += getattr(group[-1], "size", 0)
-            if pixels >= most_pixels or len(group) >= _GROUP_FILES[on_gpu]:
+    def _survey(self, progress: Progress) -> Iterator[_Counted | BaseException]:
+        """Several files at once, unless the first shows that they are large."""
+        workers = 1
+        for part in (range(len(self.images))[:1], range(1, len(self.images))):
+            for index, found in zip(part, run_jobs(self._counted, part, workers=workers), strict=True):
+                if _is_file(self.images[index]):
+                    progress("Reading", (index + 1) / len(self.images))
+                    small = isinstance(found, _Counted) and found.sample.labels.size < _LARGE_PIXELS
+                    workers = cores() if small else 1
+                yield found
+
+    def _counted(self, index: int) -> _Counted | BaseException:
+        if index in self._kept:
+            return self._kept[index]
+        found = _attempt(self._count, self.images[index], self._keep_going)
+        return _named(found, self.images[index]) if isinstance(found, BaseException) else found
+
+    def _count(self, image: Any) -> _Counted:
+        if _is_file(image):
+            from kappafold.micro.images.load import load_sample
+
+            image = self._read(Path(image)) if self._read else load_sample(image, spacing=self._spacing)
+        sample = as_sample(image, self._spacing)
+        require_memory(
+            2 * sample.labels.size, f"Reading the labels of {sample.shape} pixels", "Crop the image."
+        )
+        counts = count_labels(sample.labels)
+        if isinstance(self._given, Mapping):
+            match_phases(self._given, counts)  # so that a missing label fails this image alone
+        return _Counted(sample, counts)
+
+    def _workers(self, task: Task) -> int:
+        if task.device != "cpu" or self._largest is None or self._largest.sample.labels.size >= _LARGE_PIXELS:
+            return 1
+        [largest] = _stacks([self._largest], "periodic", self.values)
+        return min(cores(), len(self.images), room_for("cpu", task.bytes_needed(largest)))
+
+    def _groups(self, indices: Iterable[int], most_pixels: float) -> Iterator[list[Any]]:
+        group, pixels = [], 0
+        for found in map(self._counted, indices):
+            group.append(found)
+            pixels += found.sample.labels.size if isinstance(found, _Counted) else 0
+            if pixels >= most_pixels or len(group) >= _MOST_IMAGES:
                 yield group
                 group, pixels = [], 0
         if group:
             yield group
 
 
-def survey(
-    paths: Sequence[Path], read: Read, conductivity: Conductivities | None, boundary: str, progress: Progress
-) -> Batch:
-    """Read every file once. A file that can't be used is recorded, and has no say in what is shared."""
-
-    def examine(path: Path) -> tuple[np.ndarray, dict[int, int], Any]:
-        image = read(path)
-        counts = count_labels(image)
-        if isinstance(conductivity, Mapping):
-            phase_tensors(match_conductivities(conductivity, counts), image.ndim)
-        return image, counts, seam_evidence(image) if boundary == "auto" else None
-
-    batch, evidence, kept_bytes = Batch(paths, read, boundary), [], 0
-    total: Counter[int] = Counter()
-    for index, found in enumerate(_examined(partial(_attempt, examine), paths)):
-        progress("Reading", (index + 1) / len(paths))
-        if isinstance(found, BaseException):
-            batch.failures[index] = _named(found, paths[index])
-            continue
-        image, counts, seams = found
-        total.update(counts)
-        evidence.append(seams)
-        batch._pixels.append(image.size)
-        batch.dimensions = max(batch.dimensions, image.ndim)
-        if len(paths) == 1 or (kept_bytes := kept_bytes + image.nbytes) <= _KEPT_BYTES:
-            batch._kept[index] = image
-    batch.labels = darkest_first(total)
-    if boundary == "auto":
-        batch.boundary = choose_boundary(evidence)
-    if conductivity is not None and total:
-        batch.conductivity = match_conductivities(conductivity, total)
-    return batch
+def run_stack(task: Task, stack: Stack, progress: Progress, keep_going: bool = False) -> Iterator[Any]:
+    """Each sample's outcome, from parts that suit the device. It sizes them where it runs, as a client has no GPU."""
+    count, size = len(stack.samples), max(1, task.stack_pixels // math.prod(stack.shape))
+    if count > 1 and task.device != "cpu":
+        size = room_for(task.device, task.bytes_needed(stack))
+    for start in range(0, count, size):
+        part = stack.part(range(count)[start : start + size])
+        found = _attempt(lambda each: task.run(each, progress), part, keep_going)
+        if not isinstance(found, BaseException):
+            yield from found
+        elif len(part.samples) == 1:
+            yield found
+        else:
+            for at in range(len(part.samples)):
+                yield from run_stack(task, part.part([at]), progress, keep_going)
 
 
-def _examined(examine: Callable[[Path], Any], paths: Sequence[Path]) -> Iterator[Any]:
-    """Several files at once, unless the first shows that they are large."""
-    first = examine(paths[0])
-    large = isinstance(first, BaseException) or first[0].size >= _LARGE_PIXELS
-    yield first
-    del first
-    yield from run_jobs(examine, paths[1:], workers=1 if large or len(paths) < 3 else None)
+def _run_group(
+    task: Task,
+    boundary: str,
+    values: Mapping[Any, Any],
+    keep_going: bool,
+    progress: Progress,
+    group: list[Any],
+) -> list[Any]:
+    stacks = _stacks([item for item in group if isinstance(item, _Counted)], boundary, values)
+    outcomes = (outcome for stack in stacks for outcome in run_stack(task, stack, progress, keep_going))
+    return [next(outcomes) if isinstance(item, _Counted) else item for item in group]
 
 
-def _each_alone(work: Work, group: list[Any]) -> list[Any]:
-    """The outcome of each image of a group, which is split up if it fails. Exceptions pass through."""
-    images = [item for item in group if not isinstance(item, BaseException)]
-    together = _attempt(work, images) if images else []
-    if isinstance(together, BaseException):
-        together = [together] if len(images) == 1 else [_each_alone(work, [image])[0] for image in images]
-    outcomes = iter(together)
-    return [item if isinstance(item, BaseException) else next(outcomes) for item in group]
+def _stacks(images: Sequence[_Counted], boundary: str, values: Mapping[Any, Any]) -> Iterator[Stack]:
+    """Runs of like images, in order."""
+
+    def likeness(image: _Counted) -> tuple[Any, ...]:
+        sample = image.sample
+        return tuple(image.counts), is_periodic(sample.labels, boundary), sample.shape, sample.spacing
+
+    for (labels, periodic, shape, _), alike in groupby(images, likeness):
+        run = list(alike)
+        fractions = np.array([list(image.counts.values()) for image in run]) / math.prod(shape)
+        yield Stack([image.sample for image in run], labels, fractions, periodic, values)
 
 
-def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
+def _attempt(function: Callable[[Any], Any], argument: Any, keep_going: bool) -> Any:
     try:
         return function(argument)
-    except _FAILURES as error:
+    except (KappafoldError, MemoryError) as error:
+        if not keep_going:
+            raise
         # A new one, because a traceback would keep the image alive.
         kind = type(error) if isinstance(error, KappafoldError) else MemoryError
         return kind(str(error) or "Out of memory. Take a part with --crop.")
 
 
-def _named(error: BaseException, path: Path) -> BaseException:
-    return error if str(error).startswith(f"{path.expanduser()}: ") else type(error)(f"{path}: {error}")
+def _is_file(image: Any) -> bool:
+    return isinstance(image, str | os.PathLike)
+
+
+def _named(error: BaseException, image: Any) -> BaseException:
+    if not _is_file(image) or str(error).startswith(f"{Path(image).expanduser()}: "):
+        return error
+    return type(error)(f"{image}: {error}")

@@ -1,7 +1,7 @@
 """Choosing the boundary: periodic only where opposite sides of the image continue each other."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -57,8 +57,12 @@ def choose_boundary(evidence: Sequence[Evidence]) -> str:
     return "periodic" if excused else "plates"
 
 
-def resolve_boundary(boundary: str, images: Iterable[np.ndarray]) -> str:
-    """ "periodic" or "plates": as asked, or as suits the images."""
+def checked_boundary(boundary: str) -> str:
     if boundary not in ("auto", "periodic", "plates"):
         raise InputError(f"boundary is {boundary!r}, and must be auto, periodic or plates.")
-    return choose_boundary([seam_evidence(image) for image in images]) if boundary == "auto" else boundary
+    return boundary
+
+
+def is_periodic(image: np.ndarray, boundary: str = "auto") -> bool:
+    """Whether to wrap the image round: as `boundary` says, or else as its seams suggest."""
+    return (choose_boundary([seam_evidence(image)]) if boundary == "auto" else boundary) == "periodic"

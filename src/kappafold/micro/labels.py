@@ -94,7 +94,7 @@ def encode(labels: np.ndarray, present: Sequence[Any]) -> np.ndarray:
     return codes
 
 
-def match_conductivities(conductivity: Any, counts: Mapping[Any, int]) -> dict[Any, Any]:
+def match_phases(conductivity: Any, counts: Mapping[Any, int]) -> dict[Any, Any]:
     """The value for each label in `counts`, darkest first."""
     labels = darkest_first(counts)
     if isinstance(conductivity, Mapping):

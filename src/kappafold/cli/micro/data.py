@@ -9,10 +9,11 @@ from typer import Argument, Option
 
 from kappafold import micro
 from kappafold._core.errors import InputError
-from kappafold._core.tables import to_json
-from kappafold.cli import options
+from kappafold.cli import lists, options
+from kappafold.cli.groups import grouped
 from kappafold.cli.micro import inputs
-from kappafold.cli.terminal import progress_bar, show_table
+from kappafold.cli.output import Shown
+from kappafold.cli.terminal import progress_bar, table_text
 
 if TYPE_CHECKING:
     from kappafold.micro.images.generate import Recipe
@@ -62,56 +63,36 @@ def generate(
 
 
 @app.command()
+@grouped
 def describe(
+    context: typer.Context,
     images: inputs.Images,
     modes: Annotated[int, Option(help="Coefficients of the two-point correlation.")] = 13,
     directions: Annotated[int, Option(help="Directions of the bands.")] = 8,
     half_width_px: Annotated[float, Option(help="The bands' half-width.")] = 4.0,
     cells: Annotated[int, Option(help="Cells along each side of the coarse grid.")] = 8,
-    as_json: options.Json = False,
-    csv: options.Csv = None,
-    force: options.Force = False,
-    workers: options.Workers = None,
-    threshold: inputs.Threshold = None,
-    crop: inputs.Crop = None,
-    shape: inputs.Shape = None,
-    dtype: inputs.Dtype = None,
-    array: inputs.Array = None,
-    colour: inputs.Colour = None,
     each: inputs.Each = False,
+    *,
+    running: inputs.Running,
+    reading: inputs.Reading,
 ) -> None:
     """The paper's 51 descriptors of 2D images: of the brighter phase of two, or of every phase of more."""
     from kappafold.micro.descriptors.files import describe_files
 
-    paths = inputs.image_paths(images, each)
-    inputs.check_outputs([csv], paths, force=force)
-    read = partial(
-        micro.load, threshold=threshold, crop=crop, shape=shape, dtype=dtype, array=array, colour=colour
-    )
+    paths, read = inputs.image_paths(images, each), partial(micro.load_sample, **vars(reading))
     settings = {"modes": modes, "directions": directions, "half_width_px": half_width_px, "cells": cells}
     with progress_bar() as progress:
-        names, outcomes = describe_files(paths, read, workers, progress, **settings)
+        names, batch, task = describe_files(paths, read, progress, **settings)
 
-        def show(path: Path, values: Any) -> None:
-            if as_json:
-                typer.echo(to_json({"file": path, "names": names, "values": values}))
-            elif not csv:
-                show_table([str(path), "value"], zip(names, map("{:.6g}".format, values), strict=True))
+        def show(path: Path, values: Any) -> Shown:
+            text = table_text([str(path), "value"], zip(names, map("{:.6g}".format, values), strict=True))
+            return Shown({"names": names, "values": values}, [values], "" if running.csv else text)
 
-        code = inputs.deliver(
-            outcomes,
-            len(paths),
-            show,
-            as_json=as_json,
-            csv=csv,
-            header=names,
-            rows=lambda row: [row],
-            force=force,
-        )
-    raise typer.Exit(code)
+        running.deliver(context, batch, task, progress, show, names)
 
 
 @app.command()
+@grouped
 def dataset(
     output: Annotated[Path, options.filled("--output", "-o", help="The file to write.")],
     images: Annotated[
@@ -133,43 +114,27 @@ def dataset(
     kind: Annotated[
         _Kinds | None, _generating(case_sensitive=False, help=f"{_KIND_HELP} Default: paper.")
     ] = None,
-    shape: Annotated[
-        str | None,
-        _generating(
-            metavar="Z,Y,X", help="Two or three sides in pixels, also of raw files. Default: 400,400."
-        ),
-    ] = None,
     feature_px: FeaturePx = None,
     fraction: Fraction = None,
-    threshold: inputs.Threshold = None,
-    crop: inputs.Crop = None,
-    dtype: inputs.Dtype = None,
-    array: inputs.Array = None,
-    colour: inputs.Colour = None,
+    *,
+    reading: inputs.Reading,
 ) -> None:
     """Label and describe images for training, at every contrast. Repeat the command to resume it."""
-    reading: dict[str, Any] = {
-        "threshold": threshold,
-        "crop": crop,
-        "dtype": dtype,
-        "array": array,
-        "colour": colour,
-    }
+    own = {name: value for name, value in vars(reading).items() if name != "shape"}
     generating = {"kind": kind, "feature-px": feature_px, "fraction": fraction}
-    if unused := [name for name, value in (generating if images else reading).items() if value is not None]:
+    if unused := [name for name, value in (generating if images else own).items() if value is not None]:
         raise InputError(f"--{unused[0]} does not apply to {'your own' if images else 'generated'} images.")
     source = (
         inputs.image_paths(images, True)
         if images
-        else _recipe(kind or "paper", shape, seed, feature_px, fraction)
+        else _recipe(kind or "paper", reading.shape, seed, feature_px, fraction)
     )
-    inputs.check_outputs([output], source if isinstance(source, list) else [], force=True)
     with progress_bar() as progress:
         micro.make_dataset(
             output,
             source,
             count,
-            read=partial(micro.load, shape=shape, **reading),
+            read=partial(micro.load, **vars(reading)),
             max_contrast=max_contrast,
             tol=tol,
             device=device,
@@ -190,7 +155,7 @@ def _recipe(
     def numbers(text: str | None, option: str) -> Any:
         if text is None:
             return None
-        found = inputs.parse_numbers(text, option)
+        found = lists.numbers(text, option)
         return found[0] if len(found) == 1 else tuple(found)
 
     sides = numbers((shape or "400,400").lower().replace("x", ","), "--shape")

@@ -9,8 +9,7 @@ from typer import Argument, Option
 
 from kappafold._core.errors import InputError
 from kappafold._core.tables import to_json
-from kappafold.cli import options
-from kappafold.cli.micro import inputs
+from kappafold.cli import lists, options
 from kappafold.cli.terminal import progress_bar, show_table
 
 if TYPE_CHECKING:
@@ -61,7 +60,6 @@ def train(
     """Train a model for `micro predict --model`. The paper's models resume if the command is repeated."""
     from kappafold.micro.learn.tables import contrast_table, percent
 
-    inputs.check_outputs([output], [dataset], force=force)
     shared: dict[str, Any] = {"steps": steps, "seed": seed, "device": device, "force": force}
     if model == "surrogate":
         from kappafold.micro.learn.surrogate.train import train_surrogate
@@ -155,7 +153,6 @@ def mine(
     from kappafold.micro.learn.mining.own import import_descriptor
     from kappafold.micro.learn.mining.report import findings, mining_table
 
-    inputs.check_outputs([report], [dataset, test or dataset], force=force)
     with progress_bar() as progress:
         mining = mine(
             dataset,
@@ -233,7 +230,7 @@ def study(
 
 
 def _contrasts(text: str) -> list[float]:
-    return inputs.parse_numbers(text, "--contrast")
+    return lists.numbers(text, "--contrast")
 
 
 def _show(table: "Table") -> None:

@@ -1,134 +1,112 @@
 """The results of `micro solve` as text, JSON and rows of a table."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import typer
 
-from kappafold._core.tables import to_json
-from kappafold.cli.terminal import show_table
+from kappafold.cli.output import Shown, line
+from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result, axis_names
-from kappafold.micro.report.tables import Table, figure, result_tables, setting, term_names, terms
+from kappafold.micro.conduction.sweep import Curve
+from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms, voxels
 
-_ENDS = ("", "_lower", "_upper")
-_CELL = 11
+_ENDS = ("k", "lower", "upper")
 _MOST_FRACTIONS = 16
 
 
-class SolveView:
-    """One image is shown in full, and several as a line each."""
+class BatchView:
+    """One image is shown in full, and several as a line each under a `heading`."""
 
-    def __init__(self, batch: Batch, *, chosen: bool, as_json: bool) -> None:
-        self.batch, self.chosen, self.as_json = batch, chosen, as_json
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.heading = batch, ""
         self.axes, self.names = axis_names(batch.dimensions), term_names(batch.dimensions)
-        self.notes: Counter[str] = Counter()
-        self.name_width = 0
+        self.shown = self.names[: batch.dimensions if batch.boundary == "plates" else None]
+        self.conductivity = {label_name(label): value for label, value in batch.values.items()}
+        self.phases = f"Conductivities: {', '.join(f'{name}={k}' for name, k in self.conductivity.items())}."
+        self._width = max(len("file"), *(len(str(path)) for path in batch.images))
+
+    def set_heading(self, columns: Iterable[str]) -> None:
+        if len(self.batch.images) > 1:
+            self.heading = f"{self.phases}\n\n{self.line('file', columns)}"
+
+    def line(self, name: object, cells: Iterable[str]) -> str:
+        return line(name, self._width, cells)
+
+
+class SolveView(BatchView):
+    def __init__(self, batch: Batch, scheme: str) -> None:
+        super().__init__(batch)
         self.labels = batch.labels if len(batch.labels) <= _MOST_FRACTIONS else []
-        has_pores = any(not np.any(value) for value in batch.conductivity.values())
+        has_pores = any(not np.any(value) for value in batch.values.values())
         self.porous = ("tortuosity", "formation_factor") if has_pores else ()
         self.header = [
             *("shape", "boundary", "scheme"),
-            *(f"{end}_{name}" for end in ("k", "lower", "upper") for name in self.names),
+            *(f"{end}_{name}" for end in _ENDS for name in self.names),
             "gap",
             *(f"fraction_{label_name(label)}" for label in self.labels),
-            *(f"{quantity}{end}_{axis}" for quantity in self.porous for end in _ENDS for axis in self.axes),
+            *(
+                f"{what}{end}_{axis}"
+                for what in self.porous
+                for end in ("", "_lower", "_upper")
+                for axis in self.axes
+            ),
         ]
+        diagonal = self.names[: len(self.axes) * (scheme == "bracket")]
+        self.columns = (self.shown, diagonal, diagonal)
+        titles = (f"{end}_{name}" for end, names in zip(_ENDS, self.columns, strict=True) for name in names)
+        self.set_heading([*titles, "boundary"])
 
-    def rows(self, result: Result) -> Iterator[list[Any]]:
+    def show(self, path: Path, result: Result) -> Shown:
+        ends = (result.tensor, result.lower, result.upper)
+        record = {name: value for name, value in vars(result).items() if name != "fields"}
+        record["fractions"] = {label_name(label): share for label, share in result.fractions.items()}
+        record["conductivity"] = {name: self.conductivity[name] for name in record["fractions"]}
         row: list[Any] = ["x".join(map(str, result.shape)), result.boundary, result.scheme]
-        for tensor in (result.tensor, result.lower, result.upper):
-            row += terms(tensor, self.names)
+        row += [term for tensor in ends for term in terms(tensor, self.names)]
         row += [result.gap, *(result.fractions.get(label, 0.0) for label in self.labels)]
         for quantity in (getattr(result, name) for name in self.porous):
             for end in ("value", "lower", "upper"):
                 values = getattr(quantity, end).tolist() if quantity else []
                 row += [None] * (len(self.axes) - len(values)) + values
-        yield row
-
-    def show(self, path: Path, result: Result) -> None:
-        conductivity = self.batch.conductivity
-        if self.as_json:
-            record = {"file": path, **vars(result)}
-            del record["fields"]
-            record["fractions"] = {label_name(label): share for label, share in result.fractions.items()}
-            record["conductivity"] = {label_name(label): conductivity[label] for label in result.fractions}
-            typer.echo(to_json(record))
-        elif len(self.batch.paths) == 1:
-            typer.echo(f"{path}: {' x '.join(map(str, result.shape))} pixels. {setting(result, self.chosen)}")
-            _show_tables(result_tables(result, conductivity))
-            self.notes.update(result.notes)
+        if self.heading:
+            cells = (
+                figure(term)
+                for end, names in zip(ends, self.columns, strict=True)
+                for term in terms(end, names)
+            )
+            text = self.line(path, [*cells, result.boundary])
         else:
-            self._show_line(path, result)
-            self.notes.update(result.notes)
-
-    def finish(self) -> None:
-        total = len(self.batch.paths)
-        if self.notes:
-            typer.echo()
-        for note, count in self.notes.items():
-            typer.echo(note if count == total else f"{count} of {total} images: {note}")
-
-    def _show_line(self, path: Path, result: Result) -> None:
-        diagonal = self.names[: len(self.axes)]
-        columns = {"k": (result.tensor, self.names if result.boundary == "periodic" else diagonal)}
-        if result.scheme == "bracket":
-            columns |= {"lower": (result.lower, diagonal), "upper": (result.upper, diagonal)}
-        if not self.name_width:
-            self.name_width = max(len("file"), *(len(str(path)) for path in self.batch.paths))
-            phases = ", ".join(f"{label_name(label)}={k}" for label, k in self.batch.conductivity.items())
-            typer.echo(f"{setting(result, self.chosen)} Conductivities: {phases}.\n")
-            self._line("file", (f"{end}_{name}" for end, (_, names) in columns.items() for name in names))
-        self._line(
-            str(path), (figure(term) for tensor, names in columns.values() for term in terms(tensor, names))
-        )
-
-    def _line(self, name: str, cells: Iterable[str]) -> None:
-        typer.echo(" ".join([name.ljust(self.name_width), *(cell.rjust(_CELL) for cell in cells)]))
+            how = setting(result.boundary, self.batch.boundary == "auto", result.scheme)
+            tables = (
+                table_text(table.header, table.rows) for table in result_tables(result, self.batch.values)
+            )
+            text = "\n\n".join([f"{path}: {voxels(result)}. {how}", *tables])
+        return Shown(record, [row], text, result.notes)
 
 
-class CurveView:
-    """A table for each image, with a row for each contrast."""
+class CurveView(BatchView):
+    """A table for each image, with a row for each conductivity of the phase `swept`."""
 
-    def __init__(self, batch: Batch, ratios: Sequence[float], *, as_json: bool) -> None:
-        self.batch, self.ratios, self.as_json = batch, ratios, as_json
-        self.names = term_names(batch.dimensions)[
-            : None if batch.boundary == "periodic" else batch.dimensions
+    def __init__(self, batch: Batch, scheme: str, swept: Any) -> None:
+        super().__init__(batch)
+        self.swept, self.ends = f"conductivity_{label_name(swept)}", _ENDS[: 3 if scheme == "bracket" else 1]
+        self.header = ["boundary", self.swept, *(f"{end}_{name}" for end in self.ends for name in self.names)]
+
+    def show(self, path: Path, curve: Curve) -> Shown:
+        ends = np.stack([curve.tensors, curve.lower, curve.upper][: len(self.ends)], axis=1)
+        rows = [
+            [value, *(k for end in own for k in terms(end, self.names))]
+            for value, own in zip(curve.values, ends, strict=True)
         ]
-        self.header = ["boundary", "contrast", *(f"k_{name}" for name in self.names)]
-
-    def rows(self, tensors: np.ndarray) -> Iterator[list[Any]]:
-        for ratio, tensor in zip(self.ratios, tensors, strict=True):
-            yield [self.batch.boundary, ratio, *terms(tensor, self.names)]
-
-    def show(self, path: Path, tensors: np.ndarray) -> None:
-        dark, bright = map(label_name, self.batch.labels)
-        if self.as_json:
-            record = {
-                "file": path,
-                "boundary": self.batch.boundary,
-                "scheme": "element",
-                "labels": [dark, bright],
-            }
-            typer.echo(to_json(record | {"contrasts": self.ratios, "tensors": tensors}))
-            return
-        typer.echo(
-            f"{path}: label {dark} conducts 1, and label {bright} the contrast. Boundary: "
-            f"{self.batch.boundary}."
+        defined = [at for at, cell in enumerate(rows[0]) if figure(cell) != "-"]
+        cells = ([figure(row[at]) for at in defined] for row in rows)
+        table = table_text([self.header[1 + at] for at in defined], cells)
+        how = setting(curve.boundary, self.batch.boundary == "auto", curve.scheme)
+        record = {**vars(curve), "label": label_name(curve.label), "conductivity": self.conductivity}
+        return Shown(
+            record, [[curve.boundary, *row] for row in rows], f"{path}: {how} {self.phases}\n{table}\n"
         )
-        show_table(self.header[1:], (list(map(figure, row[1:])) for row in self.rows(tensors)))
-        typer.echo()
-
-    def finish(self) -> None:
-        if not self.as_json:
-            typer.echo("These are finite-element values, the upper end of the bracket that -k gives.")
-
-
-def _show_tables(tables: Iterable[Table]) -> None:
-    for table in tables:
-        typer.echo()
-        show_table(table.header, table.rows)

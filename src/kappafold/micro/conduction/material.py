@@ -1,17 +1,29 @@
 """The conductivity of each phase, as a checked tensor."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.micro.batch import Stack
 from kappafold.micro.colours import label_name
 
 Conductivities = Mapping[Any, Any] | Sequence[Any] | np.ndarray
 """By label, or darkest phase first. Each is a number, d diagonal terms or a (d, d) tensor."""
 
 MAX_CONTRAST = 1e18
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The conductivities that one phase takes in turn."""
+
+    values: tuple[float, ...]
+
+    def __repr__(self) -> str:
+        return f"{min(self.values):g} to {max(self.values):g}"
 
 
 def phase_tensors(matched: Mapping[Any, Any], dimensions: int) -> dict[Any, np.ndarray]:
@@ -24,6 +36,12 @@ def phase_tensors(matched: Mapping[Any, Any], dimensions: int) -> dict[Any, np.n
             f"{MAX_CONTRAST:g}. Give the poorest phase 0."
         )
     return tensors
+
+
+def stack_tensors(stack: Stack) -> np.ndarray:
+    """(labels, d, d): the conductivity of each label in a stack."""
+    own = {label: stack.values[label] for label in stack.labels}
+    return np.array(list(phase_tensors(own, len(stack.shape)).values()))
 
 
 def _as_tensor(label: Any, value: Any, dimensions: int) -> np.ndarray:

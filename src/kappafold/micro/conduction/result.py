@@ -1,6 +1,8 @@
 """What a solve returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +41,7 @@ class Result:
         gap: the bracket's width relative to `tensor`, along the axis where it is widest.
         boundary: "periodic" or "plates".
         scheme: "bracket", "element" or "volume".
+        shape, spacing, unit, history: those of the `Sample`.
         error: the iteration's relative error, which is at most `tol`.
         steps: conjugate-gradient steps, summed over schemes and axes.
         fractions: each label's share of the image.
@@ -59,6 +62,9 @@ class Result:
     boundary: str
     scheme: str
     shape: tuple[int, ...]
+    spacing: tuple[float, ...] | None
+    unit: str | None
+    history: Mapping[str, Any]
     error: float
     steps: int
     fractions: dict[int, float]

@@ -1,9 +1,17 @@
 """A two-phase image's tensor as a rational function of its conductivities."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+
+from kappafold.micro.conduction.element import Elements
+from kappafold.micro.conduction.medium import Medium
+from kappafold.micro.solver.backends.cpu import parallel_map
+from kappafold.micro.solver.grid import axis_orders
+from kappafold.micro.solver.lanczos import Rule, gauss_rules
+from kappafold.micro.solver.protocols import Backend
 
 
 @dataclass(frozen=True)
@@ -26,3 +34,51 @@ class Spectrum:
         terms = (bright - dark) * ((bright - dark) / ((1 - self.poles) * dark + self.poles * bright))
         mean = (dark + self.fraction * (bright - dark))[..., None] * np.eye(self.weights.shape[-1])
         return mean - np.tensordot(terms, self.weights, 1)
+
+
+def spectra(
+    medium: Medium, bright: np.ndarray, periodic: bool, backend: Backend, tol: float
+) -> list[Spectrum]:
+    """The spectrum of each image of a medium whose phases conduct 1 and 1 / contrast, with the shares `bright`.
+
+    It is within `tol` up to that contrast, with either phase the better one.
+    """
+    d, volume, runs = len(medium.reference), medium.codes[0].size, []
+    for order in axis_orders(medium.codes.shape[1:], periodic):
+        operator = Elements(medium.transposed(order), periodic, backend)
+        runs += [
+            (operator, load[list(order)], terms)
+            for load, terms in _loads(order if periodic else order[:1], d)
+        ]
+
+    def run(index: int) -> list[Rule]:
+        operator, load, _ = runs[index]
+        energies = volume * (load @ load) * np.array([np.ones(len(bright)), bright])
+        gradient = load / np.sqrt(operator.medium.reference)  # of that size in the user's lengths
+        inverse = operator.inverse_laplacian(exact=True)
+        return gauss_rules(operator, inverse, gradient, medium.min_eigenvalue, energies, tol / 2)
+
+    found = parallel_map(run, range(len(runs)), medium.codes.size, backend.device)
+    return [
+        Spectrum(
+            share,
+            np.concatenate([poles for poles, _ in rules]),
+            np.concatenate(
+                [np.multiply.outer(w / volume, run[2]) for (_, w), run in zip(rules, runs, strict=True)]
+            ),
+        )
+        for share, *rules in zip(bright.tolist(), *found, strict=True)
+    ]
+
+
+def _loads(axes: tuple[int, ...], d: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Loads along `axes` and between each two, with the (d, d) factors by which their energies sum to the tensor."""
+    unit = np.eye(d)
+    crossing = {
+        (i, j): (np.outer(unit[i], unit[j]) + np.outer(unit[j], unit[i])) / 2
+        for i, j in combinations(axes, 2)
+    }
+    along = [
+        (unit[i], np.diag(unit[i]) - sum(both for pair, both in crossing.items() if i in pair)) for i in axes
+    ]
+    return along + [(unit[i] + unit[j], both) for (i, j), both in crossing.items()]

@@ -19,7 +19,7 @@ from kappafold.micro.dataset.scores import Errors, from_mandel
 from kappafold.micro.descriptors.cells import cell_features
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.phases import as_images, indicators
-from kappafold.micro.labels import count_labels, match_conductivities, total_counts
+from kappafold.micro.labels import count_labels, match_phases, total_counts
 from kappafold.micro.learn.hybrid import BRANCHES, DESCRIPTORS, HybridNetwork
 from kappafold.micro.learn.inception import INCEPTIONS
 from kappafold.micro.learn.samples import Samples, column_of, pool
@@ -217,7 +217,7 @@ def read_tensors(file: h5py.File, group: str) -> dict[str, Tensor]:
 def _two_phases(images: Sequence[np.ndarray], conductivity: Conductivities) -> tuple[Any, float, float]:
     """The inclusions' label, the matrix's conductivity and the contrast."""
     counts = total_counts([count_labels(image) for image in images])
-    tensors = phase_tensors(match_conductivities(conductivity, counts), 2)
+    tensors = phase_tensors(match_phases(conductivity, counts), 2)
     if len(tensors) != 2 or not all(
         k[0, 0] > 0 and (k == k[0, 0] * np.eye(2)).all() for k in tensors.values()
     ):

@@ -10,13 +10,13 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path
 from kappafold.micro.conduction.result import Fields, Result, axis_names
-from kappafold.micro.labels import as_labels
+from kappafold.micro.sample import Sample, as_sample
 
 _VTK_KINDS = {"u": "UInt", "i": "Int", "f": "Float"}
 _SLAB_CELLS = 2**20
 
 
-def write_fields(path: PathLike, image: np.ndarray, result: Result, *, force: bool = False) -> None:
+def write_fields(path: PathLike, image: np.ndarray | Sample, result: Result, *, force: bool = False) -> None:
     """Write the labels, and the temperature and flux of each load, from `solve(image, ..., fields=True)`.
 
     A .vti file opens in ParaView, with vectors in the order x, y, z. An .npz holds the arrays as they are.
@@ -38,9 +38,9 @@ def check_fields_name(path: PathLike) -> None:
         raise InputError(f"Fields are written as .vti, for ParaView, or as .npz, and {path} is neither.")
 
 
-def fields_of(image: np.ndarray, result: Result) -> tuple[Fields, np.ndarray]:
+def fields_of(image: np.ndarray | Sample, result: Result) -> tuple[Fields, np.ndarray]:
     """A result's fields and its image's labels, once it is clear that they belong together."""
-    labels = as_labels(image)
+    labels = as_sample(image).labels
     if result.fields is None:
         raise InputError("The result has no temperature and flux. Solve with fields=True.")
     if labels.shape != result.shape:

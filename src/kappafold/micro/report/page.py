@@ -13,9 +13,10 @@ from kappafold._core.files import PathLike
 from kappafold.micro.colours import colour_of, label_name
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Fields, Result, axis_names
-from kappafold.micro.labels import count_labels, encode, match_conductivities
+from kappafold.micro.labels import count_labels, encode, match_phases
 from kappafold.micro.report.fields import fields_of
 from kappafold.micro.report.tables import figure, result_tables, setting
+from kappafold.micro.sample import Sample
 
 _MOST_SHOWN = 1200
 _MOST_IN_LEGEND = 8
@@ -23,7 +24,7 @@ _MOST_IN_LEGEND = 8
 
 def write_report(
     path: PathLike,
-    image: np.ndarray,
+    image: np.ndarray | Sample,
     conductivity: Conductivities,
     result: Result,
     *,
@@ -32,7 +33,7 @@ def write_report(
 ) -> None:
     """Write a page with the image, its flux, the tensor and the bracket, from `solve(..., fields=True)`."""
     fields, labels = fields_of(image, result)
-    matched = match_conductivities(conductivity, count_labels(labels))
+    matched = match_phases(conductivity, count_labels(labels))
     axes = axis_names(labels.ndim)
     ends = (map(figure, end.diagonal()) for end in (result.tensor, result.lower, result.upper))
     report.write_report(
@@ -42,7 +43,7 @@ def write_report(
         force=force,
         name=name,
         result=result,
-        setting=setting(result, chosen=False),
+        setting=setting(result.boundary, False, result.scheme),
         findings=list(zip(axes, *ends, strict=True)),
         tables=list(result_tables(result, matched)),
         bracket=_bracket_figure(result),

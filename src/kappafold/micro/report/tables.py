@@ -47,10 +47,18 @@ def terms(tensor: np.ndarray, names: Sequence[str]) -> list[Any]:
     return [float(tensor[axes.index(a), axes.index(b)]) if a in axes else None for a, b in map(list, names)]
 
 
-def setting(result: Result, chosen: bool) -> str:
+def setting(boundary: str, chosen: bool, scheme: str = "bracket") -> str:
     """The boundary and scheme as a sentence. `chosen` says that the boundary was left to "auto"."""
-    reason = f", as {_REASONS[result.boundary]}" if chosen else ""
-    return f"Boundary: {result.boundary}{reason}.{_SCHEMES[result.scheme]}"
+    return f"Boundary: {boundary}{f', as {_REASONS[boundary]}' if chosen else ''}.{_SCHEMES[scheme]}"
+
+
+def voxels(result: Result) -> str:
+    """The image's size, and that of its pixels where it is known."""
+    size = f"{' x '.join(map(str, result.shape))} pixels"
+    if result.spacing is None:
+        return size
+    scale, unit = (1e6, " µm") if result.unit == "m" else (1, "")
+    return f"{size} of {' x '.join(f'{side * scale:.4g}' for side in result.spacing)}{unit}"
 
 
 def result_tables(result: Result, conductivity: Mapping[int, Any]) -> Iterator[Table]:

@@ -7,13 +7,15 @@ from functools import cache
 import numpy as np
 
 from kappafold._core.compiled import kernel
-from kappafold.micro.solver.backends import Kernels
-from kappafold.micro.solver.cell import each, solve_cell
-from kappafold.micro.solver.element import Elements
-from kappafold.micro.solver.grid import Array, along
-from kappafold.micro.solver.medium import Medium
-from kappafold.micro.solver.plan import axis_orders
-from kappafold.micro.surrogate.geometry import BLUR, Geometry
+from kappafold.micro.conduction.element import corner_network
+from kappafold.micro.conduction.scheme import GridOperator
+from kappafold.micro.solver.backends.cpu import parallel_map
+from kappafold.micro.solver.grid import along, axis_orders, shared_grid
+from kappafold.micro.solver.preconditioners.fourier import inverse_laplacian
+from kappafold.micro.solver.preconditioners.laplacian import Laplacian
+from kappafold.micro.solver.problem import minimise
+from kappafold.micro.solver.protocols import Backend, Preconditioner
+from kappafold.micro.surrogate.geometry import MASS_COUPLING, Geometry
 from kappafold.micro.surrogate.windows import GOOD, MIXED, Windows
 
 
@@ -34,7 +36,7 @@ class Circuit:
     """
 
     def __init__(
-        self, windows: Windows, factors: np.ndarray, log_contrast: np.ndarray, kernels: Kernels
+        self, windows: Windows, factors: np.ndarray, log_contrast: np.ndarray, backend: Backend
     ) -> None:
         layout, (batch, d) = windows.layout, windows.layout.stretch.shape
         self.windows, self.tensor = windows, np.zeros((batch, d, d))
@@ -44,14 +46,17 @@ class Circuit:
         orders = axis_orders(layout.narrow.shape, layout.periodic)
 
         def solve(index: int) -> None:
-            links = _Links(windows, factors, np.exp(-log_contrast), orders[index], kernels)
-            solved = solve_cell(links, tol)
+            operator = _CoarseOperator(windows, factors, np.exp(-log_contrast), orders[index], backend)
+            solved, grid = minimise(operator, np.eye(d)[: tol.shape[1]], tol), operator.grid
             loads = np.array(orders[index][: tol.shape[1]])
-            self.tensor[:, loads[:, None], loads] = solved.tensor
-            for load, u in zip(loads, solved.fluctuations, strict=True):
-                self._fields[load] = _Field(kernels.get(u).ravel(), links.origins[windows.mixed], links.steps)
+            self.tensor[:, loads[:, None], loads] = solved.energy / grid.volume
+            for load, u in zip(loads, solved.fields, strict=True):
+                grid.wrap(grid.view(u))
+                self._fields[load] = _Field(
+                    backend.get(u).ravel(), operator.origins[windows.mixed], operator.steps
+                )
 
-        each(kernels, windows.states.size, solve, range(len(orders)))
+        parallel_map(solve, range(len(orders)), windows.states.size, backend.device)
         # From cells of side 1 back to the image's own lengths and directions.
         self._scale = layout.stretch / np.sqrt(np.abs(layout.stretch.prod(axis=1, keepdims=True)))
         self.tensor *= self._scale[:, :, None] * self._scale[:, None, :]
@@ -73,10 +78,8 @@ class Circuit:
         return drops
 
 
-class _Links(Elements):
-    """The solver's operator for the network, with its axes in `order`."""
-
-    blur = BLUR
+class _CoarseOperator(GridOperator):
+    """The network with its axes in `order`. `poor` (batch,) is the conductivity of the poor phase."""
 
     def __init__(
         self,
@@ -84,34 +87,37 @@ class _Links(Elements):
         factors: np.ndarray,
         poor: np.ndarray,
         order: tuple[int, ...],
-        kernels: Kernels,
+        backend: Backend,
     ) -> None:
-        self.windows, self.factors, self.poor, self.order = windows, factors, poor, order
-        d, codes = len(order), windows.states.transpose(0, *(axis + 1 for axis in order))
-        medium = Medium(
-            codes, np.eye(d)[None], np.ones(d), None, np.empty((len(poor), d, d)), poor, np.eye(d)
+        layout, geometry, self.poor = windows.layout, windows.geometry, poor
+        grid = shared_grid(
+            len(poor), tuple(layout.narrow.shape[axis] for axis in order), layout.periodic, True
         )
-        super().__init__(medium, windows.layout.periodic, kernels)
-
-    def _assemble(self, products: np.ndarray) -> Array:
-        grid, windows, geometry, order = self.grid, self.windows, self.windows.geometry, list(self.order)
+        super().__init__(grid, backend)
         nodes = np.arange(math.prod(grid.padded), dtype=np.uint32).reshape(grid.padded)[grid.cell_window()]
         self.origins = nodes.transpose(0, *np.argsort(order) + 1).ravel()
-        self.steps = (geometry.corners[:, order] @ grid.strides).astype(np.uint32)
-        slots, tails = _slots(geometry, self.order, tuple(self.offsets))
-        links = np.zeros((len(self.offsets), *grid.padded), np.float32)
+        self.steps = (geometry.corners[:, order] @ grid.strides[1:]).astype(np.uint32)
+        offsets, self.stencil = corner_network(len(order))
+        slots, tails = _slots(geometry, order, offsets)
+        links = np.zeros((len(offsets), *grid.padded), np.float32)
         targets = slots * links[0].size + self.steps[tails]
-        cells = (windows.states.reshape(grid.batch, -1), windows.layout.narrow.ravel(), windows.turns)
-        tables = (geometry.uniform, geometry.turns[2], self.poor.astype(np.float32), self.factors)
+        cells = (windows.states.reshape(grid.batch, -1), layout.narrow.ravel(), windows.turns)
+        tables = (geometry.uniform, geometry.turns[2], poor.astype(np.float32), factors)
         totals = _add_links(links.ravel(), self.origins, targets.astype(np.uint64), *cells, *tables)
-        spans = geometry.spans[:, order]
-        self.medium.mean[...] = spans.T * totals[:, None] @ spans / grid.volume
+        self._ramp_energy = geometry.spans[:, order].T * totals[:, None] @ geometry.spans[:, order]
         if grid.periodic:
             stacked = links.reshape(-1, *grid.padded[1:])
             for axis in range(1, stacked.ndim):
                 stacked[along(axis, 1)] += stacked[along(axis, -1)]
             grid.wrap(stacked)
-        return self.kernels.put(links)
+        self.coefficients = (backend.put(links),)
+
+    def load_energy(self, loads: np.ndarray) -> np.ndarray:
+        return loads @ self._ramp_energy @ loads.T
+
+    def preconditioner(self) -> Preconditioner:
+        laplacian = Laplacian(self.grid, (1.0,) * self.grid.dimensions, MASS_COUPLING)
+        return inverse_laplacian(laplacian, self.backend, self.poor)
 
 
 @cache

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from itertools import count
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from kappafold._core.jobs import split, stop_if_cancelled
 from kappafold._core.progress import Progress, silent
@@ -53,24 +50,24 @@ def estimate(
     progress: Progress = silent,
 ) -> Estimate:
     """Run the network on the mixed windows, and solve the circuit. `log_contrast` is (batch,)."""
-    geometry, kernels, cells = network.geometry, backend_for(device, np.float32), len(windows.mixed)
+    geometry, backend, cells = network.geometry, backend_for(device, np.float32), len(windows.mixed)
     library = import_module("numpy" if device == "cpu" else "torch")
-    weights = {name: kernels.put(values) for name, values in network.weights.items()}
-    fractions, contrasts = kernels.put(geometry.fractions), log_contrast.astype(np.float32)[:, None]
+    weights = {name: backend.put(values) for name, values in network.weights.items()}
+    fractions, contrasts = backend.put(geometry.fractions), log_contrast.astype(np.float32)[:, None]
     factors, errors = np.empty((2, cells, len(geometry.links)), np.float32)
     roughness, shifts = np.empty(cells, np.float32), np.empty((cells, geometry.dimensions), np.float32)
     alike, size, finished = np.ptp(contrasts) == 0, _CELLS_AT_ONCE[device == "cpu"], count()
 
     def conduct(part: slice) -> None:
         inputs, t = windows.read(part), contrasts[:1] if alike else contrasts[windows.items[part]]
-        conductances, doubts = run_network(library, weights, fractions, kernels.put(inputs), kernels.put(t))
-        factors[part], errors[part] = kernels.get(conductances), kernels.get(conductances * doubts)
+        conductances, doubts = run_network(library, weights, fractions, backend.put(inputs), backend.put(t))
+        factors[part], errors[part] = backend.get(conductances), backend.get(conductances * doubts)
         roughness[part] = inputs[:, -1]
         progress("Running the network", next(finished) * size / cells)
 
     _in_parts(conduct, cells, size)
     progress("Solving the coarse cells", 0.0)
-    circuit = Circuit(windows, factors, log_contrast, kernels)
+    circuit = Circuit(windows, factors, log_contrast, backend)
 
     def expose(part: slice) -> None:
         energies = circuit.drops(part)
@@ -88,16 +85,6 @@ def estimate(
 def bytes_needed(geometry: Geometry, shape: tuple[int, ...]) -> float:
     """The peak memory for one image, if every cell is mixed."""
     return np.prod(shape, dtype=float) + cell_count(shape, geometry.cell) * (8 * len(geometry.links) + 160)
-
-
-def single_threaded_products() -> Any:
-    """A context in which BLAS starts no threads of its own, which would fight with ours over small matrices."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _in_parts(function: Callable[[slice], None], total: int, size: int) -> None:

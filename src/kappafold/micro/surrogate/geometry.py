@@ -6,7 +6,7 @@ from itertools import combinations, permutations, product
 
 import numpy as np
 
-BLUR = 1 / 12
+MASS_COUPLING = 1 / 12
 """The share of a node's mass that goes to each neighbour. This one makes a uniform medium exact to fourth order."""
 
 
@@ -45,7 +45,7 @@ class Geometry:
     def uniform(self) -> np.ndarray:
         """(narrow bits, links): the conductances of a cell of conductivity 1."""
         widths = 1 - self.corners[:, ::-1] / self.cell
-        masses, moves = np.where(self.spans, BLUR, 0.5 - BLUR), np.where(self.spans, 1, -1)
+        masses, moves = np.where(self.spans, MASS_COUPLING, 0.5 - MASS_COUPLING), np.where(self.spans, 1, -1)
         by_axis = moves * masses.prod(axis=1, keepdims=True) / masses
         return ((widths.prod(axis=1, keepdims=True) / widths**2) @ by_axis.T).astype(np.float32)
 

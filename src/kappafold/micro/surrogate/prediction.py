@@ -1,13 +1,11 @@
 """What a model is asked, and what it returns."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from kappafold._core.progress import Progress
-from kappafold.micro.solver.pictures import Stack
+from kappafold.micro.batch import Stack
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 
 
@@ -34,17 +32,15 @@ class Prediction:
     reason: str | None = None
 
 
-Answer = Prediction | str
-"""A prediction, or a clause that says why there can be none."""
+Refusal = str
+"""A clause that says why there can be no prediction."""
 
 
 @dataclass(frozen=True)
-class Question:
+class Request:
     """A stack of images with the checked options of `predict`. `max_error` is infinite for None."""
 
     stack: Stack
-    phases: Mapping[Any, np.ndarray]
-    periodic: bool
     max_error: float
     device: str
     progress: Progress

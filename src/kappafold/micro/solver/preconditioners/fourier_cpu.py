@@ -1,4 +1,4 @@
-"""The uniform inverse on the CPU: transforms across axis 0, and a tridiagonal solve along it.
+"""The inverse Laplacian on the CPU: transforms across axis 0, and a tridiagonal solve along it.
 
 The solve costs a fraction of the transform that it replaces, and takes any length, primes included.
 """
@@ -11,11 +11,9 @@ import numpy as np
 import scipy.fft
 
 from kappafold._core.compiled import kernel
-from kappafold._core.jobs import split
-from kappafold.micro.solver.element import Elements
-from kappafold.micro.solver.grid import Grid, along
-from kappafold.micro.solver.uniform import chains
-from kappafold.micro.solver.volume import Volumes
+from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.grid import along
+from kappafold.micro.solver.preconditioners.laplacian import Laplacian
 
 _SLAB = 2**18
 """Cells transformed in one call: few enough to stay in cache, and to need no temporary of the field's size."""
@@ -24,54 +22,49 @@ _TINY = 1e-30
 """Keeps a decaying recursion off the subnormal numbers, on which processors are slow."""
 
 
-class UniformInverse:
-    """z = A0^-1 r. The spectrum is kept in `z` itself, whose ghosts give it just the room that it needs.
+class CpuFourier:
+    """z = L^-1 r. The spectrum is kept in `z` itself, whose ghosts give it just the room that it needs.
 
-    Unless it must be `exact`, a sample between plates is widened to lengths that transform quickly. Mirroring a
-    field into the added strip at most doubles its energy, so each widened axis at most halves the floor.
+    Unless it must be `exact`, an image between plates is widened to lengths that transform quickly. Mirroring a
+    field into the added strip at most doubles its energy, so each widened axis at most halves `min_eigenvalue`.
     """
 
     proven = True
 
     def __init__(
-        self, operator: Elements | Volumes, dtype: type[np.floating], parts: int | None, exact: bool
+        self, laplacian: Laplacian, dtype: type[np.floating], min_eigenvalue: np.ndarray, exact: bool
     ) -> None:
-        self.grid, self.parts = (grid := operator.grid), parts
+        self.grid = grid = laplacian.grid
         cells = grid.cells if exact or grid.periodic else (grid.cells[0], *map(_quick_length, grid.cells[1:]))
         widened = sum(wide > own for wide, own in zip(cells, grid.cells, strict=True))
-        self.floor = operator.medium.floor / 2**widened
-        self.modes, self.factors = _factors(
-            replace(grid, cells=cells), tuple(operator.medium.reference), operator.blur, np.dtype(dtype)
-        )
-        self.planes = np.empty((*grid.padded[:2], self.factors.shape[1]), dtype) if widened else None
-        self.sample = tuple(map(slice, (grid.batch, *grid.unknowns)))
+        self.min_eigenvalue = min_eigenvalue / 2**widened
+        wider = replace(laplacian, grid=replace(grid, cells=cells)) if widened else laplacian
+        self.modes, self.factors = _factors(wider, np.dtype(dtype))
+        self.wide_planes = (*grid.padded[:2], self.factors.shape[1]) if widened else None
+        self.sample = tuple(map(slice, (grid.padded[0], *grid.unknowns)))
         self.axes = tuple(range(2, grid.dimensions + 1))
         self.cosine_type = 1 if grid.nodal else 2
-        self.thickness = max(1, _SLAB // (grid.batch * grid.strides[0]))
+        self.thickness = max(1, _SLAB // (grid.padded[0] * grid.strides[1]))
 
     def __call__(self, r: np.ndarray, z: np.ndarray) -> None:
         grid, columns = self.grid, self.factors.shape[1]
-        planes = z.reshape(grid.batch, grid.padded[1], -1) if self.planes is None else self.planes
+        r, z = grid.view(r), grid.view(z)
+        planes = np.empty(self.wide_planes, z.dtype) if self.wide_planes else z.reshape(*z.shape[:2], -1)
         spectrum = planes[:, 1:-1, :columns]
         if grid.periodic:
             spectrum = spectrum.view(np.complex64 if z.dtype == np.float32 else np.complex128)
-        spectrum = spectrum.reshape(grid.batch, grid.unknowns[0], *self.modes)
-        self._by_slabs(self._forward, r[grid.interior], spectrum)
-        if grid.periodic:
-            split(lambda first, last: _solve_rings(first, last, planes, self.factors), columns, self.parts)
-        else:
-            split(lambda first, last: _solve_chains(first, last, planes, self.factors), columns, self.parts)
-        self._by_slabs(self._backward, spectrum, z[grid.interior])
+        spectrum = spectrum.reshape(len(z), grid.unknowns[0], *self.modes)
+        spread(self._by_slabs, grid.unknowns[0], z.size, self._forward, r[grid.interior], spectrum)
+        spread(_solve_rings if grid.periodic else _solve_chains, columns, z.size, planes, self.factors)
+        spread(self._by_slabs, grid.unknowns[0], z.size, self._backward, spectrum, z[grid.interior])
+        grid.fill_ghosts(z, 0)
 
     def _by_slabs(
-        self, transform: Callable[[np.ndarray, np.ndarray], None], source: np.ndarray, out: np.ndarray
+        self, first: int, last: int, transform: Callable[..., None], source: np.ndarray, out: np.ndarray
     ) -> None:
-        def run(first: int, last: int) -> None:
-            for start in range(first, last, self.thickness):
-                slab = slice(start, min(start + self.thickness, last))
-                transform(source[:, slab], out[:, slab])
-
-        split(run, self.grid.unknowns[0], self.parts)
+        for start in range(first, last, self.thickness):
+            slab = slice(start, min(start + self.thickness, last))
+            transform(source[:, slab], out[:, slab])
 
     def _forward(self, slab: np.ndarray, out: np.ndarray) -> None:
         if self.grid.periodic:
@@ -106,11 +99,9 @@ def _quick_length(length: int) -> int:
 
 
 @lru_cache(maxsize=8)
-def _factors(
-    grid: Grid, reference: tuple[float, ...], blur: float, dtype: np.dtype
-) -> tuple[tuple[int, ...], np.ndarray]:
+def _factors(laplacian: Laplacian, dtype: np.dtype) -> tuple[tuple[int, ...], np.ndarray]:
     """The shape of the modes, and the rows of numbers that `_solve_rings` or `_solve_chains` needs for them."""
-    link, leak = chains(grid, reference, blur)
+    grid, (link, leak) = laplacian.grid, laplacian.chains()
     modes, link, leak = link.shape, link.ravel(), leak.ravel()
     if not grid.periodic:
         return modes, np.array([link, leak, link * (1 if grid.nodal else 2)], dtype)

@@ -8,7 +8,7 @@ from scipy import ndimage
 from kappafold.micro.solver.grid import along
 
 
-def conducting_span(conducts: np.ndarray, periodic: bool, through_corners: bool) -> np.ndarray:
+def percolation_projector(conducts: np.ndarray, periodic: bool, through_corners: bool) -> np.ndarray:
     """The (d, d) projector on to the directions that a connected path crosses, in units of cells.
 
     Between plates a path must touch both. In a periodic image it must come back to itself in another copy of the

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kappafold.micro.solver.homogenize import Estimate
+from kappafold.micro.conduction.homogenize import SchemeTensor
 
 
 def wiener(tensors: np.ndarray, fractions: np.ndarray, periodic: bool = True) -> np.ndarray:
@@ -28,23 +28,23 @@ def hashin_shtrikman(values: np.ndarray, fractions: np.ndarray, dimensions: int)
 
 
 def bracket(
-    volume: Estimate, element: Estimate, means: np.ndarray, periodic: bool
+    volume: SchemeTensor, element: SchemeTensor, means: np.ndarray, periodic: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """(lower, upper), widened by what iteration and round-off may have done, but not past the Wiener `means`.
 
-    An iterate's energy is too high in both schemes, which is safe for the upper end only. The excess is a positive
+    An iterate's energy is too high in both schemes, which is safe for the upper end only. The error is a positive
     matrix with known diagonal e_i K_ii, so it lies below diag(K_ii sqrt(e_i) sum_j sqrt(e_j)).
     """
     identity = np.eye(means.shape[-1])
     harmonic, arithmetic = means.diagonal(axis1=2, axis2=3).transpose(1, 0, 2)
     low, high = (estimate.tensor.diagonal(axis1=1, axis2=2) for estimate in (volume, element))
-    own = np.clip(low - harmonic, 0, volume.excess)
+    own = np.clip(low - harmonic, 0, volume.energy_error)
     roots = np.sqrt(own / np.where(low > 0, low, 1.0))
-    excess = low * roots * roots.sum(axis=1, keepdims=True) if periodic else own
-    low_cut = excess + np.minimum(volume.round_off, low - harmonic - own)
+    error = low * roots * roots.sum(axis=1, keepdims=True) if periodic else own
+    low_cut = error + np.minimum(volume.round_off, low - harmonic - own)
     high_rise = np.minimum(element.round_off, arithmetic - high)
-    lower = volume.span @ (volume.tensor - low_cut[:, :, None] * identity) @ volume.span
-    upper = element.span @ (element.tensor + high_rise[:, :, None] * identity) @ element.span
+    lower = volume.projector @ (volume.tensor - low_cut[:, :, None] * identity) @ volume.projector
+    upper = element.projector @ (element.tensor + high_rise[:, :, None] * identity) @ element.projector
     return lower, upper
 
 

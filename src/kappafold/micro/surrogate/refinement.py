@@ -4,34 +4,37 @@ import math
 
 import numpy as np
 
+from kappafold.micro.batch import Stack
+from kappafold.micro.conduction.bounds import wiener
+from kappafold.micro.conduction.material import stack_tensors
 from kappafold.micro.solver.backends import device_memory
-from kappafold.micro.solver.bounds import wiener
-from kappafold.micro.solver.pictures import Stack
 from kappafold.micro.surrogate.estimate import bytes_needed, estimate, is_crowded, windows_of
 from kappafold.micro.surrogate.model import MAX_CONTRAST, Model, Network
-from kappafold.micro.surrogate.prediction import Answer, Question, predictions, term_sizes
+from kappafold.micro.surrogate.prediction import Prediction, Refusal, Request, predictions, term_sizes
 from kappafold.micro.surrogate.uncertainty import deviations
 
 _ROUND_OFF = 3e-7
 
 
-def surrogate_answers(model: Model, question: Question) -> list[Answer]:
+def surrogate_predictions(model: Model, request: Request) -> list[Prediction | Refusal]:
     """An answer for each image. Its interval is wider than `max_error` only if no finer cell is left."""
-    stack, count, d = question.stack, len(question.stack.images), len(question.stack.shape)
-    tensors = np.array([question.phases[label] for label in stack.labels])
-    if (tensors == tensors[0] * (1 if question.periodic else np.eye(d))).all():
-        return [*predictions(tensors[[0] * count], np.zeros((count, d, d)), "surrogate", question.periodic)]
+    stack, count, d = request.stack, len(request.stack.samples), len(request.stack.shape)
+    tensors = stack_tensors(stack)
+    if (tensors == tensors[0] * (1 if stack.periodic else np.eye(d))).all():
+        return [*predictions(tensors[[0] * count], np.zeros((count, d, d)), "surrogate", stack.periodic)]
     networks = [network for network in model if network.geometry.dimensions == d]
     if obstacle := _obstacle(tensors) if networks else f"the model has no network for {d}D images":
         return [obstacle] * count
 
-    answers: dict[int, Answer] = {}
+    answers: dict[int, Prediction | Refusal] = {}
     pending, purpose = list(range(count)), f"Predicting for {' x '.join(map(str, stack.shape))} pixels"
     for network in networks:
         needed = len(pending) * bytes_needed(network.geometry, stack.shape)
-        with device_memory(question.device, needed, purpose, "Crop the image."):
-            answers |= _ask(network, question, tensors, np.array(pending), finest=network is networks[-1])
-        pending = [at for at in pending if not is_sure(answers.get(at, ""), question.max_error)]
+        with device_memory(request.device, needed, purpose, "Crop the image."):
+            answers |= _predict_with(
+                network, request, tensors, np.array(pending), finest=network is networks[-1]
+            )
+        pending = [at for at in pending if not is_sure(answers.get(at, ""), request.max_error)]
         if not pending:
             break
     return [
@@ -39,17 +42,17 @@ def surrogate_answers(model: Model, question: Question) -> list[Answer]:
     ]
 
 
-def is_sure(answer: Answer, max_error: float) -> bool:
+def is_sure(answer: Prediction | Refusal, max_error: float) -> bool:
     """Whether `answer` will do. Without a limit even an interval of NaN does, which the unlearned model gives."""
     return not isinstance(answer, str) and (answer.interval <= max_error or max_error == math.inf)
 
 
-def _ask(
-    network: Network, question: Question, tensors: np.ndarray, asked: np.ndarray, finest: bool
-) -> dict[int, Answer]:
+def _predict_with(
+    network: Network, request: Request, tensors: np.ndarray, asked: np.ndarray, finest: bool
+) -> dict[int, Prediction | Refusal]:
     """One network's predictions for the images at `asked`, but for those that are too crowded or rough for it."""
-    stack, periodic, geometry, values = question.stack, question.periodic, network.geometry, tensors[:, 0, 0]
-    good = values.max()
+    stack, geometry, values = request.stack, network.geometry, tensors[:, 0, 0]
+    good, periodic = values.max(), stack.periodic
     images = _poor_phase(stack, asked, values < good)
     windows = windows_of(images, geometry, periodic)
     if not finest and (crowded := is_crowded(windows)).any():
@@ -57,7 +60,7 @@ def _ask(
             return {}
         asked, windows = asked[~crowded], windows_of(images[~crowded], geometry, periodic)
     log_contrast = np.full(len(asked), math.log(good / values.min()))
-    found = estimate(network, windows, log_contrast, question.device, question.progress)
+    found = estimate(network, windows, log_contrast, request.device, request.progress)
     tensor = _within(found.tensor, wiener(tensors / good, stack.fractions[asked])[:, :, 0, 0])
     std = np.hypot(
         deviations(found.exposure, network.calibration, log_contrast), _ROUND_OFF * term_sizes(tensor)
@@ -85,9 +88,9 @@ def _poor_phase(stack: Stack, asked: np.ndarray, is_poor: np.ndarray) -> np.ndar
     first, *others = (label for label, poor in zip(stack.labels, is_poor, strict=True) if poor)
     marks = np.empty((len(asked), *stack.shape), bool)
     for at, mark in zip(asked, marks, strict=True):
-        np.equal(stack.images[at], first, out=mark)
+        np.equal(stack.samples[at].labels, first, out=mark)
         for label in others:
-            mark |= stack.images[at] == label
+            mark |= stack.samples[at].labels == label
     return marks.view(np.uint8)
 
 

@@ -1,23 +1,27 @@
-"""A multigrid preconditioner for pores and high contrast, where the uniform inverse needs hundreds of steps.
+"""A multigrid preconditioner for pores and high contrast, where the inverse Laplacian needs hundreds of steps.
 
 The grid itself gets a Jacobi sweep before and after. The coarser levels are networks of merged nodes, numbered
 in one sequence and visited in a W-cycle with Gauss-Seidel sweeps.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
 from kappafold._core.jobs import stop_if_cancelled
-from kappafold.micro.solver.aggregation import ALONE, FOLLOWER, Links, coarse_network, group_nodes
-from kappafold.micro.solver.element import Elements
-from kappafold.micro.solver.grid import Grid, along, pair_sums
-from kappafold.micro.solver.volume import Volumes
-
-if TYPE_CHECKING:
-    from kappafold.micro.solver.cpu import CpuKernels
+from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.grid import Grid, along, pair_sums, window
+from kappafold.micro.solver.preconditioners.aggregation import (
+    ALONE,
+    FOLLOWER,
+    Links,
+    coarse_network,
+    group_nodes,
+)
+from kappafold.micro.solver.protocols import Operator
 
 JACOBI = 1.6
 """The damping, relative to the stiffest mode. It must stay below 2."""
@@ -25,7 +29,7 @@ JACOBI = 1.6
 OVERCORRECTION = 1.7
 """A staircase has twice the energy of the slope that it stands for. Below 2, the cycle stays positive definite."""
 
-ASSUMED_FLOOR = 0.02
+ASSUMED_MIN_EIGENVALUE = 0.02
 
 
 class Levels(NamedTuple):
@@ -42,52 +46,58 @@ class Levels(NamedTuple):
 
 
 class Multigrid:
-    """z = M^-1 r, by one cycle. M is symmetric and positive definite."""
+    """z = M^-1 r, by one cycle. M is symmetric and positive definite.
+
+    `links` are the weights along each axis of a nearest-neighbour network that resembles the operator, and
+    `stiffest_mode` bounds the operator relative to that network's diagonal.
+    """
 
     proven = False
 
-    def __init__(self, operator: Elements | Volumes, kernels: "CpuKernels") -> None:
-        self.operator, self.kernels, self.grid = operator, kernels, operator.grid
-        self.floor = np.full(self.grid.batch, ASSUMED_FLOOR)
-        families, total = _lumped_network(operator, kernels)
-        state = np.full(self.grid.padded, ALONE, np.uint8)
-        self.grid.fill_ghosts(state, FOLLOWER)
-        self.group, roots = group_nodes(families, total, _block_colours(self.grid), state.ravel(), total > 0)
-        self.grid.wrap(self.group.reshape(self.grid.padded))
-        ground = np.zeros(len(roots), kernels.dtype)
+    def __init__(
+        self, operator: Operator, grid: Grid, links: Iterable[np.ndarray], stiffest_mode: float
+    ) -> None:
+        self.operator, self.grid = operator, grid
+        self.min_eigenvalue = np.full(grid.batch, ASSUMED_MIN_EIGENVALUE)
+        families, total = _lumped_network(grid, links, operator.backend.dtype)
+        state = np.full(grid.padded, ALONE, np.uint8)
+        grid.fill_ghosts(state, FOLLOWER)
+        self.group, roots = group_nodes(families, total, _block_colours(grid), state.ravel(), total > 0)
+        grid.wrap(self.group.reshape(grid.padded))
+        ground = np.zeros(len(roots), total.dtype)
         network = coarse_network(families, self.group, ground)
         del families, state
-        self.levels = _coarsen(network, ground, roots, self.grid)
-        self.damping = np.divide(JACOBI / operator.stiffest_mode(), total, out=total, where=total > 0)
+        self.levels = _coarsen(network, ground, roots, grid)
+        self.damping = np.divide(JACOBI / stiffest_mode, total, out=total, where=total > 0)
 
     def __call__(self, r: np.ndarray, z: np.ndarray) -> None:
-        grid, kernels, levels = self.grid, self.kernels, self.levels
-        pushed = np.empty_like(z)
-        flat = (z.ravel(), r.ravel(), pushed.ravel())
-        grid.fill_ghosts(z, 0)
-        kernels.over_rows(grid, _first_sweep, *flat[:2], self.damping)
-        grid.wrap(z)
-        kernels.apply(self.operator, z, pushed)
+        grid, levels, Az = self.grid, self.levels, np.empty_like(z)
+        flat, rows = (
+            (z.ravel(), r.ravel(), Az.ravel()),
+            (len(grid.rows), z.size, grid.rows, grid.unknowns[-1]),
+        )
+        spread(_first_sweep, *rows, *flat[:2], self.damping)
+        self.operator.apply(z, Az)
         x, b = np.zeros((2, len(levels.total)), z.dtype)
-        _restrict(grid.rows, grid.unknowns[-1], *flat[1:], self.group, b)
+        _restrict(*rows[2:], *flat[1:], self.group, b)
         _cycle(*levels, x, b)
-        kernels.over_rows(grid, _prolong, flat[0], self.group, x)
-        grid.wrap(z)
-        kernels.apply(self.operator, z, pushed)
-        kernels.over_rows(grid, _last_sweep, *flat, self.damping)
+        spread(_prolong, *rows, flat[0], self.group, x)
+        self.operator.apply(z, Az)
+        spread(_last_sweep, *rows, *flat, self.damping)
+        grid.fill_ghosts(grid.view(z), 0)
 
 
-def _lumped_network(operator: Elements | Volumes, kernels: "CpuKernels") -> tuple[list[Links], np.ndarray]:
-    """The links along each axis, and the total conductance at each node."""
-    grid = operator.grid
-    families, total = [], kernels.zeros(grid.padded)
-    for axis in range(grid.dimensions):
-        weights, window = kernels.zeros(grid.padded), grid.window(grid.step(axis, 0), axis)
-        weights[window] = operator.axis_conductances(axis)
-        total[grid.interior] += pair_sums(weights[window], axis + 1)
+def _lumped_network(grid: Grid, links: Iterable[np.ndarray], dtype: Any) -> tuple[list[Links], np.ndarray]:
+    """The links along each axis, and the total weight at each node."""
+    families, total = [], np.zeros(grid.padded, dtype)
+    for axis, own in enumerate(links):
+        weights = np.zeros(grid.padded, dtype)
+        weights[window(grid.step(axis, 0), axis)] = own
+        total[grid.interior] += pair_sums(own, axis + 1)
+        del own
         if grid.periodic:
             weights[along(axis + 1, 0)] = 0  # the link across the seam is listed at the far end too
-        families.append(Links(weights.ravel(), stride=grid.strides[axis]))
+        families.append(Links(weights.ravel(), stride=grid.strides[axis + 1]))
         stop_if_cancelled()
     return families, total.ravel()
 
@@ -213,18 +223,18 @@ def _first_sweep(first: int, last: int, rows: Any, n: int, z: Any, r: Any, dampi
 
 
 @kernel
-def _last_sweep(first: int, last: int, rows: Any, n: int, z: Any, r: Any, pushed: Any, damping: Any) -> None:
+def _last_sweep(first: int, last: int, rows: Any, n: int, z: Any, r: Any, Az: Any, damping: Any) -> None:
     for row in range(first, last):
         for at in range(rows[row], rows[row] + n):
-            z[uint64(at)] += damping[uint64(at)] * (r[uint64(at)] - pushed[uint64(at)])
+            z[uint64(at)] += damping[uint64(at)] * (r[uint64(at)] - Az[uint64(at)])
 
 
 @kernel
-def _restrict(rows: Any, n: int, r: Any, pushed: Any, group: Any, b: Any) -> None:
+def _restrict(rows: Any, n: int, r: Any, Az: Any, group: Any, b: Any) -> None:
     for start in rows:
         for at in range(start, start + n):
             if group[uint64(at)] >= 0:
-                b[uint64(group[uint64(at)])] += r[uint64(at)] - pushed[uint64(at)]
+                b[uint64(group[uint64(at)])] += r[uint64(at)] - Az[uint64(at)]
 
 
 @kernel

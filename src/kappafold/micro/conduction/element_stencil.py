@@ -1,0 +1,90 @@
+"""The finite elements' stencil where each cell conducts a multiple k of one reference tensor.
+
+The link between two nodes conducts `shares[their offset]` times the sum of k over the cells that hold both, and is
+never stored. `shares` is indexed by the axes along which the nodes differ, as a binary number.
+"""
+
+from itertools import product
+from typing import Any
+
+from numba import uint64
+
+from kappafold._core.compiled import inlined, kernel
+from kappafold.micro.solver.grid import Array, window
+from kappafold.micro.solver.protocols import Stencil
+
+
+def _expression(u: Array, k: Array, shares: Array) -> Array:
+    centre, heat = u[window((0,) * (u.ndim - 1))], 0
+    for offset in product((-1, 0, 1), repeat=u.ndim - 1):
+        if any(offset):
+            share = shares[sum([abs(by) << place for place, by in enumerate(offset[::-1])])]
+            holders = product(*[(min(by, 0),) if by else (-1, 0) for by in offset])
+            heat = heat + share * sum([k[window(cell)] for cell in holders]) * (centre - u[window(offset)])
+    return heat
+
+
+@inlined
+def _line(
+    u: Any, at: int, centre: float, left: float, right: float, slanted: float, straight: float
+) -> float:
+    """Heat to three nodes in a row round `at`, through cells that sum to `left` and `right` on either side."""
+    ends = left * (centre - u[uint64(at - 1)]) + right * (centre - u[uint64(at + 1)])
+    return slanted * ends + straight * (left + right) * (centre - u[uint64(at)])
+
+
+@kernel
+def _loop_2d(
+    first: int, last: int, rows: Any, n: int, u: Any, out: Any, sums: Any, strides: Any, k: Any, shares: Any
+) -> None:
+    """(A u)_n = sum over the 8 neighbours m of share(m - n) (sum of k over cells at both) (u_n - u_m)."""
+    dy = strides[1]
+    x, y, xy = shares[1], shares[2], shares[3]
+    for row in range(first, last):
+        total = u.dtype.type(0)
+        for at in range(rows[row], rows[row] + n):
+            centre = u[uint64(at)]
+            a, b = k[uint64(at - dy - 1)], k[uint64(at - dy)]
+            c, d = k[uint64(at - 1)], k[uint64(at)]
+            heat = _line(u, at - dy, centre, a, b, xy, y) + _line(u, at + dy, centre, c, d, xy, y)
+            heat += x * ((a + c) * (centre - u[uint64(at - 1)]) + (b + d) * (centre - u[uint64(at + 1)]))
+            out[uint64(at)] = heat
+            total += centre * heat
+        sums[row] = total
+
+
+@kernel
+def _loop_3d(
+    first: int, last: int, rows: Any, n: int, u: Any, out: Any, sums: Any, strides: Any, k: Any, shares: Any
+) -> None:
+    """As `_loop_2d`, over 26 neighbours."""
+    dz, dy = strides[1], strides[2]
+    x, y, xy, z, xz, yz, xyz = shares[1], shares[2], shares[3], shares[4], shares[5], shares[6], shares[7]
+    for row in range(first, last):
+        total = u.dtype.type(0)
+        for at in range(rows[row], rows[row] + n):
+            centre = u[uint64(at)]
+            a, b = k[uint64(at - dz - dy - 1)], k[uint64(at - dz - dy)]
+            c, d = k[uint64(at - dz - 1)], k[uint64(at - dz)]
+            e, f = k[uint64(at - dy - 1)], k[uint64(at - dy)]
+            g, h = k[uint64(at - 1)], k[uint64(at)]
+            heat = _line(u, at - dz - dy, centre, a, b, xyz, yz) + _line(
+                u, at - dz + dy, centre, c, d, xyz, yz
+            )
+            heat += _line(u, at + dz - dy, centre, e, f, xyz, yz) + _line(
+                u, at + dz + dy, centre, g, h, xyz, yz
+            )
+            heat += _line(u, at - dz, centre, a + c, b + d, xz, z) + _line(
+                u, at + dz, centre, e + g, f + h, xz, z
+            )
+            heat += _line(u, at - dy, centre, a + e, b + f, xy, y) + _line(
+                u, at + dy, centre, c + g, d + h, xy, y
+            )
+            left, right = (a + c) + (e + g), (b + d) + (f + h)
+            heat += x * (left * (centre - u[uint64(at - 1)]) + right * (centre - u[uint64(at + 1)]))
+            out[uint64(at)] = heat
+            total += centre * heat
+        sums[row] = total
+
+
+STENCILS = {2: Stencil(_loop_2d, _expression), 3: Stencil(_loop_3d, _expression)}

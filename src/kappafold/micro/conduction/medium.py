@@ -1,0 +1,123 @@
+"""Images of conductivity in the solver's own units: cubic cells of side 1, and conductivities up to 1."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+MULTIGRID_FROM = 200
+"""The contrast from which multigrid is used. Below it, the inverse Laplacian is about as fast and proves its error."""
+
+
+@dataclass(frozen=True)
+class Medium:
+    """A batch of images. Cell n conducts as `tensors[codes[n]]`.
+
+    Attributes:
+        codes: (batch, *shape) indices into `tensors`.
+        tensors: (kinds, d, d).
+        reference: (d,), the diagonal of a uniform medium that conducts at least as well as any cell.
+        scalars: (kinds,) if each tensor is a multiple of the reference, else None.
+        mean: (batch, d, d), each image's mean tensor.
+        min_eigenvalue: the least that any cell conducts, relative to the reference. 0 with pores.
+        phases: (kinds, d, d), `tensors` as the user gave them.
+        unit: (d, d), the factors that take a tensor back to the user's units.
+    """
+
+    codes: np.ndarray
+    tensors: np.ndarray
+    reference: np.ndarray
+    scalars: np.ndarray | None
+    mean: np.ndarray
+    min_eigenvalue: float
+    phases: np.ndarray
+    unit: np.ndarray
+
+    @property
+    def has_off_diagonal(self) -> bool:
+        """Whether some cell's principal axes are not the grid's."""
+        return self.scalars is None and bool((self.tensors * (1 - np.eye(len(self.reference)))).any())
+
+    @property
+    def needs_multigrid(self) -> bool:
+        # Multigrid sees only the diagonal of a tensor, so tensors stay longer with the inverse Laplacian.
+        return self.min_eigenvalue * MULTIGRID_FROM * (1 if self.scalars is not None else 50) < 1
+
+    def precision(self, tol: float) -> type[np.floating]:
+        """float32 where its round-off, magnified by the cancellation that the contrast can cause, is below `tol`."""
+        least = self.min_eigenvalue
+        if not least:
+            strengths = self.scalars if self.scalars is not None else np.linalg.eigvalsh(self.tensors)[:, 0]
+            least = strengths[strengths > 0].min(initial=1.0) / 10
+        return np.float32 if 5e-7 * (1 + 0.25 / least) <= tol else np.float64
+
+    def bytes_needed(
+        self, shape: tuple[int, ...], periodic: bool, dtype: type[np.floating], fields: bool
+    ) -> float:
+        """The peak memory of solving one image of `shape`, roughly."""
+        d = len(shape)
+        arrays = 4.0 + (d if periodic else 2)
+        if self.needs_multigrid:
+            arrays += 6 if d == 3 else 11
+        if self.scalars is None:
+            arrays += 3**d // 2 + 1 + 2 * self.has_off_diagonal * (d + 3) ** 2
+        if fields:
+            arrays += (d + 1) ** 2 + 2
+        return math.prod(size + 3 for size in shape) * (3 + arrays * np.dtype(dtype).itemsize)
+
+    def transposed(self, order: tuple[int, ...]) -> "Medium":
+        """The same medium with its axes in another order."""
+        if order == tuple(range(len(order))):
+            return self
+        rows, columns = np.ix_(order, order)
+        return replace(
+            self,
+            codes=np.ascontiguousarray(self.codes.transpose(0, *(axis + 1 for axis in order))),
+            tensors=self.tensors[:, rows, columns],
+            reference=self.reference[list(order)],
+            mean=self.mean[:, rows, columns],
+            phases=self.phases[:, rows, columns],
+            unit=self.unit[rows, columns],
+        )
+
+
+def phase_medium(
+    codes: np.ndarray, tensors: np.ndarray, fractions: np.ndarray, spacing: np.ndarray
+) -> Medium:
+    """Images `codes` (batch, *shape) of phases `tensors` (phases, d, d) with `fractions` (batch, phases)."""
+    diagonals = tensors.diagonal(axis1=1, axis2=2)
+    largest = diagonals.max() or 1.0
+    shape = diagonals[diagonals.sum(axis=1).argmax()] / largest if diagonals.any() else np.ones(len(spacing))
+    relative = tensors / (largest * np.sqrt(shape[:, None] * shape))
+    # Dividing by square roots must not make a diagonal phase look like a general one.
+    levels = diagonals[:, 0] / (largest * shape[0])
+    scalar = (tensors == diagonals[:, :, None] * np.eye(len(shape))).all() and (
+        np.abs(relative.diagonal(axis1=1, axis2=2) - levels[:, None]) <= 1e-15 * levels[:, None]
+    ).all()
+    strengths = levels if scalar else np.linalg.eigvalsh(relative)
+    top = strengths.max() or 1.0
+    stretch = spacing / spacing.min()
+    unit = largest * top * stretch[:, None] * stretch
+    scaled = tensors / unit
+    return Medium(
+        codes=codes,
+        tensors=scaled,
+        reference=shape / stretch**2,
+        scalars=levels / top if scalar else None,
+        mean=(fractions[:, :, None, None] * scaled).sum(axis=1),
+        min_eigenvalue=max(float(strengths.min() / top), 0.0),
+        phases=tensors,
+        unit=unit,
+    )
+
+
+def times_cells(tensors: np.ndarray, codes: np.ndarray, vector: list[np.ndarray]) -> list[np.ndarray]:
+    """tensors[codes] @ vector, a component at a time so that no tensor field is formed."""
+    tables = tensors.astype(vector[0].dtype).transpose(1, 2, 0)
+    return [
+        sum(
+            (table[codes] * part for table, part in zip(row, vector, strict=True) if table.any()),
+            0 * vector[0],
+        )
+        for row in tables
+    ]

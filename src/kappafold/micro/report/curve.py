@@ -1,0 +1,40 @@
+"""A plot of an image's conductivity against that of one phase."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, atomic_path
+from kappafold.micro.colours import label_name
+from kappafold.micro.conduction.result import axis_names
+from kappafold.micro.conduction.sweep import Curve
+
+
+def check_plot_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"--plot writes a .png, .svg or .pdf file, and {path} is none of them.")
+
+
+def plot_curve(path: PathLike, curve: Curve, name: str, *, force: bool) -> None:
+    """Plot each diagonal term in its bracket. A value of 0 has no place on the logarithmic axis, and is left out."""
+    from kappafold._core.report import literal, new_figure
+
+    shown = [index for index in np.argsort(curve.values) if curve.values[index] > 0]
+    if not shown:
+        raise InputError("The plot needs a conductivity above 0 in the range.")
+    figure, values = new_figure(), np.take(curve.values, shown)
+    plot = figure.subplots()
+    ends = (end[shown].diagonal(axis1=1, axis2=2).T for end in (curve.tensors, curve.lower, curve.upper))
+    for axis, marker, middle, lower, upper in zip(
+        axis_names(curve.tensors.shape[1]), "os^", *ends, strict=False
+    ):
+        plot.loglog(values, middle, marker=marker, ms=4, mfc="none", label=f"along {axis}")
+        plot.fill_between(values, lower, upper, alpha=0.2)
+    what = "the estimate in its bracket" if curve.scheme == "bracket" else f"finite {curve.scheme}s"
+    plot.set_title(f"{literal(name)}: {what}")
+    plot.set(xlabel=f"conductivity of label {label_name(curve.label)}", ylabel="effective conductivity")
+    plot.grid(alpha=0.3)
+    plot.legend()
+    with atomic_path(path, force=force) as temporary:
+        figure.savefig(temporary, dpi=160)

@@ -1,0 +1,79 @@
+"""The stencil of any network with stored weights: (A u)_n = sum over the links (n, m) of w (u_n - u_m)."""
+
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from kappafold._core.compiled import kernel
+from kappafold.micro.solver.grid import Array, Offset, window
+from kappafold.micro.solver.protocols import Stencil
+
+End = tuple[int, Offset]
+"""A component, and its offset from the place where the link's weight is stored."""
+
+
+@cache
+def network_stencil(links: tuple[tuple[End, End], ...]) -> Stencil:
+    """The stencil of `links`, whose one coefficient is their weights, (links, batch, *padded axes)."""
+    components = 1 + max(component for link in links for component, _ in link)
+    # For each component: its links, where their weights lie, and their other ends, all as seen from an unknown.
+    incident: list[list[tuple[int, Offset, int, Offset]]] = [[] for _ in range(components)]
+    for index, link in enumerate(links):
+        for (component, here), (other, there) in (link, link[::-1]):
+            to_weight, to_other = np.negative(here).tolist(), np.subtract(there, here).tolist()
+            incident[component].append((index, tuple(to_weight), other, tuple(to_other)))
+
+    def expression(u: Array, weights: Array) -> Array:
+        u, interior = u.reshape(-1, components, *u.shape[1:]), window((0,) * (u.ndim - 1))
+        out = u.new_zeros(u[:, :, *interior[1:]].shape)
+        for component, own in enumerate(incident):
+            centre = u[:, component][interior]
+            for link, to_weight, other, to_other in own:
+                out[:, component] += weights[link][window(to_weight)] * (
+                    centre - u[:, other][window(to_other)]
+                )
+        return out.flatten(0, 1)
+
+    table = np.array([[(link, *a, other, *b) for link, a, other, b in own] for own in incident])
+    return Stencil(partial(_loop, table.reshape(components, len(incident[0]), 2, -1)), expression)
+
+
+@kernel
+def _loop(
+    table: Any,
+    first: int,
+    last: int,
+    rows: Any,
+    n: int,
+    u: Any,
+    out: Any,
+    sums: Any,
+    strides: Any,
+    weights: Any,
+) -> None:
+    """`table[component, link]` holds the link's index and the offset to its weight, and then its other end."""
+    components, plane = len(table), strides[0]
+    jumps = np.zeros(table.shape[:3], np.int64)
+    for axis in range(1, len(strides)):
+        jumps += table[..., axis] * strides[axis]
+    jumps[..., 0] += table[..., 0, 0] * (len(u) // components)
+    jumps[..., 1] += table[..., 1, 0] * plane
+    line = np.empty(n, u.dtype)
+    for row in range(first, last):
+        start, total = rows[row], u.dtype.type(0)
+        (item, component), place = divmod(start // plane, components), start % plane
+        line[:] = 0
+        for link in range(0, table.shape[1], 2):  # in pairs, since one loop over all does not vectorise
+            w0, w1 = jumps[component, link, 0], jumps[component, link + 1, 0]
+            u0, u1 = jumps[component, link, 1], jumps[component, link + 1, 1]
+            cell, node = item * plane + place, item * components * plane + place
+            for x in range(n):
+                centre = u[uint64(start + x)]
+                line[x] += weights[uint64(cell + w0 + x)] * (centre - u[uint64(node + u0 + x)])
+                line[x] += weights[uint64(cell + w1 + x)] * (centre - u[uint64(node + u1 + x)])
+        for x in range(n):
+            out[uint64(start + x)] = line[x]
+            total += u[uint64(start + x)] * line[x]
+        sums[row] = total

@@ -1,0 +1,1 @@
+"""Approximate inverses, with which the number of steps does not grow with the image."""

@@ -1,0 +1,57 @@
+"""The inverse Laplacian on torch."""
+
+import numpy as np
+import torch
+
+from kappafold.micro.solver.grid import Grid
+from kappafold.micro.solver.preconditioners.laplacian import Laplacian, second_difference, wavenumbers
+from kappafold.micro.solver.protocols import Backend
+
+ASSUMED_MIN_EIGENVALUE = 1e-3
+"""For a spectrum with no known bound. The stopping rule lowers it if the iteration shows cause."""
+
+
+class TorchFourier:
+    """z = L^-1 r: by FFT if periodic, else by products with the sines and cosines, which torch has no FFT for."""
+
+    def __init__(self, laplacian: Laplacian, backend: Backend, min_eigenvalue: np.ndarray) -> None:
+        self.grid = grid = laplacian.grid
+        self.proven = bool(min_eigenvalue.all())
+        self.min_eigenvalue = np.where(min_eigenvalue > 0, min_eigenvalue, ASSUMED_MIN_EIGENVALUE)
+        along_chains = second_difference(wavenumbers(grid, 0)).reshape(-1, *[1] * (grid.dimensions - 1))
+        link, leak, stiffness = (
+            backend.put(part.astype(backend.dtype)) for part in (*laplacian.chains(), along_chains)
+        )
+        self.inverse = (link * stiffness).add_(leak).reciprocal_()
+        if grid.periodic:
+            self.inverse.view(-1)[0] = 0
+        else:
+            self.modes = [
+                backend.put(_modes(grid, axis).astype(backend.dtype)) for axis in range(grid.dimensions)
+            ]
+
+    def __call__(self, r: torch.Tensor, z: torch.Tensor) -> None:
+        grid, field = self.grid, self.grid.view(r)[self.grid.interior]
+        if grid.periodic:
+            axes = tuple(range(1, field.ndim))
+            field = torch.fft.irfftn(
+                torch.fft.rfftn(field, dim=axes).mul_(self.inverse), grid.cells, dim=axes
+            )
+        else:
+            # Each product takes the first axis and puts its result last, so a round leaves them in order.
+            for modes in self.modes:
+                field = torch.tensordot(field, modes, dims=([1], [0]))
+            field *= self.inverse
+            for modes in self.modes:
+                field = torch.tensordot(field, modes, dims=([1], [1]))
+        grid.view(z)[grid.interior] = field
+
+
+def _modes(grid: Grid, axis: int) -> np.ndarray:
+    """(unknown, mode): sines between the plates and cosines between insulated sides, each of unit mass."""
+    count = grid.unknowns[axis]
+    phases = np.outer(np.arange(count) + (float(axis == 0) if grid.nodal else 0.5), wavenumbers(grid, axis))
+    waves, mass = np.sin(phases) if axis == 0 else np.cos(phases), np.ones(count)
+    if grid.nodal and axis:
+        mass[[0, -1]] = 0.5
+    return waves / np.sqrt(mass @ waves**2)

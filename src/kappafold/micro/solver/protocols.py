@@ -1,0 +1,92 @@
+"""What an equation gives the solver, and what a device does for both.
+
+Under a load l, a field u has the energy E(l, l) - 2 b(l) . u + u . A u, with A symmetric and positive semidefinite.
+The least energies under all pairs of loads make up an effective property.
+
+Fields are (batch, size). Numbers that belong to a field, such as u . A u, are float64, with one for each image.
+Ghosts are 0 in every residual, in A u, and in what a preconditioner writes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from kappafold.micro.solver.grid import Array, Grid
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """out = A u at a grid's unknowns, once for each kind of device.
+
+    Attributes:
+        loop: a compiled `loop(first, last, rows, n, u, out, sums, strides, *coefficients)` on flat arrays. It takes
+            the rows `first` to `last` of those that start at `rows` and hold `n` unknowns, and writes each row's
+            share of u . A u to `sums`. Its indices are unsigned, since a check for negative ones stops vectorising.
+        expression: `expression(view of u, *coefficients)` gives A u at the unknowns by slicing and arithmetic alone,
+            so that torch can compile it to one pass.
+    """
+
+    loop: Callable[..., None]
+    expression: Callable[..., Array]
+
+
+class Backend(Protocol):
+    """Fields of one precision on one device."""
+
+    device: str
+    dtype: type[np.floating]
+    steps_between_checks: int
+
+    def zeros(self, shape: tuple[int, ...]) -> Array:
+        """A new array of this precision."""
+
+    def put(self, values: np.ndarray) -> Array:
+        """Numbers from the host, on the device."""
+
+    def get(self, values: Any) -> np.ndarray:
+        """An array, or a list of them, on the host."""
+
+    def lookup(self, grid: Grid, table: np.ndarray, codes: np.ndarray, outside: float) -> Array:
+        """table[codes] in the shape `grid.padded`. It is `outside` beyond an image that is not periodic."""
+
+    def sweep(self, grid: Grid, stencil: Stencil, u: Array, out: Array, *coefficients: Array) -> Array:
+        """Write out = A u, with the ghosts of `u` as they are, and return u . A u."""
+
+    def combine(self, y: Array, keep: Array, x: Array, add: Array) -> None:
+        """y = keep y + add x."""
+
+    def dot(self, x: Array, y: Array) -> Array:
+        """x . y."""
+
+
+class Preconditioner(Protocol):
+    """Writes z = M^-1 r. The spectrum of M^-1 A lies above `min_eigenvalue`: for certain if `proven`, else as a rule.
+
+    Where the fields are constrained, it projects on those that are allowed, and may drop from `r` what it maps to 0.
+    """
+
+    min_eigenvalue: np.ndarray
+    proven: bool
+
+    def __call__(self, r: Array, z: Array) -> None: ...
+
+
+class Operator(Protocol):
+    """A discretised equation on a batch of images, whose fields have `shape`. A load is a row of numbers."""
+
+    backend: Backend
+    shape: tuple[int, int]
+
+    def apply(self, u: Array, out: Array) -> Array:
+        """Write out = A u, and return u . A u. It may change the ghosts of `u`."""
+
+    def rhs(self, load: np.ndarray) -> Array:
+        """b(load), as a new field."""
+
+    def load_energy(self, loads: np.ndarray) -> np.ndarray:
+        """(batch, m, m): E for each pair of m loads, which is their energy while u is 0."""
+
+    def preconditioner(self) -> Preconditioner:
+        """The preconditioner that suits this operator best."""
