@@ -84,7 +84,7 @@ def test_batches_fit_the_free_memory_and_too_little_is_an_error(monkeypatch):
         gpu.TorchBackend, "zeros", lambda self, shape: batches.append(shape[0]) or zeros(self, shape)
     )
     monkeypatch.setattr(gpu, "free_bytes", lambda device: 250_000)
-    assert len(micro.solve_many(images, [1, 2], device="torch-cpu")) == 6
+    assert len(micro.solve_many(images, [1, 2], boundary="periodic", device="torch-cpu")) == 6
     assert set(batches) == {2}
     with pytest.raises(InputError, match="GB on torch-cpu"):
         micro.solve(images[0], [1, 2], refine=4, device="torch-cpu")

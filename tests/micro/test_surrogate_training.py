@@ -23,7 +23,7 @@ def dataset(tmp_path_factory):
 
 def test_a_fresh_model_learns_and_knows_its_limits(dataset, tmp_path):
     path = tmp_path / "model.h5"
-    trained = train_surrogate(dataset, path, steps=50, device="torch-cpu")
+    trained = train_surrogate(dataset, path, steps=50, seed=2, device="torch-cpu")
     assert (
         trained.rms < trained.rms_before / 2
         and trained.coverage > 0.8
