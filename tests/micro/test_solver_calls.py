@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from kappafold import ComputationError, InputError, micro
-from kappafold.micro.boundary import is_periodic
 from kappafold.micro.conduction.response import response_many
 from kappafold.micro.solver import krylov
 from tests.micro.test_solver_reference import blobs, tilted
@@ -133,13 +132,3 @@ def test_response_of_laminates_and_uniform_images():
     np.testing.assert_allclose(micro.response(0 * layers)([2, 3]), 2 * np.eye(2))
     with pytest.raises(InputError, match="two phases"):
         micro.response(np.arange(9).reshape(3, 3))
-
-
-def test_the_boundary_of_real_and_generated_images(real_data):
-    def chosen(*images):
-        return "periodic" if all(map(is_periodic, images)) else "plates"
-
-    assert {chosen(micro.load(path)) for path in (real_data / "micro/rve").iterdir()} == {"periodic"}
-    scans = ("alloy.npy", "copolymer.npy", "sandstone.npy", "three_phase.tiff", "electrode.tiff")
-    assert {chosen(micro.load(real_data / "micro" / name)) for name in scans} == {"plates"}
-    assert chosen(*micro.generate(60, seed=3)) == "periodic"

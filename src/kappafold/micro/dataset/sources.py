@@ -12,7 +12,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.notices import notices
 from kappafold._core.progress import Progress
-from kappafold.micro.boundary import choose_boundary, seam_evidence
+from kappafold.micro.boundary import is_periodic
 from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
 from kappafold.micro.images.generate import Recipe
 from kappafold.micro.images.load import images_in
@@ -86,12 +86,12 @@ def own_source(images: Any, count: int | None, read: Reader, progress: Progress)
                 f"{name} has {len(label_sets[-1])} phases, and a dataset's images have two. "
                 "Merge them with --threshold (threshold= in micro.load)."
             )
-        seams.append(seam_evidence(image))
+        seams.append(is_periodic(image))
         fingerprint.update(
             repr((name, label_sets[-1])).encode() + np.packbits(image == image.max()).tobytes()
         )
         progress("Checking images", (index + 1) / len(names))
-    if choose_boundary(seams) != "periodic":
+    if np.mean(seams) < 0.9:
         notices.warning(
             "These images don't look periodic. A dataset's labels are those of each image wrapped round, "
             "which can be lower than what `micro solve` gives between plates."
