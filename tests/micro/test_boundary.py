@@ -13,7 +13,7 @@ from tests.micro.test_solver_reference import blobs
 def test_generated_cells_are_periodic_and_their_parts_are_not(kind, shape):
     assert all(map(is_periodic, micro.generate(30, kind=kind, shape=shape, seed=1)))
     wholes = micro.generate(
-        10, kind=kind, shape=tuple(2 * size for size in shape), feature_px=shape[0] / 8, seed=1
+        10, kind=kind, shape=tuple(2 * size for size in shape), feature_px=shape[0] ** 0.5 * 0.75, seed=1
     )
     assert not any(is_periodic(whole[tuple(map(slice, shape))]) for whole in wholes)
 
