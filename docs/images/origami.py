@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from kappafold import origami
-from kappafold.origami.report.plots import COLOURS, NAMES
+from kappafold.origami.studies.report.plots import COLOURS, NAMES
 
 sheet, taught_g = origami.miura(), [3, 8, 13, 18]
 figure = Figure(figsize=(9.6, 4), dpi=110)

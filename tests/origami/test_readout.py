@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kappafold import InputError, origami
-from kappafold.origami.readout.features import Features, window_features
+from kappafold.origami.readout.features import window_features
 from tests.origami.toy_sheet import REST, SAG, changed, hidden, toy_campaign, toy_run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,9 +32,10 @@ def two_masses(**options):
 def test_features_of_a_sine_ignore_partial_cycles_gaps_and_uneven_times(hz, jitter, lost):
     random = np.random.default_rng(1)
     run = toy_run(hz=hz, noise=0, time=(np.arange(125) + random.uniform(-jitter, jitter, 125)) / 25)
-    features = Features.of(window_features(hidden(run, random.random((125, 6)) < lost), 2.0)[1].mean(axis=0))
+    run = hidden(run, random.random((125, 6)) < lost).signals()
+    features = window_features(run, np.array([0, 1, 2, 3]), 2.0, run.fps).mean(axis=0)
     np.testing.assert_allclose(features.pose, REST + 5 * SAG[0], atol=0.1)
-    assert features.swing[0] == pytest.approx([0, 4], abs=0.1)
+    assert features.amplitude[0] == pytest.approx([0, 4], abs=0.1)
     assert features.shared_frequency_hz == pytest.approx(hz, abs=0.06)
 
 

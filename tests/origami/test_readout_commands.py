@@ -38,7 +38,7 @@ def test_fit_picks_runs_and_predict_goes_on_after_a_bad_file(cli, tmp_path):
     done = cli("origami", "predict", stored, *(tmp_path / f"{name}.h5" for name in files), "--csv", table)
     assert done.code == 2 and "pixels.h5: The recording does not match" in done.err
     assert "fast.h5 is unlike the training runs: it moves at 6 Hz" in done.err
-    good, fast = csv.DictReader(table.read_text().splitlines())
+    _, good, fast = csv.DictReader(table.read_text().splitlines())
     assert float(good["mass_g"]) == pytest.approx(7, abs=0.1) and good["position"] == "'=1+1"
     assert (good["unfamiliar"], fast["unfamiliar"]) == ("False", "True")
     windows = cli("origami", "predict", stored, tmp_path / "runs.h5", "--windows", "--json").json
@@ -64,7 +64,7 @@ def test_study_of_a_sheet_says_what_it_skipped_and_keeps_existing_files(cli, tmp
         ("--where", "mass_g", "needs the form"),
         ("--where", "colour=red", "no label colour"),
         ("--labels", "colour", "no label colour"),
-        ("--trim", "5 s", "needs numbers"),
+        ("--trim", "5 s", "must be numbers"),
     ],
 )
 def test_bad_options_are_explained(cli, tmp_path, option, value, reason):

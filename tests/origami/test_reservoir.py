@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from kappafold import InputError, origami
-from kappafold.origami.reservoir.narma import narma_series
+from kappafold.origami.studies.reservoir.narma import narma_series
 
 RANDOM = np.random.default_rng(0)
 DRIVE = RANDOM.uniform(-1, 1, 4000)

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kappafold import InputError, origami
-from kappafold.origami.simulation import equilibrium
-from kappafold.origami.simulation.mechanism import area_vectors
-from kappafold.origami.simulation.mesh import triangulate
+from kappafold.origami.simulation.mechanics import equilibrium
+from kappafold.origami.simulation.mechanics.mechanism import area_vectors
+from kappafold.origami.simulation.mechanics.mesh import triangulate
+from kappafold.origami.simulation.mechanics.stiffness import forces, tangent_stiffness
 from kappafold.origami.simulation.statics import GRAVITY_M_S2
-from kappafold.origami.simulation.stiffness import forces, tangent_stiffness
 
 SHEET = origami.miura()
 

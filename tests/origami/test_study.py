@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kappafold import InputError, origami
-from kappafold.origami.studies.labels import Label, find_columns, labels_to_learn
+from kappafold.origami.labels import Label, find_columns
 from kappafold.origami.studies.markers import best_subsets
 from tests.origami.toy_sheet import changed, hidden, toy_campaign, toy_run
 
@@ -106,7 +106,7 @@ def test_labels_that_allow_nothing_are_explained():
     ],
 )
 def test_positions_are_put_in_order_from_left_to_right(names, places):
-    found = Label.of("position", np.array(names), is_class=True).places
+    found = Label.of("position", names, 3, is_class=True).places
     assert (found is None) if places is None else list(found - found.min()) == places
 
 
@@ -127,10 +127,9 @@ def test_columns_are_recognised_or_asked_for():
 
 
 def test_classes_ignore_letter_case():
-    labels = {"side": np.array(["Left", "right", "LEFT", "Right"]), "mass_g": np.ones(4)}
-    assert {name: list(cells) for name, cells in labels_to_learn(labels, []).items()} == {
-        "side": ["Left", "right"] * 2
-    }
+    runs = [toy_run(8, at, seed=seed) for seed, at in enumerate([0, 1, 0, 1])]
+    readout = origami.fit(runs, {"side": ["Left", "right", "LEFT ", "Right"]})
+    assert readout.targets[0].levels == ("Left", "right")
 
 
 def test_the_search_swaps_out_a_marker_that_only_looked_best_alone():

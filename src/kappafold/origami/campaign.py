@@ -13,6 +13,7 @@ from kappafold._core import stored
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
+from kappafold.origami.labels import as_column, require_labels
 from kappafold.origami.recording import Recording
 from kappafold.origami.recording_files import read_group, write_group
 
@@ -54,7 +55,7 @@ class Campaign(Sequence[Recording]):
             raise InputError(f"A campaign holds Recordings, not {', '.join(sorted(strangers))}.")
         vars(self).update(
             runs=runs,
-            labels={name: _column(name, values, len(runs)) for name, values in (labels or {}).items()},
+            labels={name: as_column(name, values, len(runs)) for name, values in (labels or {}).items()},
             edges=tuple((first, second) for first, second in edges),
             clamped=tuple(clamped),
             made_with=dict(made_with or {}),
@@ -83,10 +84,9 @@ class Campaign(Sequence[Recording]):
 
     def where(self, **wanted: ArrayLike) -> "Campaign":
         """The runs whose labels have these values: `where(mass_g=[3, 16], position="a")`."""
+        require_labels(list(wanted), self.labels)
         keep = np.ones(len(self), bool)
         for name, values in wanted.items():
-            if name not in self.labels:
-                raise InputError(f"There is no label {name}. The labels are {', '.join(self.labels)}.")
             keep &= np.isin(self.labels[name], values)
         return self[keep]
 
@@ -117,17 +117,3 @@ def load_campaign(path: PathLike) -> Campaign:
 
 def _numbered(group: h5py.Group) -> list[Any]:
     return [group[str(number)] for number in range(len(group))]
-
-
-def _column(name: str, values: Any, rows: int) -> np.ndarray:
-    cells = np.asarray(values, dtype=object)
-    if cells.shape != (rows,):
-        raise InputError(
-            f"The label {name} has shape {cells.shape}, and needs one value for each of {rows} runs."
-        )
-    if any(isinstance(cell, str) for cell in cells):
-        column = np.array(["" if cell is None or cell != cell else str(cell) for cell in cells])
-    else:
-        column = np.array([np.nan if cell is None else cell for cell in cells], dtype=np.float64)
-    column.flags.writeable = False
-    return column

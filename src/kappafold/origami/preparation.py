@@ -7,6 +7,7 @@ from typing import Any
 from kappafold._core.errors import InputError
 from kappafold.origami import processing
 from kappafold.origami.recording import Recording
+from kappafold.origami.signals import Run
 from kappafold.origami.video.search import Search
 
 Scale = str | tuple[str, str, float] | None
@@ -57,7 +58,7 @@ class Preparation(Search):
         return recording.processed({"step": "prepare", "settings": chosen | {"layout": places}})
 
 
-def settings_of(recording: Recording) -> dict[str, Any]:
+def settings_of(recording: Run) -> dict[str, Any]:
     """The keywords of `read_run` that treat another file as `recording` was treated, fit for JSON.
 
     Each step in the history keeps its own under "settings". A run without any, such as a simulated one, gives {}.

@@ -2,22 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
-from kappafold.origami.signals import (
-    History,
-    Run,
-    Signals,
-    frozen,
-    indices_of,
-    name_faults,
-    up_faults,
-    upward,
-)
+from kappafold.origami.signals import History, Run, Signals, frozen, indices_of, sensor_faults, upward
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -78,16 +70,8 @@ class Recording(Run):
         """Each coordinate as a channel, named as in "m1_x", with the markers as the sensors."""
         names = [f"{marker}_{axis}" for marker in self.markers for axis in "xyz"[: self.positions.shape[2]]]
         values = self.positions.reshape(len(self.positions), -1)
-        return Signals(
-            self.time_s,
-            values,
-            names,
-            self.unit,
-            self.drive,
-            sensors=self.markers,
-            up=self.up,
-            history=self.history,
-        )
+        groups: dict[str, Any] = {"sensors": self.markers, "up": self.up, "history": self.history}
+        return Signals(self.time_s, values, names, self.unit, self.drive, **groups)
 
     def indices(self, markers: Sequence[str]) -> list[int]:
         """Where the named markers lie along the second axis of `positions`."""
@@ -107,4 +91,4 @@ class Recording(Run):
     def _faults(self) -> list[str]:
         _, count, axes = self.positions.shape
         unit = [] if self.unit in ("mm", "px") else [f"unit is {self.unit!r}, and must be 'mm' or 'px'."]
-        return name_faults(self.markers, count, "marker") + unit + up_faults(self.up, axes)
+        return sensor_faults(self.markers, count, "marker", self.up, axes) + unit

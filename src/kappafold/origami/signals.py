@@ -171,10 +171,9 @@ class Signals(Run):
         return self.processed(step, values=self.values[:, channels], names=names, sensors=sensors)
 
     def _faults(self) -> list[str]:
-        if faults := name_faults(self.names, self.values.shape[1], "channel"):
-            return faults
-        axes = max(1, len(self.names) // len(self.sensors))
-        return name_faults(self.sensors, len(self.names) / axes, "sensor") + up_faults(self.up, axes)
+        channels, axes = self.values.shape[1], max(1, len(self.names) // len(self.sensors))
+        faults = sensor_faults(self.names, channels, "channel", "x", 1)
+        return faults or sensor_faults(self.sensors, channels / axes, "sensor", self.up, axes)
 
 
 def upward(points: np.ndarray, up: str) -> np.ndarray:
@@ -190,18 +189,14 @@ def indices_of(wanted: Sequence[str], names: Sequence[str], kind: str) -> list[i
     return [names.index(name) for name in wanted]
 
 
-def name_faults(names: Sequence[str], count: float, kind: str) -> list[str]:
-    """Why `names` are not distinct names for `count` things of a `kind`."""
-    if len(names) != count:
-        return [f"There are {len(names)} {kind} names for {count:g} {kind}s."]
-    repeated = [name for name, uses in Counter(names).items() if uses > 1]
-    return [f"{kind.title()} names must differ, and these repeat: {', '.join(repeated)}."] if repeated else []
-
-
-def up_faults(up: str, axes: int) -> list[str]:
-    """Why `up` is no direction among so many axes."""
-    choices = [sign + axis for axis in "xyz"[:axes] for sign in ("", "-")]
-    return [] if up in choices else [f"up is {up!r}, and must be one of {', '.join(choices)}."]
+def sensor_faults(names: Sequence[str], count: float, kind: str, up: str, axes: int) -> list[str]:
+    """What is wrong with the `names` of `count` sensors of a `kind`, and with `up` as one of their axes."""
+    faults = [] if len(names) == count else [f"There are {len(names)} {kind} names for {count:g} {kind}s."]
+    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
+        faults.append(f"{kind.title()} names must differ, and these repeat: {', '.join(repeated)}.")
+    if up not in (choices := [sign + axis for axis in "xyz"[:axes] for sign in ("", "-")]):
+        faults.append(f"up is {up!r}, and must be one of {', '.join(choices)}.")
+    return faults
 
 
 def frozen(values: ArrayLike, name: str) -> np.ndarray:

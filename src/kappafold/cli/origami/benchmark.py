@@ -1,6 +1,7 @@
 """`origami benchmark`."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,27 +9,39 @@ import typer
 from typer import Option
 
 from kappafold._core.tables import to_json
-from kappafold.cli import options
+from kappafold.cli import lists, options
+from kappafold.cli.groups import grouped
 from kappafold.cli.origami import inputs
-from kappafold.cli.origami.lists import numbers
 from kappafold.cli.terminal import show_table
 
 if TYPE_CHECKING:
-    from kappafold.origami.reservoir.benchmark import Benchmark
+    from kappafold.origami.studies.reservoir.benchmark import Benchmark
 
 app = typer.Typer()
 
 
+@dataclass(frozen=True)
+class Protocol:
+    """The options of `origami.benchmark`."""
+
+    orders: Annotated[Sequence[float], lists.option(lists.numbers, "--narma", help="NARMA's orders.")] = (
+        2,
+        5,
+        10,
+    )
+    washout: Annotated[float, Option(help="The share of the start to drop.")] = 0.2
+    test_share: Annotated[float, Option(help="The share of the rest that NARMA is scored on.")] = 0.2
+    baseline_lags: Annotated[int, Option(help="How many samples of the drive the baseline sees.")] = 10
+    max_lag: Annotated[int, Option(help="How many samples capacity looks back.")] = 50
+    max_degree: Annotated[int, Option(help="The highest degree of capacity's targets.")] = 3
+    stride: Annotated[int, Option(help="Use every Nth frame, if each value of the drive lasts N.")] = 1
+
+
 @app.command()
+@grouped
 def benchmark(
     files: Annotated[list[Path], typer.Argument(help="Recordings that hold a drive signal.")],
-    narma: Annotated[str, Option(metavar="ORDERS", help="The orders of the NARMA filters.")] = "2,5,10",
-    washout: Annotated[float, Option(help="The share of the start to drop.")] = 0.2,
-    test_share: Annotated[float, Option(help="The share of the rest that NARMA is scored on.")] = 0.2,
-    baseline_lags: Annotated[int, Option(help="How many samples of the drive the baseline sees.")] = 10,
-    max_lag: Annotated[int, Option(help="How many samples capacity looks back.")] = 50,
-    max_degree: Annotated[int, Option(help="The highest degree of capacity's targets.")] = 3,
-    stride: Annotated[int, Option(help="Use every Nth frame, if each value of the drive lasts N.")] = 1,
+    protocol: Protocol,
     shaker_log: Annotated[Path | None, Option(help="A table of time_s and the drive signal.")] = None,
     log_offset_s: Annotated[float, Option("--log-offset", help="The run's time at the log's 0, in s.")] = 0.0,
     drive: inputs.Drive = None,
@@ -39,27 +52,17 @@ def benchmark(
     """Score recordings as reservoirs: NARMA, memory capacity and information processing capacity."""
     from kappafold import origami
 
-    orders = [int(order) if order.is_integer() else order for order in numbers(narma, "--narma")]
     for file in files:
         recording = origami.load(file, fps=fps, variable=variable, drive=drive)
         if shaker_log:
             from kappafold.origami.io.shaker_log import read_log, with_drive
 
             recording = with_drive(recording, read_log(shaker_log), log_offset_s, shaker_log.name)
-        scores = origami.benchmark(
-            recording,
-            orders=orders,  # type: ignore[arg-type]
-            washout=washout,
-            test_share=test_share,
-            baseline_lags=baseline_lags,
-            max_lag=max_lag,
-            max_degree=max_degree,
-            stride=stride,
-        )
+        scores = origami.benchmark(recording, **vars(protocol))
         if json:
             typer.echo(to_json({"file": file, **asdict(scores)}))
         else:
-            _show(file, scores, baseline_lags)
+            _show(file, scores, protocol.baseline_lags)
 
 
 def _show(file: Path, scores: "Benchmark", baseline_lags: int) -> None:
@@ -73,9 +76,7 @@ def _show(file: Path, scores: "Benchmark", baseline_lags: int) -> None:
         both = (scores.capacity, scores.baseline_capacity)
         rows.append(("memory capacity", *(f"{each.memory:.2f}" for each in both)))
         for degree in range(1, len(scores.capacity.by_degree)):
-            rows.append(
-                (f"capacity of degree {degree + 1}", *(f"{each.by_degree[degree]:.2f}" for each in both))
-            )
+            rows.append((f"capacity of degree {degree + 1}", *(f"{c.by_degree[degree]:.2f}" for c in both)))
         rows.append(("total capacity", *(f"{each.total:.2f} of {each.bound}" for each in both)))
     show_table(["", "reservoir", f"{baseline_lags} lags of the drive"], rows)
     for task in scores.narma:

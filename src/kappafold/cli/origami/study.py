@@ -1,12 +1,13 @@
 """`origami study`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from kappafold.cli import options
+from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
 from kappafold.cli.origami import campaigns, inputs
 from kappafold.cli.terminal import progress_bar, show_table
@@ -20,10 +21,8 @@ app = typer.Typer()
 @app.command()
 @grouped
 def study(
-    tracking: inputs.Tracking,
-    runs: Annotated[
-        Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: simulate the paper's.")
-    ] = None,
+    runs: Annotated[Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: the paper's.")] = None,
+    *,
     report: Annotated[
         Path, options.written("--report", help="The HTML report. Its numbers go beside it, as .json.")
     ] = Path("study.html"),
@@ -32,15 +31,14 @@ def study(
     ] = None,
     column: Annotated[
         list[str] | None,
-        Option(
-            "--column", metavar="ROLE=NAME", help="The column for mass, position, frequency or amplitude."
-        ),
+        Option(metavar="ROLE=NAME", help="The column for mass, position, frequency or amplitude."),
     ] = None,
     where: campaigns.Where = None,
-    trim: campaigns.Trim = None,
+    trim_s: campaigns.Trim = None,
     clamped: Annotated[
-        str | None, Option("--clamped", metavar="A,B", help="The markers on the shaker.")
-    ] = None,
+        Sequence[str], lists.option(lists.names, "--clamped", help="The shaker's markers.")
+    ] = (),
+    tracking: inputs.Tracking,
     cache: inputs.Cache = None,
     quick: options.Quick = False,
     seed: options.Seed = 0,
@@ -50,33 +48,25 @@ def study(
     force: options.Force = False,
 ) -> None:
     """Run the paper's perception tasks on a simulated campaign or on your own, and write a report."""
-    from kappafold._core.files import check_writable
+    from kappafold import origami
+    from kappafold._core.files import add_output
     from kappafold._core.tables import to_json
-    from kappafold.origami.report.page import check_report
-    from kappafold.origami.studies.paper import paper_campaign
-    from kappafold.origami.studies.study import study
+    from kappafold.origami.batch import open_campaign, picked
+    from kappafold.origami.studies.report.page import numbers_beside
 
-    numbers = check_report(report, force=force)
-    if keep:
-        check_writable(keep, force=force)
-    columns = campaigns.pairs(column, "--column", "mass=weight")
-    trim_s: Any = None if trim is None else campaigns.numbers(trim, "--trim")
+    add_output(numbers := numbers_beside(report), force=force)
+    columns, wanted = lists.pairs(column, "--column", "mass=weight"), campaigns.wanted(where)
     with progress_bar() as progress:
         jobs: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "progress": progress}
         if runs is None:
-            campaign = paper_campaign(quick=quick, seed=seed, **jobs)
+            campaign = origami.paper_campaign(quick=quick, seed=seed, **jobs)
         else:
-            campaign = campaigns.open_campaign(runs, **tracking.given, cache=cache, **jobs)
+            campaign = open_campaign(runs, **tracking.given, cache=cache, **jobs)
         if keep:
             campaign.save(keep, force=force)
-        found = study(
-            campaigns.picked(campaign, where),
-            columns=columns,
-            trim_s=trim_s,
-            clamped=campaigns.names(clamped),
-            quick=quick,
-            seed=seed,
-            **jobs,
+        campaign = picked(campaign, wanted)
+        found = origami.study(
+            campaign, columns=columns, trim_s=trim_s, clamped=clamped, quick=quick, seed=seed, **jobs
         )
         progress("Writing the report", 0)
         found.save_report(report, force=force)

@@ -1,1 +1,1 @@
-"""Readouts: from how the markers move to what the sheet carries and how it is driven."""
+"""Readouts: from a run's `Signals` to what the structure carries and how it is driven."""

@@ -1,100 +1,141 @@
-"""What the default readout sees of a recording: a few numbers for each marker in each window.
+"""What the default readout sees of a run: a few numbers for each sensor in each window.
 
-A marker's numbers come from its own samples alone, so a subset of markers is a subset of columns. They come
-from fitting x(t) = pose + a cos(2 pi f t) + b sin(2 pi f t) to the samples that were seen, at their real times.
-Unlike a plain average, that pose does not depend on where in a cycle the window starts, or on which frames
+They come from fitting x(t) = pose + a cos(2 pi f t) + b sin(2 pi f t) to the sensor's own samples, at their real
+times. Unlike a plain average, that pose does not depend on where in a cycle the window starts, or on which frames
 are missing.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import fft
 
-from kappafold.origami.recording import Recording
+from kappafold.origami.readout.gaps import completed, filled, seen_mean
+from kappafold.origami.readout.windows import FEWEST_FRAMES
+from kappafold.origami.signals import Signals
 
-FEWEST_FRAMES = 12
-"""A shorter window cannot tell a frequency from noise."""
+Inputs = dict[str, np.ndarray]
+"""What regressions take: (..., columns) under each feature's name."""
 
 _SEEN_SHARE = 0.5
 
 
-class Features(NamedTuple):
-    """Views into an array of shape (..., markers, 3 axes + 1)."""
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Each sensor's features, with NaN where it was not seen. An index picks runs, windows or sensors from all.
+
+    Attributes:
+        pose: (..., sensors, axes) the level about which the sensor oscillates.
+        amplitude: (..., sensors, axes) of the sine at its strongest frequency.
+        residual_rms: (..., sensors, axes) of the rest: harmonics, ringing and noise.
+        frequency_hz: (..., sensors) its strongest frequency.
+    """
 
     pose: np.ndarray
-    """(..., markers, axes) where the marker is, apart from its swing."""
-    swing: np.ndarray
-    """(..., markers, axes) amplitude at the marker's strongest frequency."""
-    ripple: np.ndarray
-    """(..., markers, axes) RMS of the rest: harmonics, ringing and noise."""
+    amplitude: np.ndarray
+    residual_rms: np.ndarray
     frequency_hz: np.ndarray
-    """(..., markers) the marker's strongest frequency."""
 
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Features":
-        """Name the parts of what `window_features` returns."""
-        pose, swing, ripple = np.split(values[..., :-1], 3, axis=-1)
-        return cls(pose, swing, ripple, values[..., -1])
+    def __len__(self) -> int:
+        return len(self.pose)
+
+    def __getitem__(self, index: Any) -> "Features":
+        return Features(*[values[index] for values in vars(self).values()])
+
+    def map(self, function: Callable[..., np.ndarray], *others: "Features") -> "Features":
+        """`function` of each feature, and of the same feature of `others`."""
+        return Features(*map(function, *(vars(each).values() for each in (self, *others))))
+
+    def mean(self, axis: int) -> "Features":
+        """The mean of what was seen, over runs or windows."""
+        return self.map(partial(seen_mean, axis=axis))
+
+    def filled(self, examples: "Features | None" = None) -> "Features":
+        """(runs, sensors) features in which a hidden sensor's pose is predicted from the other poses, and so on.
+
+        The prediction is learned from the whole runs `examples`, or else from these runs themselves.
+        """
+        if self.seen.all():
+            return self
+        return self.map(completed) if examples is None else self.map(filled, examples)
 
     @property
-    def purity(self) -> np.ndarray:
-        """(..., markers) power of the swing over that of the rest, up to 10,000."""
-        power = (self.swing**2).sum(axis=-1) / 2
-        return power / ((self.ripple**2).sum(axis=-1) + 1e-4 * power + 1e-30)
+    def seen(self) -> np.ndarray:
+        """(..., sensors) whether each has features."""
+        return ~np.isnan(self.frequency_hz)
+
+    @property
+    def usually_seen(self) -> np.ndarray:
+        """(sensors,) whether each of (runs, sensors) has features in at least nine runs of ten."""
+        return (~self.seen).mean(axis=0) <= 0.1
+
+    @property
+    def signal_to_noise(self) -> np.ndarray:
+        """(..., sensors) the power of the sine over that of the residual, up to 10,000."""
+        power = (self.amplitude**2).sum(axis=-1) / 2
+        return power / ((self.residual_rms**2).sum(axis=-1) + 1e-4 * power + 1e-30)
+
+    @property
+    def oscillates(self) -> Any:
+        """(...) whether a sine dominates any sensor. If not, the frequency means nothing."""
+        return (self.signal_to_noise > 1).any(axis=-1)
 
     @property
     def shared_frequency_hz(self) -> np.ndarray:
-        """(...) the markers' median frequency, in which one that moves like a sine counts most."""
+        """(...) the sensors' median frequency, weighted by their signal-to-noise ratios."""
         order = np.argsort(self.frequency_hz, axis=-1)
-        weight = np.take_along_axis(np.nan_to_num(self.purity), order, axis=-1).cumsum(axis=-1)
+        weight = np.take_along_axis(np.nan_to_num(self.signal_to_noise), order, axis=-1).cumsum(axis=-1)
         middle = (weight >= weight[..., -1:] / 2).argmax(axis=-1, keepdims=True)
         return np.take_along_axis(self.frequency_hz, np.take_along_axis(order, middle, -1), -1)[..., 0]
 
+    def inputs(self) -> Inputs:
+        """A column for each channel's pose, amplitude and residual, and one for the shared frequency."""
+        inputs = {name: values.reshape(*self.pose.shape[:-2], -1) for name, values in vars(self).items()}
+        return inputs | {"frequency_hz": self.shared_frequency_hz[..., None]}
 
-def window_features(recording: Recording, window_s: float) -> tuple[np.ndarray, np.ndarray]:
-    """The windows' middle times (W,) and their features (W, markers, 3 axes + 1).
 
-    Windows overlap by at least half. A marker that was seen for under half of a window is NaN there.
+def window_features(run: Signals, starts_s: np.ndarray, length_s: float, fps: float) -> Features:
+    """The features (windows, sensors) of the windows that begin at `starts_s`.
+
+    A sensor that was seen for under half of a window is NaN there.
     """
-    time, fps = recording.time_s, recording.fps
-    slack_s = max(0.0, recording.duration_s - window_s)
-    count = 1 + int(np.ceil(2 * slack_s / window_s - 1e-6))
-    starts = time[0] - 0.5 / fps + np.linspace(0, slack_s, count)
-    firsts, lasts = np.searchsorted(time, [starts, starts + window_s])
-    _, markers, axes = recording.positions.shape
-    values = np.full((count, markers, 3 * axes + 1), np.nan)
-    for window in np.flatnonzero(lasts - firsts >= _SEEN_SHARE * window_s * fps):
-        part = slice(firsts[window], lasts[window])
-        values[window] = _describe(time[part] - starts[window], recording.positions[part], window_s, fps)
-    return starts + window_s / 2, values
+    samples = run.by_sensor
+    shape = (len(starts_s), *samples.shape[1:])
+    features = Features(*(np.full(each, np.nan) for each in (shape, shape, shape, shape[:2])))
+    seen = ~np.isnan(samples).any(axis=2)
+    for window, (first, last) in enumerate(np.searchsorted(run.time_s, starts_s[:, None] + [0, length_s])):
+        if (enough := seen[first:last].sum(axis=0) >= _SEEN_SHARE * length_s * fps).any():
+            time_s, points = run.time_s[first:last] - starts_s[window], samples[first:last].transpose(1, 0, 2)
+            fitted = _fit_sines(time_s, points[enough], seen[first:last].T[enough], length_s, fps)
+            for name, values in vars(fitted).items():
+                getattr(features, name)[window, enough] = values
+    return features
 
 
-def natural_window_s(recordings: Sequence[Recording]) -> float:
+def natural_window_s(runs: Sequence[Signals]) -> float:
     """Two periods of the slower runs' motion, but short enough that each run holds three windows."""
-    fps = recordings[0].fps
-    slow_hz = 1.0  # for runs that stand still, or move at no one frequency
-    # A sample of a large campaign shows its slow runs as well as the whole does.
-    sample = np.random.default_rng(0).permutation(len(recordings))[:100]
-    opening = (recordings[n].between(None, recordings[n].time_s[0] + 30) for n in sample)
-    whole = [Features.of(window_features(run, run.duration_s)[1][0]) for run in opening]
-    if moving := [float(run.shared_frequency_hz) for run in whole if (run.purity > 1).any()]:
-        slow_hz = np.quantile(moving, 0.05, method="lower")
-    longest_s = min(run.duration_s for run in recordings) / 2
-    return max(FEWEST_FRAMES, round(min(2 / slow_hz, longest_s) * fps)) / fps
+    frequencies_hz, fps = [], runs[0].fps
+    # The first 30 s of a sample of a large campaign show its slow runs as well as the whole does.
+    for run in (runs[n] for n in np.random.default_rng(0).permutation(len(runs))[:100]):
+        whole = window_features(run, run.time_s[:1] - 0.5 / fps, min(30.0, run.duration_s), fps)[0]
+        if whole.oscillates:
+            frequencies_hz.append(float(whole.shared_frequency_hz))
+    slow_hz = np.quantile(frequencies_hz or [1.0], 0.05, method="lower")
+    half_run = round(min(run.duration_s for run in runs) * fps) // 2
+    return max(FEWEST_FRAMES, min(round(2 / slow_hz * fps), half_run)) / fps
 
 
-def _describe(time: np.ndarray, positions: np.ndarray, window_s: float, fps: float) -> np.ndarray:
-    """The features (markers, 3 axes + 1) of one window, whose times run from 0 to `window_s`."""
-    seen = ~np.isnan(positions).any(axis=2)
-    enough = seen.sum(axis=0) >= _SEEN_SHARE * window_s * fps
-    values = np.full((len(enough), 3 * positions.shape[2] + 1), np.nan)
-    # A sample that was not seen has no weight, so the number put in its place never counts.
-    seen = seen.T[enough]
-    points = np.where(seen[:, :, None], positions.transpose(1, 0, 2)[enough], 0.0)
+def _fit_sines(
+    time: np.ndarray, points: np.ndarray, seen: np.ndarray, window_s: float, fps: float
+) -> Features:
+    """Weighted least squares on `points` (sensors, T, axes), whose times run from 0 to `window_s`."""
     weight = seen * np.sin(np.pi * np.clip(time / window_s, 1e-3, 1 - 1e-3))
     weight /= weight.sum(axis=1, keepdims=True)
+    # A sample that was not seen has no weight, so the number put in its place never counts.
+    points = np.where(seen[:, :, None], points, 0.0)
     centre = weight[:, None] @ points
     points -= centre
 
@@ -102,17 +143,17 @@ def _describe(time: np.ndarray, positions: np.ndarray, window_s: float, fps: flo
     angle = 2 * np.pi * frequency_hz[:, None] * time
     basis = np.stack([np.ones_like(angle), np.cos(angle), np.sin(angle)], axis=1)
     weighted = basis * weight[:, None]
-    # The small ridge keeps a swing finite at half the frame rate, where the sine is never seen.
+    # The small ridge keeps an amplitude finite at half the frame rate, where the sine is never seen.
     normal = weighted @ basis.transpose(0, 2, 1) + np.diag([0, 1e-4, 1e-4])
     terms = np.linalg.solve(normal, weighted @ points)
-    ripple = np.sqrt(weight[:, None] @ (points - basis.transpose(0, 2, 1) @ terms) ** 2)[:, 0]
-    swing = np.hypot(terms[:, 1], terms[:, 2])
-    values[enough] = np.column_stack([centre[:, 0] + terms[:, 0], swing, ripple, frequency_hz])
-    return values
+    residual_rms = np.sqrt(weight[:, None] @ (points - basis.transpose(0, 2, 1) @ terms) ** 2)[:, 0]
+    return Features(
+        centre[:, 0] + terms[:, 0], np.hypot(terms[:, 1], terms[:, 2]), residual_rms, frequency_hz
+    )
 
 
 def _strongest_frequency(time: np.ndarray, tapered: np.ndarray, window_s: float, fps: float) -> np.ndarray:
-    """(markers,) the peak of the spectrum of `tapered` (markers, T, axes), from one cycle a window up."""
+    """(sensors,) the peak of the spectrum of `tapered` (sensors, T, axes), from one cycle a window up."""
     # Uneven times go to the nearest slot of a finer grid, which leaves the spectrum to a fast transform.
     frames = (time - time[0]) * fps
     slots_per_frame = 1 if np.abs(frames - frames.round()).max() < 0.1 else 8

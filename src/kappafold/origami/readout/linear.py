@@ -1,4 +1,4 @@
-"""The paper's readout: y(t) = w0 + sum of w_i s_i(t) over the markers' vertical displacements s_i.
+"""The paper's readout: y(t) = w0 + sum of w_i s_i(t) over the sensors' vertical displacements s_i.
 
 The weights are W = [1 S]^+ Y, by the Moore-Penrose pseudo-inverse, and an estimate is the average of y(t).
 """
@@ -9,7 +9,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.origami.readout.gaps import padded, seen_mean
-from kappafold.origami.recording import Recording
+from kappafold.origami.signals import Signals
 
 AVERAGE_S = 0.2
 """The paper averages the output over this long where the drive changes."""
@@ -20,7 +20,7 @@ class LinearModel:
     """Fitted weights.
 
     Attributes:
-        used: (markers,) False for a marker that was hidden for most of a training run.
+        used: (sensors,) False for a sensor that was hidden for most of a training run.
         rest: (used,) the height from which each displacement is measured, one for all runs.
         weights: (1 + used, outputs) with the bias first.
     """
@@ -33,7 +33,7 @@ class LinearModel:
 
     @classmethod
     def fit(cls, heights: np.ndarray, outputs: np.ndarray) -> "LinearModel":
-        """Fit `outputs` (runs, outputs) to `heights` (runs, frames, markers), leaving out frames with NaN."""
+        """Fit `outputs` (runs, outputs) to `heights` (runs, frames, sensors), leaving out frames with NaN."""
         seen = ~np.isnan(heights)
         used = (seen.sum(axis=1) > seen.any(axis=2).sum(axis=1, keepdims=True) / 2).all(axis=0)
         whole = seen[:, :, used].all(axis=2)
@@ -55,9 +55,9 @@ class LinearModel:
         return seen_mean(output, axis=1), np.full(len(heights), np.nan)
 
 
-def short_spans(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
-    """The middle times (W,) of spans of 0.2 s, and the heights in them (W, frames, markers)."""
-    start = recording.time_s[0] - 0.5 / recording.fps
-    _, firsts = np.unique((recording.time_s - start) // AVERAGE_S, return_index=True)
-    times = np.add.reduceat(recording.time_s, firsts) / np.diff(firsts, append=len(recording.time_s))
-    return times, padded(np.split(recording.vertical, firsts[1:]))
+def short_spans(run: Signals, fps: float) -> tuple[np.ndarray, np.ndarray]:
+    """The middle times (W,) of the spans of 0.2 s that `run` fills, and their heights (W, frames, sensors)."""
+    spans = (np.append(run.time_s, run.time_s[-1] + 1 / fps) - run.time_s[0] + 0.5 / fps) // AVERAGE_S
+    cuts = np.flatnonzero(np.diff(spans)) + 1
+    times = np.array([span.mean() for span in np.split(run.time_s, cuts)[:-1]])
+    return times, padded(*np.split(run.vertical, cuts)[:-1])

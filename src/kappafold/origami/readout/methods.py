@@ -1,55 +1,84 @@
-"""The three readouts behind one set of calls, on runs that are described once and fitted many times."""
+"""The three methods of readout behind one set of calls, on runs that are windowed once and fitted many times."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from kappafold.origami.readout.default import DefaultModel
-from kappafold.origami.readout.features import window_features
+from kappafold._core.errors import InputError
+from kappafold.origami.labels import Label
+from kappafold.origami.readout.features import Features, natural_window_s, window_features
 from kappafold.origami.readout.gaps import padded
 from kappafold.origami.readout.linear import LinearModel, short_spans
-from kappafold.origami.recording import Recording
+from kappafold.origami.readout.regression import FeatureModel
+from kappafold.origami.readout.setup import Setup
+from kappafold.origami.readout.windows import FEWEST_FRAMES, Windows
+from kappafold.origami.signals import Run, Signals
 
 METHODS = ("default", "linear", "pose")
-Model = DefaultModel | LinearModel
+
+Samples = Any
+"""What a method takes: heights (runs, frames, sensors) for "linear", else `Features` (runs, windows, sensors)."""
 
 
 @dataclass(frozen=True, eq=False)
-class Described:
-    """Runs as the arrays that models take, which are worked out at first use and padded with NaN."""
+class Windowed:
+    """Runs and their `Samples`, which are worked out at first use. Shorter runs are padded with NaN."""
 
-    runs: Sequence[Recording]
-    window_s: float
+    runs: Sequence[Signals]
+    windows: Windows
+
+    @classmethod
+    def for_training(
+        cls, runs: Sequence[Run], setup: Setup, names: Sequence[str], window_s: float | None = None
+    ) -> "Windowed":
+        """Check, trim and window training runs, which are called `names` in errors."""
+        kept = [setup.trimmed(run, name) for run, name in zip(runs, names, strict=True)]
+        shortest_s = min(run.duration_s for run in kept)
+        if window_s is None:
+            window_s = natural_window_s(kept)
+        elif not FEWEST_FRAMES - 0.5 <= window_s * setup.fps <= shortest_s * setup.fps + 0.5:
+            raise InputError(
+                f"The window is {window_s:g} s, and must lie between {FEWEST_FRAMES} frames "
+                f"({FEWEST_FRAMES / setup.fps:.3g} s) and the shortest run's {shortest_s:.3g} s."
+            )
+        windowed = cls(kept, Windows.overlapping(float(window_s), setup.fps))
+        if (blind := ~windowed.features.seen.any(axis=(1, 2))).any():
+            raise InputError(
+                f"No marker is seen for half of a window in: {', '.join(np.array(names)[blind])}. "
+                "Track those runs again, or leave them out."
+            )
+        return windowed
 
     @cached_property
-    def heights(self) -> np.ndarray:
-        """(runs, frames, markers)"""
-        return padded([run.vertical for run in self.runs])
+    def features(self) -> Features:
+        """(runs, windows, sensors)"""
+        starts_s, length_s = self.windows.starts_s, self.windows.length_s
+        first, *others = (window_features(run, starts_s(run), length_s, run.fps) for run in self.runs)
+        return first.map(padded, *others)
 
     @cached_property
-    def windows(self) -> np.ndarray:
-        """(runs, windows, markers, kinds)"""
-        return padded([window_features(run, self.window_s)[1] for run in self.runs])
+    def _heights(self) -> np.ndarray:
+        return padded(*(run.vertical for run in self.runs))
 
-    def inputs(self, method: str) -> np.ndarray:
-        """What `method` takes, with runs along the first axis and markers along the third."""
-        return self.heights if method == "linear" else self.windows
+    def samples(self, method: str) -> Samples:
+        """What `method` is fitted to, or estimates from."""
+        return self._heights if method == "linear" else self.features
 
 
-def timed_inputs(method: str, run: Recording, window_s: float) -> tuple[np.ndarray, np.ndarray]:
-    """The middle times of `run`'s windows, and inputs in which each window is a run of its own."""
+def samples_in_time(method: str, run: Signals, windows: Windows) -> tuple[np.ndarray, Samples]:
+    """The middle times of `run`'s windows, and samples in which each window is a run of its own."""
     if method == "linear":
-        return short_spans(run)
-    times, windows = window_features(run, window_s)
-    return times, windows[:, None]
+        return short_spans(run, windows.fps)
+    starts_s = Windows.overlapping(windows.length_s, windows.fps).starts_s(run)
+    features = window_features(run, starts_s, windows.length_s, windows.fps)
+    return starts_s + windows.length_s / 2, features[:, None]
 
 
-def fit_model(
-    method: str, inputs: np.ndarray, outputs: np.ndarray, classes: Sequence[np.ndarray] = ()
-) -> Model:
-    """Fit `outputs` (runs, outputs) to what `Described.inputs` gives. `classes` are the runs' class labels."""
+def fit_model(method: str, samples: Samples, label: Label, others: Sequence[Label] = ()) -> Any:
+    """A model of `label`, which every run has. The default one may first estimate a class among `others`."""
     if method == "linear":
-        return LinearModel.fit(inputs, outputs)
-    return DefaultModel.fit(inputs, outputs, classes, pose_only=method == "pose")
+        return LinearModel.fit(samples, label.outputs)
+    return FeatureModel.fit(samples, label, others, pose_only=method == "pose")

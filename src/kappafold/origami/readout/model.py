@@ -1,4 +1,4 @@
-"""A trained readout, and what it says about a recording."""
+"""A trained readout, and what it says about a run."""
 
 import warnings
 from collections.abc import Mapping
@@ -9,12 +9,14 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
-from kappafold.origami.readout.familiar import unlike_training
-from kappafold.origami.readout.gaps import seen_mean
-from kappafold.origami.readout.methods import Described, Model, timed_inputs
+from kappafold.origami.labels import Target
+from kappafold.origami.readout.features import Features
+from kappafold.origami.readout.methods import Windowed, samples_in_time
+from kappafold.origami.readout.novelty import unlike_training
 from kappafold.origami.readout.setup import Setup
-from kappafold.origami.readout.targets import Target
-from kappafold.origami.recording import Recording
+from kappafold.origami.readout.stored import read_fields, write_fields
+from kappafold.origami.readout.windows import Windows
+from kappafold.origami.signals import Run
 
 
 class UnfamiliarWarning(UserWarning):
@@ -60,23 +62,29 @@ class Readout:
     Attributes:
         method: "default", "linear" or "pose".
         setup: The markers, unit, frame rate and trim that it was trained with.
-        window_s: The length of its windows.
+        windows: How it cuts a run into windows.
         targets: The labels that it estimates, with the values that it was trained on.
-        training: (runs, markers, kinds) the features of the training runs.
+        models: The fitted model for each target.
+        training: (runs, sensors) the features of the training runs.
         tracking: How the training videos were tracked, so that the command line tracks new ones alike.
     """
 
     method: str
     setup: Setup
-    window_s: float
+    windows: Windows
     targets: tuple[Target, ...]
-    models: tuple[Model, ...]
-    training: np.ndarray
+    models: tuple[Any, ...]
+    training: Features
     tracking: Mapping[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         names = ", ".join(target.name for target in self.targets)
         return f"<Readout: {self.method}, of {names}, from {len(self.training)} runs>"
+
+    @property
+    def window_s(self) -> float:
+        """The length of its windows."""
+        return self.windows.length_s
 
     @property
     def held_out_error(self) -> dict[str, float | None]:
@@ -91,7 +99,7 @@ class Readout:
         """Markers that were hidden too often in training to be used."""
         return self._named(~np.any([model.used for model in self.models], axis=0))
 
-    def estimate(self, run: Recording) -> dict[str, Any]:
+    def estimate(self, run: Run) -> dict[str, Any]:
         """The value of each label, as in `{"mass_g": 9.1}`. A run unlike the training runs gives a warning."""
         prediction = self.predict(run)
         if prediction.unfamiliar:
@@ -101,60 +109,61 @@ class Readout:
             )
         return prediction.values
 
-    def predict(self, run: Recording) -> Prediction:
+    def predict(self, run: Run) -> Prediction:
         """The value of each label over the trimmed run, with its uncertainty and any reasons for doubt."""
-        described = Described([self.setup.trimmed(run)], self.window_s)
-        features = seen_mean(described.windows[0], axis=0)
-        unseen = self._named(np.isnan(features[:, 0]))
+        windowed = Windowed([self.setup.trimmed(run)], self.windows)
+        features = windowed.features[0].mean(axis=0)
+        unseen = self._named(~features.seen)
         values, std = {}, {}
         for target, model in zip(self.targets, self.models, strict=True):
-            outputs, spread = model.predict(described.inputs(self.method))
+            outputs, spread = model.predict(windowed.samples(self.method))
             if np.isnan(outputs).any():
                 raise InputError(self._too_little_seen(unseen))
             values[target.name] = target.decode(outputs).tolist()[0]
             if not target.is_class:
                 std[target.name] = _given(spread[0])
-        doubts = self._doubts(features)
-        return Prediction(values, std, (*doubts, *self._out_of_range(values)), unseen)
+        [reasons] = self._novelty(features[None])
+        return Prediction(values, std, (*reasons, *self._out_of_range(values)), unseen)
 
-    def follow(self, run: Recording) -> Timeline:
+    def follow(self, run: Run) -> Timeline:
         """The value of each label in each window of the whole run, for a drive or a load that changes.
 
-        Windows last `window_s` and overlap by half. The linear method averages over 0.2 s, as in the paper.
+        Windows last `window_s` and overlap by half, and further frames move none of them. The linear method
+        averages over 0.2 s, as in the paper.
         """
         run = self.setup.matched(run)
         if run.duration_s < self.window_s - 0.5 / self.setup.fps:
             raise InputError(
                 f"The recording lasts {run.duration_s:.3g} s, and a window {self.window_s:.3g} s."
             )
-        times, inputs = timed_inputs(self.method, run, self.window_s)
+        times, samples = samples_in_time(self.method, run, self.windows)
         pairs = zip(self.targets, self.models, strict=True)
-        values = {target.name: target.decode(model.predict(inputs)[0]) for target, model in pairs}
-        windows = Described([run], self.window_s).windows[0] if self.method == "linear" else inputs[:, 0]
-        # A window that holds a change is unlike any steady run, so only doubts about most windows count.
-        sample = windows[np.linspace(0, len(windows) - 1, 9).round().astype(int)]
-        doubts = [self._doubts(window) for window in sample]
-        doubted = [reasons for reasons in doubts if reasons]
-        return Timeline(times, values, tuple(doubted[0]) if 2 * len(doubted) > len(doubts) else ())
+        values = {target.name: target.decode(model.predict(samples)[0]) for target, model in pairs}
+        features = samples_in_time("default", run, self.windows)[1] if self.method == "linear" else samples
+        # A window that holds a change is unlike any steady run, so five windows of nine must be unfamiliar.
+        nine = np.linspace(0, len(features) - 1, 9).round().astype(int)
+        novel = [reasons for reasons in self._novelty(features[nine, 0]) if reasons]
+        return Timeline(times, values, tuple(novel[0]) if len(novel) >= 5 else ())
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an HDF5 file that `load_readout` opens."""
-        from kappafold.origami.readout.stored import save_readout
+        write_fields(path, vars(self), force=force)
 
-        save_readout(self, path, force=force)
-
-    def _doubts(self, features: np.ndarray) -> list[str]:
-        """A run has to be like the training runs of its own class, not like a blend of two classes."""
-        peers = np.ones(len(self.training), bool)
+    def _novelty(self, runs: Features) -> list[list[str]]:
+        """How each of `runs` differs from the training runs of its own class. A blend of two classes is novel."""
+        peers = np.ones((len(runs), len(self.training)), bool)
         for target, model in zip(self.targets, self.models, strict=True):
             if target.is_class and self.method != "linear":
-                classes = model.predict(np.concatenate([[features], self.training])[:, None])[0].argmax(
-                    axis=1
+                new, known = (
+                    model.predict(each[:, None])[0].argmax(axis=1) for each in (runs, self.training)
                 )
-                if (alike := peers & (classes[1:] == classes[0])).any():
-                    peers = alike
+                alike = peers & (new[:, None] == known)
+                peers = np.where(alike.any(axis=1, keepdims=True), alike, peers)
         levels = min((len(target.levels) for target in self.targets if not target.is_class), default=2)
-        return unlike_training(features, self.training, peers, levels, self.setup.chosen, self.setup.unit)
+        names, unit = self.setup.chosen, self.setup.unit
+        return [
+            unlike_training(runs[n], self.training, peers[n], levels, names, unit) for n in range(len(runs))
+        ]
 
     def _named(self, mask: np.ndarray) -> tuple[str, ...]:
         return tuple(name for name, flagged in zip(self.setup.chosen, mask, strict=True) if flagged)
@@ -176,6 +185,11 @@ class Readout:
                     f"{target.name} comes out at {value:.4g}, outside the trained {low:g} to {high:g}"
                 )
         return faults
+
+
+def load_readout(path: PathLike) -> Readout:
+    """Open a readout that `Readout.save` or `kappafold origami fit` wrote."""
+    return Readout(**read_fields(path))
 
 
 def _given(value: float) -> float | None:

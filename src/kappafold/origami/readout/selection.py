@@ -1,55 +1,38 @@
-"""Which features a label is regressed on: by cross-validation, or with few runs by what plainly changes."""
+"""Model selection: which features a label is regressed on, and whether linearly."""
 
 import statistics
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from functools import cache
 
 import numpy as np
 
 from kappafold.origami.readout.discriminant import fit_discriminant
-from kappafold.origami.readout.features import Features
-from kappafold.origami.readout.ridge import Fitted, fit_ridge
+from kappafold.origami.readout.features import Inputs
+from kappafold.origami.readout.folds import FEWEST_HELD_OUT, Fitted, held_out_error
+from kappafold.origami.readout.ridge import fit_ridge
 
-FEWEST_HELD_OUT = 4
-"""Fewer held-out runs say too little, both to choose by and to give an uncertainty."""
+# No model is exact, so even without noise a column is known only to this share of its feature's spread.
+_MODEL_ERROR = 0.001
 
-_GROUPS = ("pose", "swing", "ripple", "frequency")
-# No model is exact: columns are trusted to this share of their group's spread even where there is no noise.
-_TRUST = 0.001
-# A class with a shape of its own borrows this share of the others', in case its few runs missed a direction.
-_POOLED = 0.001
+Weights = Mapping[str, float]
+"""The features that a model uses, each with its weight."""
 
-
-class Design(NamedTuple):
-    """A weight for each group of columns, and whether a fit may bend, or each class have its own shape."""
-
-    pose: float = 0
-    swing: float = 0
-    ripple: float = 0
-    frequency: float = 0
-    curved: bool = False
-
-
-# Motion gets less weight beside the pose, because it rises and falls through resonances as a load grows.
-_DESIGNS = (
-    Design(frequency=1),
-    Design(pose=1),
-    Design(swing=1),
-    Design(pose=1, curved=True),
-    Design(pose=1, swing=0.1, curved=True),
-    Design(swing=1, ripple=1, frequency=0.3, curved=True),
-)
-
-
-def columns(features: np.ndarray) -> np.ndarray:
-    """(..., columns) from (..., markers, kinds): all poses, swings and ripples, and the shared frequency."""
-    parts = Features.of(features)
-    flat = (part.reshape(*features.shape[:-2], -1) for part in (parts.pose, parts.swing, parts.ripple))
-    return np.concatenate([*flat, parts.shared_frequency_hz[..., None]], axis=-1)
+_POSE, _AMPLITUDE, _FREQUENCY = {"pose": 1.0}, {"amplitude": 1.0}, {"frequency_hz": 1.0}
+# Each is tried as (weights, nonlinear). Beside the pose the amplitude weighs less, because it rises and falls
+# through resonances as a load grows.
+_CANDIDATES: list[tuple[Weights, bool]] = [
+    (_FREQUENCY, False),
+    (_POSE, False),
+    (_AMPLITUDE, False),
+    (_POSE, True),
+    ({"pose": 1, "amplitude": 0.1}, True),
+    ({"amplitude": 1, "residual_rms": 1, "frequency_hz": 0.3}, True),
+]
 
 
 def choose(
-    inputs: np.ndarray,
-    scatter: np.ndarray,
+    inputs: Inputs,
+    scatter: Inputs,
     outputs: np.ndarray,
     folds: list[np.ndarray],
     axes: int,
@@ -57,76 +40,72 @@ def choose(
     pose_only: bool,
     quick: bool,
 ) -> Fitted:
-    """The best regression or classifier of `outputs` on `inputs` (runs, columns).
+    """The best regression or classifier of `outputs` (runs, outputs), by cross-validation.
+
+    With few runs it is a linear one, on the feature that follows the label most simply.
 
     Args:
-        scatter: (runs, columns) the variance of each column between a run's windows.
-        folds: Masks of the runs to hold out in turn.
-        quick: Try only the features that plainly change with the label.
+        scatter: The variance of each of the `inputs` between a run's windows.
+        axes: The channels of one sensor.
+        quick: Try only that simplest feature.
     """
-    size = inputs.shape[1] // 3
-    group = np.repeat(np.arange(len(_GROUPS)), [size, size, size, 1])
-    noise = _noise(inputs, scatter, group)
+    noise = cache(lambda name: _noise(inputs[name], scatter[name]))
     is_class = outputs.shape[1] > 1
     held = sum(fold.sum() for fold in folds)
 
-    def fitted(design: Design, *, tune: bool = True) -> Fitted:
-        scale = np.array(design[: len(_GROUPS)])[group] / noise
+    def fitted(weights: Weights, nonlinear: bool, tune: bool = True) -> Fitted:
+        scales = {name: weight / noise(name) for name, weight in weights.items()}
         if is_class:
-            return fit_discriminant(inputs, outputs, scale, folds, pooled=_POOLED if design.curved else 1.0)
-        return fit_ridge(inputs, outputs[:, 0], scale, folds, curved=design.curved, tune=tune)
+            return fit_discriminant(inputs, outputs, scales, folds, quadratic=nonlinear)
+        return fit_ridge(inputs, outputs[:, 0], scales, folds, kernel=nonlinear, tune=tune)
 
     def error(fit: Fitted) -> float:
         return held_out_error(fit.loss, is_class=is_class)
 
-    plain = Design(pose=1) if pose_only else _evident(inputs, outputs, noise, axes)
-    # Classes with three runs or more can show a shape of their own.
-    fallback = fitted(plain._replace(curved=is_class and outputs.sum(axis=0).min() > 2), tune=False)
+    simplest = _POSE if pose_only else _simplest_feature(inputs, outputs, noise, axes)
+    # A class needs three runs to show a covariance of its own.
+    fallback = fitted(simplest, is_class and outputs.sum(axis=0).min() > 2, tune=False)
     if held < FEWEST_HELD_OUT or error(fallback) == 0:
         return fallback
-    designs = (plain, plain._replace(curved=True)) if pose_only or quick else _DESIGNS
-    best = min(map(fitted, designs), key=error)
+    candidates = [(simplest, False), (simplest, True)] if pose_only or quick else _CANDIDATES
+    best = min((fitted(*candidate) for candidate in candidates), key=error)
     # The best of many wins by luck on few runs, so it has to win by more than chance would give it.
     return best if error(best) * np.exp(1 / np.sqrt(held)) < error(fallback) else fallback
 
 
-def held_out_error(loss: np.ndarray, *, is_class: bool = False) -> float:
-    """The RMSE, or the share of wrong classes, over the runs that were held out. NaN if they are too few."""
-    held = loss[~np.isnan(loss)]
-    return float(held.mean() ** (1 if is_class else 0.5)) if len(held) >= FEWEST_HELD_OUT else np.nan
+def _noise(values: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    """(columns,) one feature's noise. A few windows gauge a column's scatter poorly, so the median counts too."""
+    own = scatter.mean(axis=0)
+    shared = statistics.median(own.tolist()) + _MODEL_ERROR**2 * values.var(axis=0).sum()
+    return np.sqrt((own + shared) / 2 + 1e-18)
 
 
-def _noise(inputs: np.ndarray, scatter: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """(columns,) the noise floor. A few windows gauge a column's own scatter poorly, so its group's counts too."""
-    own, spread = scatter.mean(axis=0), inputs.var(axis=0)
-    shared = [
-        statistics.median(own[group == n].tolist()) + _TRUST**2 * spread[group == n].sum()
-        for n in range(len(_GROUPS))
-    ]
-    return np.sqrt(own / 2 + np.array(shared)[group] / 2 + 1e-18)
+def _simplest_feature(
+    inputs: Inputs, outputs: np.ndarray, noise: Callable[[str], np.ndarray], axes: int
+) -> Weights:
+    """The feature that follows the label most simply.
 
-
-def _evident(inputs: np.ndarray, outputs: np.ndarray, noise: np.ndarray, axes: int) -> Design:
-    """The features that follow the label most simply.
-
-    A drive's frequency shows as itself. Its amplitude scales every marker's swing, also on the shaker, and
-    hardly moves the pose. A load moves the pose nearly in proportion, and changes swings in no simple way.
+    A drive's frequency shows as itself. Its stroke scales every sensor's amplitude, also on the shaker, and hardly
+    moves the pose. A load moves the pose nearly in proportion, and changes amplitudes in no simple way.
     """
     centred = outputs - outputs.mean(axis=0)
+    regress = np.linalg.pinv(centred, rcond=1e-10)
 
     def explained(values: np.ndarray) -> np.ndarray:
         """Each column's standard deviation, as far as the label accounts for it."""
-        return (centred @ np.linalg.lstsq(centred, values - values.mean(axis=0))[0]).std(axis=0)
+        return (centred @ (regress @ (values - values.mean(axis=0)))).std(axis=0)
 
-    change, frequency = explained(inputs), inputs[:, -1]
-    if change[-1] > max(0.97 * frequency.std(), 0.02 * frequency.mean(), 3 * noise[-1]):
-        return Design(frequency=1)
-    pose, swing, _ = np.split(np.arange(inputs.shape[1] - 1), 3)
-    sizes = np.linalg.norm(inputs[:, swing].reshape(len(inputs), -1, axes), axis=2)
-    # Markers that stand still, such as references, have no swing to scale.
+    frequency = inputs["frequency_hz"]
+    if explained(frequency) > max(
+        0.97 * frequency.std(), 0.02 * frequency.mean(), 3 * noise("frequency_hz")[0]
+    ):
+        return _FREQUENCY
+    pose, amplitude = explained(inputs["pose"]), explained(inputs["amplitude"])
+    sizes = np.linalg.norm(inputs["amplitude"].reshape(len(outputs), -1, axes), axis=2)
+    # Sensors that stand still, such as reference markers, have no amplitude to scale.
     moving = sizes.mean(axis=0) > 0.1 * sizes.mean()
     gains = explained(np.log(sizes[:, moving] + 1e-12))
     all_scale = moving.any() and gains.min() > 0.4 * np.median(gains)
-    pose_is_noise = np.linalg.norm(change[pose] / noise[pose]) < np.sqrt(len(pose) / len(inputs))
-    swing_leads = np.linalg.norm(change[swing]) > 3 * np.linalg.norm(change[pose])
-    return Design(swing=1) if swing_leads and (all_scale or pose_is_noise) else Design(pose=1)
+    pose_is_noise = np.linalg.norm(pose / noise("pose")) < np.sqrt(len(pose) / len(outputs))
+    amplitude_leads = np.linalg.norm(amplitude) > 3 * np.linalg.norm(pose)
+    return _AMPLITUDE if amplitude_leads and (all_scale or pose_is_noise) else _POSE

@@ -1,66 +1,87 @@
-"""A readout as an HDF5 file of plain arrays and JSON."""
+"""A readout's fields as an HDF5 file of plain arrays and JSON."""
 
-import dataclasses
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import h5py
+import numpy as np
 
 from kappafold._core import stored
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
-from kappafold.origami.readout.default import DefaultModel
+from kappafold.origami.labels import Target
 from kappafold.origami.readout.discriminant import Discriminant
+from kappafold.origami.readout.features import Features
 from kappafold.origami.readout.linear import LinearModel
-from kappafold.origami.readout.model import Readout
+from kappafold.origami.readout.projection import Projection
+from kappafold.origami.readout.regression import FeatureModel
 from kappafold.origami.readout.ridge import Ridge
 from kappafold.origami.readout.setup import Setup
-from kappafold.origami.readout.targets import Target
+from kappafold.origami.readout.windows import Windows
 
-KIND, VERSION = "readout", 1
+KIND, VERSION = "readout", 2
 
-_KINDS = {"default": DefaultModel, "linear": LinearModel, "ridge": Ridge, "discriminant": Discriminant}
+_CLASSES = {
+    "default": FeatureModel,
+    "linear": LinearModel,
+    "ridge": Ridge,
+    "discriminant": Discriminant,
+    "projection": Projection,
+    "features": Features,
+}
 
 
-def save_readout(readout: Readout, path: PathLike, *, force: bool) -> None:
-    """Write `readout`, with a group of arrays for each target's model."""
-    made_with = {"method": readout.method, "window_s": readout.window_s, "tracking": readout.tracking}
+def write_fields(path: PathLike, fields: Mapping[str, Any], *, force: bool) -> None:
+    """Write the fields of a `Readout`."""
+    made_with = {name: fields[name] for name in ("method", "windows", "tracking")}
     with stored.write_stored(path, KIND, VERSION, made_with, force=force) as file:
-        file["setup"], file["targets"] = to_json(readout.setup), to_json(readout.targets)
-        file["training"] = readout.training
-        _write(file.create_group("models"), readout.models)
+        file["setup"], file["targets"] = to_json(fields["setup"]), to_json(fields["targets"])
+        _write(file, {name: fields[name] for name in ("training", "models")})
 
 
-def load_readout(path: PathLike) -> Readout:
-    """Open a readout that `Readout.save` or `kappafold origami fit` wrote."""
+def read_fields(path: PathLike) -> dict[str, Any]:
+    """The fields of the `Readout` in a file of any format."""
     with stored.open_stored(path, KIND, VERSION) as file:
-        made_with = stored.made_with(file)
-        targets = tuple(Target(**_with_tuples(target)) for target in json.loads(file["targets"][()]))
-        models = _read(file["models"])
-        setup = Setup(**_with_tuples(json.loads(file["setup"][()])))
-        return Readout(
-            setup=setup, targets=targets, models=models, training=file["training"][()], **made_with
-        )
+        fields = stored.made_with(file) | {name: _read(file[name]) for name in ("training", "models")}
+        fields["setup"] = setup = Setup(**_with_tuples(json.loads(file["setup"][()])))
+        fields["targets"] = tuple(Target(**_with_tuples(each)) for each in json.loads(file["targets"][()]))
+        if file.attrs["format_version"] > 1:
+            return fields | {"windows": Windows(**fields["windows"])}
+        windows = Windows(fields.pop("window_s"), setup.fps, hop_s=None)
+        return fields | {"windows": windows, "training": _unpacked(fields["training"])}
 
 
-def _write(parent: h5py.Group, items: tuple[Any, ...]) -> None:
-    for number, item in enumerate(items):
-        group = parent.create_group(str(number))
-        group.attrs["kind"] = next(name for name, kind in _KINDS.items() if isinstance(item, kind))
-        for field in dataclasses.fields(item):
-            if isinstance(value := getattr(item, field.name), tuple):
-                _write(group.create_group(field.name), value)
-            else:
-                group[field.name] = value
+def _write(group: h5py.Group, parts: Mapping[str, Any]) -> None:
+    """An array becomes a dataset, and a tuple or an object of `_CLASSES` a group."""
+    for name, part in parts.items():
+        if isinstance(part, tuple):
+            _write(group.create_group(name), {str(number): item for number, item in enumerate(part)})
+        elif kind := next((kind for kind, known in _CLASSES.items() if isinstance(part, known)), None):
+            _write(group.create_group(name), vars(part))
+            group[name].attrs["kind"] = kind
+        else:
+            group[name] = part
 
 
-def _read(parent: h5py.Group) -> tuple[Any, ...]:
-    items = []
-    for group in (parent[str(number)] for number in range(len(parent))):
-        kind = _KINDS[group.attrs["kind"]]
-        nodes = [group[field.name] for field in dataclasses.fields(kind)]
-        items.append(kind(*(_read(node) if isinstance(node, h5py.Group) else node[()] for node in nodes)))
-    return tuple(items)
+def _read(node: h5py.Group | h5py.Dataset) -> Any:
+    if isinstance(node, h5py.Dataset):
+        return node.asstr()[()].tolist() if node.dtype.kind == "O" else node[()]
+    parts = {name: _read(node[name]) for name in node}
+    if "kind" not in node.attrs:
+        return tuple(parts[str(number)] for number in range(len(parts)))
+    # Format 1 packed the features into one array, and projected them all.
+    if isinstance(parts.get("examples"), np.ndarray):
+        parts["examples"] = _unpacked(parts["examples"])
+    if isinstance(parts.get("projection"), np.ndarray):
+        features = ["pose", "amplitude", "residual_rms", "frequency_hz"]
+        parts["projection"] = Projection(features, parts.pop("centre"), parts["projection"])
+    return _CLASSES[node.attrs["kind"]](**parts)
+
+
+def _unpacked(packed: np.ndarray) -> Features:
+    pose, amplitude, residual_rms = np.split(packed[..., :-1], 3, axis=-1)
+    return Features(pose, amplitude, residual_rms, packed[..., -1])
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

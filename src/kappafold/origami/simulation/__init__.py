@@ -1,1 +1,1 @@
-"""Bar-and-hinge mechanics of a folded sheet on a shaker."""
+"""A folded sheet on a shaker: patterns, loads, drives, time stepping and the camera."""

@@ -57,11 +57,13 @@ class Sine:
     def displacement_mm(self, time_s: np.ndarray) -> np.ndarray:
         """The shaker's position at each time."""
         return (
-            self.amplitude_mm * _eased(time_s / self.ramp_s) * np.sin(2 * np.pi * self.frequency_hz * time_s)
+            self.amplitude_mm
+            * _smoothstep(time_s / self.ramp_s)
+            * np.sin(2 * np.pi * self.frequency_hz * time_s)
         )
 
     def delivered_by(self, shaker: Shaker) -> "Sine":
-        """What `shaker` makes of it."""
+        """The same drive with the stroke that `shaker` delivers."""
         return replace(self, amplitude_mm=self.amplitude_mm * shaker.gain(self.frequency_hz))
 
 
@@ -90,26 +92,26 @@ class SineSequence:
 
     def displacement_mm(self, time_s: np.ndarray) -> np.ndarray:
         """The shaker's position at each time."""
-        frequency, amplitude, ramp, duration = np.array(
-            [
-                (sine.frequency_hz, sine.amplitude_mm, min(sine.ramp_s, span), span)
-                for sine, span in self.parts
-            ]
-        ).T
-        faster = frequency - np.append(frequency[0], frequency[:-1])
-        louder = np.diff(amplitude, prepend=0)
+        rows = [
+            (sine.frequency_hz, sine.amplitude_mm, min(sine.ramp_s, span), span) for sine, span in self.parts
+        ]
+        frequency, amplitude, ramp, duration = np.array(rows).T
+        frequency_change = np.diff(frequency, prepend=frequency[0])
+        amplitude_change = np.diff(amplitude, prepend=0)
         start = np.cumsum(duration) - duration
-        turns = frequency * duration - faster * ramp / 2
+        cycles = frequency * duration - frequency_change * ramp / 2
         part = np.maximum(np.searchsorted(start, time_s, side="right") - 1, 0)
         elapsed = time_s - start[part]
         faded = np.clip(elapsed / ramp[part], 0, 1)
-        # The integral of the frequency's shortfall, 1 - _eased, while it fades in.
-        lag = (faster * ramp)[part] * (faded - faded**3 + faded**4 / 2)
-        phase = (np.cumsum(turns) - turns)[part] + frequency[part] * elapsed - lag
-        return (amplitude[part] - louder[part] * (1 - _eased(faded))) * np.sin(2 * np.pi * phase)
+        # The integral of the frequency's shortfall, 1 - _smoothstep, while it fades in.
+        lag = (frequency_change * ramp)[part] * (faded - faded**3 + faded**4 / 2)
+        phase = (np.cumsum(cycles) - cycles)[part] + frequency[part] * elapsed - lag
+        return (amplitude[part] - amplitude_change[part] * (1 - _smoothstep(faded))) * np.sin(
+            2 * np.pi * phase
+        )
 
     def delivered_by(self, shaker: Shaker) -> "SineSequence":
-        """What `shaker` makes of it."""
+        """The same drive with the stroke that `shaker` delivers."""
         return SineSequence([(sine.delivered_by(shaker), duration_s) for sine, duration_s in self.parts])
 
 
@@ -158,7 +160,7 @@ class Sampled:
         return self._spline(np.clip(time_s, 0, self.time_s[-1]))
 
     def delivered_by(self, shaker: Shaker) -> "Sampled":
-        """What `shaker` makes of it: each frequency is scaled, and none is delayed."""
+        """The same drive with each frequency scaled by the shaker's gain, and none delayed."""
         from scipy import fft
 
         if shaker.corner_hz is None:
@@ -177,7 +179,7 @@ class Sampled:
 Drive = Sine | SineSequence | Sampled
 
 
-def _eased(share: np.ndarray) -> np.ndarray:
+def _smoothstep(share: np.ndarray) -> np.ndarray:
     """Rises from 0 to 1 as `share` does, with no slope at either end."""
     share = np.clip(share, 0, 1)
     return share * share * (3 - 2 * share)

@@ -11,10 +11,10 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold.origami.simulation.checks import require_positive
 from kappafold.origami.simulation.folding import fold_up
-from kappafold.origami.simulation.mechanism import area_vectors
-from kappafold.origami.simulation.mesh import Edge, Face, edges_of, triangulate, undirected
+from kappafold.origami.simulation.material import Paper
+from kappafold.origami.simulation.mechanics.mechanism import area_vectors
+from kappafold.origami.simulation.mechanics.mesh import Edge, Face, edges_of, triangulate, undirected
 from kappafold.origami.simulation.mounting import Clamp, clamped_markers, places_along
-from kappafold.origami.simulation.paper import Paper
 from kappafold.origami.simulation.sheet import Sheet, check_surface
 
 MAX_BYTES = 100_000_000

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kappafold.origami.simulation.equilibrium import relax
-from kappafold.origami.simulation.mesh import Edge, Face, edges_of, undirected
-from kappafold.origami.simulation.paper import Paper
+from kappafold.origami.simulation.material import Paper
+from kappafold.origami.simulation.mechanics.equilibrium import relax
+from kappafold.origami.simulation.mechanics.mesh import Edge, Face, edges_of, undirected
+from kappafold.origami.simulation.mechanics.stiffness import forces
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import descent_mobility
-from kappafold.origami.simulation.stiffness import forces
 
 # Creases far softer than facets make the facets stay flat where the angles asked for don't fit together.
-_LIMP = Paper(crease_ratio=0.02)
+_SOFT_CREASES = Paper(crease_ratio=0.02)
 _TOLERANCES = (0.1, 0.1, 0.1, 1e-3)
 
 
@@ -27,7 +27,7 @@ def fold_up(flat_mm: np.ndarray, faces: Sequence[Face], angles: Mapping[Edge, fl
     centred = flat_mm - flat_mm.mean(axis=0)
     middle = min(faces, key=lambda face: np.linalg.norm(centred[list(face)].mean(axis=0)))
     smooth = [edge for face in faces for edge in edges_of(face) if undirected(edge) not in angles]
-    sheet = Sheet(flat_mm, faces, [f"m{vertex + 1}" for vertex in middle], _LIMP, uncreased=smooth)
+    sheet = Sheet(flat_mm, faces, [f"m{vertex + 1}" for vertex in middle], _SOFT_CREASES, uncreased=smooth)
     mechanism = sheet.mechanism
     targets = np.array([angles.get((i, j), 0.0) for i, j in mechanism.bars[: len(mechanism.hinges)].tolist()])
     x, mobility = flat_mm / 1e3, descent_mobility(sheet)

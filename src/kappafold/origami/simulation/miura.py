@@ -6,8 +6,8 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.origami.simulation.checks import require_positive
+from kappafold.origami.simulation.material import Paper
 from kappafold.origami.simulation.mounting import Clamp, clamped_markers, places_along
-from kappafold.origami.simulation.paper import Paper
 from kappafold.origami.simulation.sheet import Sheet, check_size
 
 

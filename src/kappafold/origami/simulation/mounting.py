@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.simulation.mesh import Face
+from kappafold.origami.simulation.mechanics.mesh import Face
 from kappafold.origami.simulation.sheet import Place, in_one_line
 
 Clamp = str | Sequence[str]

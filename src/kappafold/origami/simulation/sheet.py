@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.simulation.mechanism import Mechanism, area_vectors, build_mechanism
-from kappafold.origami.simulation.mesh import Edge, Face, Mesh, edges_of, triangulate, undirected
-from kappafold.origami.simulation.paper import Paper
+from kappafold.origami.simulation.material import Paper
+from kappafold.origami.simulation.mechanics.mechanism import Mechanism, area_vectors, build_mechanism
+from kappafold.origami.simulation.mechanics.mesh import Edge, Face, Mesh, edges_of, triangulate, undirected
+from kappafold.origami.simulation.mechanics.stiffness import highest_frequency, softened
 from kappafold.origami.simulation.payload import Load, payloads_of
-from kappafold.origami.simulation.stiffness import highest_frequency, softened
 
 MAX_VERTICES = 250_000
 

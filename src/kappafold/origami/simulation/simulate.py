@@ -20,7 +20,7 @@ from kappafold.origami.simulation.camera import Camera
 from kappafold.origami.simulation.checkpoint import Checkpoint
 from kappafold.origami.simulation.checks import require_positive
 from kappafold.origami.simulation.drives import Drive, Sampled, Shaker
-from kappafold.origami.simulation.lanes import LANES
+from kappafold.origami.simulation.mechanics.lanes import LANES
 from kappafold.origami.simulation.payload import Load, Payload, payloads_of
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import GRAVITY_M_S2, has_buckled, rest_poses
@@ -31,7 +31,7 @@ _STAGE = "Simulating"
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _Rig:
     """What all runs of a batch share."""
 
     sheet: Sheet
@@ -44,6 +44,8 @@ class _Bench:
 
 @dataclass(frozen=True)
 class _Case:
+    """One run of a batch, with its place in the batch and the (vertices, 3) pose in metres that it starts from."""
+
     number: int
     drive: Drive
     payloads: tuple[Payload, ...]
@@ -51,42 +53,22 @@ class _Case:
     start: np.ndarray
 
 
-def simulate(
-    sheet: Sheet,
-    drive: Drive,
-    *,
-    payload: Load = None,
-    duration_s: float | None = None,
-    camera: Camera | None = None,
-    shaker: Shaker | None = None,
-    gravity_m_s2: float = GRAVITY_M_S2,
-    step_s: float | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> Recording:
+def simulate(sheet: Sheet, drive: Drive, *, payload: Load = None, **options: Any) -> Recording:
     """Shake a sheet that starts at rest in its sagged pose, and record its vertices in millimetres.
 
     The recording's `drive` is the shaker's displacement, and `history[0]` holds the settings, `step_s`,
     `sag_mm` and `buckled`. Buckling is also logged as a warning; divergence raises `ComputationError`.
 
-    Args:
+    Options:
         duration_s: By default the drive's own, or 15 s for a sine.
         camera: By default exact 3D positions, 25 times a second.
         shaker: By default a vertical one that delivers any stroke.
+        gravity_m_s2: By default the Earth's.
         step_s: The longest time step. By default it is chosen to be stable and accurate.
         seed: Of the camera's noise.
+        progress: A callback.
     """
-    return simulate_many(
-        sheet,
-        [(drive, payload)],
-        duration_s=duration_s,
-        camera=camera,
-        shaker=shaker,
-        gravity_m_s2=gravity_m_s2,
-        step_s=step_s,
-        seed=seed,
-        progress=progress,
-    )[0]
+    return simulate_many(sheet, [(drive, payload)], **options)[0]
 
 
 def simulate_many(
@@ -114,7 +96,7 @@ def simulate_many(
     camera = camera or Camera(view="3d")
     camera = replace(camera, aim_mm=camera.aim_mm or tuple(sheet.positions_mm.mean(axis=0).tolist()))
     camera.observe(sheet.positions_mm)  # refuses a camera inside the sheet before any work
-    bench = _Bench(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, may_refine=step_s is None)
+    rig = _Rig(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, may_refine=step_s is None)
     asked = [(drive, payloads_of(payload)) for drive, payload in cases]
     clocks = [
         choose_clock(sheet, drive, _duration(drive, duration_s), camera.fps, step_s) for drive, _ in asked
@@ -132,14 +114,12 @@ def simulate_many(
     planned = [_Case(n, drive, load, clocks[n], starts[load]) for n, (drive, load) in enumerate(asked)]
 
     drives = {drive: number for number, drive in enumerate(dict.fromkeys(drive for drive, _ in asked))}
-    finished = Checkpoint(
-        checkpoints, [bench, list(drives), [(drives[d], load) for d, load in asked], clocks]
-    )
+    finished = Checkpoint(checkpoints, [rig, list(drives), [(drives[d], load) for d, load in asked], clocks])
     packs = _packs([case for case in planned if case.number not in finished.runs])
     if len(packs) == 1 and scheduler is None:
-        results: Iterable[list[Recording]] = [_run_pack(bench, packs[0], partial(progress, _STAGE))]
+        results: Iterable[list[Recording]] = [_run_pack(rig, packs[0], partial(progress, _STAGE))]
     else:
-        results = run_jobs(partial(_run_pack, bench), packs, workers=workers, scheduler=scheduler)
+        results = run_jobs(partial(_run_pack, rig), packs, workers=workers, scheduler=scheduler)
     for pack, recordings in zip(packs, results, strict=True):
         finished.add({case.number: run for case, run in zip(pack, recordings, strict=True)})
         progress(_STAGE, len(finished.runs) / len(planned))
@@ -174,23 +154,23 @@ def _packs(cases: Sequence[_Case]) -> list[list[_Case]]:
 
 
 def _run_pack(
-    bench: _Bench, pack: Sequence[_Case], done: Callable[[float], None] = lambda share: None
+    rig: _Rig, pack: Sequence[_Case], done: Callable[[float], None] = lambda share: None
 ) -> list[Recording]:
-    sheet, clock = bench.sheet, pack[0].clock
-    drives = [case.drive.delivered_by(bench.shaker) for case in pack]
+    sheet, clock = rig.sheet, pack[0].clock
+    drives = [case.drive.delivered_by(rig.shaker) for case in pack]
     masses = [sheet.masses_kg(case.payloads) for case in pack]
     starts = [case.start for case in pack]
-    axis = "xyz".index(bench.shaker.axis)
+    axis = "xyz".index(rig.shaker.axis)
     motions = integrate(
-        sheet, drives, masses, starts, clock, axis=axis, gravity_m_s2=bench.gravity_m_s2, done=done
+        sheet, drives, masses, starts, clock, axis=axis, gravity_m_s2=rig.gravity_m_s2, done=done
     )
     runs = []
     for case, drive, motion in zip(pack, drives, motions, strict=True):
         if not has_diverged(sheet, motion[-1]):
-            runs.append(_record(bench, case, drive, motion * 1e3))
-        elif bench.may_refine:
+            runs.append(_record(rig, case, drive, motion * 1e3))
+        elif rig.may_refine:
             finer = replace(case, clock=replace(clock, steps_per_frame=4 * clock.steps_per_frame))
-            runs += _run_pack(replace(bench, may_refine=False), [finer], done)
+            runs += _run_pack(replace(rig, may_refine=False), [finer], done)
         else:
             raise ComputationError(
                 f"The run with {_described(case)} diverged at a step of {clock.step_s:.3g} s. Drive the sheet "
@@ -199,9 +179,9 @@ def _run_pack(
     return runs
 
 
-def _record(bench: _Bench, case: _Case, drive: Drive, motion_mm: np.ndarray) -> Recording:
+def _record(rig: _Rig, case: _Case, drive: Drive, motion_mm: np.ndarray) -> Recording:
     """A run as the camera sees it, from its motion in the shaker's frame."""
-    sheet, clock = bench.sheet, case.clock
+    sheet, clock = rig.sheet, case.clock
     # Over the last two seconds a swing averages out, and a pose that the sheet fell into does not.
     settled = motion_mm[-max(1, round(2 * clock.fps)) :].mean(axis=0)
     bounds_mm = [sheet.positions_mm.min(axis=0).tolist(), sheet.positions_mm.max(axis=0).tolist()]
@@ -211,18 +191,18 @@ def _record(bench: _Bench, case: _Case, drive: Drive, motion_mm: np.ndarray) -> 
         "payloads": [asdict(payload) for payload in case.payloads],
         "sheet": {"mass_g": sheet.mass_g, "bounds_mm": bounds_mm, "clamped": sheet.clamped},
         "paper": asdict(sheet.paper),
-        "shaker": asdict(bench.shaker),
-        "camera": asdict(bench.camera),
-        "gravity_m_s2": bench.gravity_m_s2,
-        "seed": bench.seed,
+        "shaker": asdict(rig.shaker),
+        "camera": asdict(rig.camera),
+        "gravity_m_s2": rig.gravity_m_s2,
+        "seed": rig.seed,
         "step_s": clock.step_s,
         "sag_mm": float(np.linalg.norm(motion_mm[0] - sheet.positions_mm, axis=1).max()),
         "buckled": has_buckled(sheet, motion_mm[0]) or has_buckled(sheet, settled),
     }
     time_s = np.arange(clock.frames) / clock.fps
     table_mm = drive.displacement_mm(time_s)
-    motion_mm[:, :, "xyz".index(bench.shaker.axis)] += table_mm[:, None]
-    seen = bench.camera.observe(motion_mm, (bench.seed, case.number))
+    motion_mm[:, :, "xyz".index(rig.shaker.axis)] += table_mm[:, None]
+    seen = rig.camera.observe(motion_mm, (rig.seed, case.number))
     return Recording(time_s, seen, sheet.markers, drive=table_mm, history=[made])
 
 

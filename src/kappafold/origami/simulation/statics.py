@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold.origami.simulation.checks import require_positive
-from kappafold.origami.simulation.equilibrium import relax
+from kappafold.origami.simulation.mechanics.equilibrium import relax
+from kappafold.origami.simulation.mechanics.stiffness import dynamic_matrix, lowest_modes
 from kappafold.origami.simulation.payload import Load
 from kappafold.origami.simulation.sheet import Sheet
-from kappafold.origami.simulation.stiffness import dynamic_matrix, lowest_modes
 
 GRAVITY_M_S2 = 9.80665
 
@@ -56,9 +56,9 @@ def natural_frequencies(
 def has_buckled(sheet: Sheet, positions_mm: np.ndarray) -> bool:
     """Whether a pose, in the shaker's frame, has lost the sheet's shape."""
     rest = sheet.mechanism.rest_angle
-    popped = (sheet.mechanism.fold_angles(positions_mm) * rest < 0) & (abs(rest) > _CLEAR_FOLD)
+    inverted = (sheet.mechanism.fold_angles(positions_mm) * rest < 0) & (abs(rest) > _CLEAR_FOLD)
     furthest = np.linalg.norm(positions_mm - sheet.positions_mm, axis=1).max()
-    return bool(popped.any() or furthest > _COLLAPSE * sheet.size_mm)
+    return bool(inverted.any() or furthest > _COLLAPSE * sheet.size_mm)
 
 
 def rest_poses(sheet: Sheet, masses: Sequence[np.ndarray], gravity_m_s2: float) -> np.ndarray:

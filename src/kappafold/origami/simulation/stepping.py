@@ -9,8 +9,8 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.simulation.drives import Drive
-from kappafold.origami.simulation.kernels import advance
-from kappafold.origami.simulation.lanes import LANES, in_lanes
+from kappafold.origami.simulation.mechanics.kernels import advance
+from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import weights
 
@@ -21,7 +21,7 @@ _SAFETY = 0.95
 # Central differences shift a frequency w by (w dt)^2 / 24, and sharp resonances with a drive's harmonics
 # magnify that: with 670 steps a cycle, the worst run of the paper's campaign is off by 1.4%.
 _STEPS_PER_CYCLE = 850
-_RUNG = 1.15
+_STEP_RATIO = 1.15
 _VERTEX_STEPS_PER_CALL = 2_000_000
 
 
@@ -44,9 +44,9 @@ def choose_clock(sheet: Sheet, drive: Drive, duration_s: float, fps: float, step
         rate = 1 / step_s
     else:
         stable = 1 / (_SAFETY * sheet.stable_step_s)
-        # Shorter steps come from a ladder, so that the runs of a frequency sweep can share lanes.
-        rungs = math.log(max(1, _STEPS_PER_CYCLE * drive.frequency_hz / stable), _RUNG)
-        rate = stable * _RUNG ** math.ceil(rungs)
+        # Shorter steps come from one geometric series, so that the runs of a frequency sweep can share lanes.
+        power = math.log(max(1, _STEPS_PER_CYCLE * drive.frequency_hz / stable), _STEP_RATIO)
+        rate = stable * _STEP_RATIO ** math.ceil(power)
     if (steps := rate * max(duration_s, 1 / fps)) > MAX_STEPS:
         raise InputError(
             f"{duration_s:g} s at a step of {1 / rate:.2g} s take {steps:.2g} steps, and the limit is {MAX_STEPS:.0e}. "

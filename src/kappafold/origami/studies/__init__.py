@@ -1,1 +1,1 @@
-"""The paper's perception tasks, run on any campaign whose labels allow them."""
+"""What a structure can sense and compute: the paper's tasks on a campaign, and reservoir benchmarks on a run."""

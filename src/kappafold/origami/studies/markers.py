@@ -9,9 +9,11 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
-from kappafold.origami.readout.default import DefaultModel
-from kappafold.origami.studies.bench import Bench, Markers
-from kappafold.origami.studies.recognition import Trial
+from kappafold.origami.labels import Label
+from kappafold.origami.readout.features import Features
+from kappafold.origami.readout.regression import FeatureModel
+from kappafold.origami.studies.data import Markers, StudyData
+from kappafold.origami.studies.recognition import SequenceTrial
 from kappafold.origami.studies.results import Score, Skipped, Task, root_mean_square
 from kappafold.origami.studies.unseen import mass_split
 
@@ -30,10 +32,9 @@ _LABORATORY = {
 class _Problem:
     """A task whose markers can be chosen. The search sees `training` and `taught`, and never `test_error`."""
 
-    unit: str
-    training: np.ndarray
-    taught: np.ndarray
-    classes: list[np.ndarray]
+    training: Features
+    taught: Label
+    others: list[Label]
     test_error: Callable[[str, Markers], float]
 
     def training_error(self, markers: Sequence[int]) -> float:
@@ -41,21 +42,23 @@ class _Problem:
         stop_if_cancelled()
         windows = self.training[:, :, markers]
         try:
-            model = DefaultModel.fit(windows, self.taught[:, None], self.classes, quick=True)
+            model = FeatureModel.fit(windows, self.taught, self.others, pose_only=False, quick=True)
         except InputError:
             return np.inf
         if not np.isnan(model.held_out_error):
             return model.held_out_error
-        estimates = model.predict(windows.reshape(-1, 1, *windows.shape[2:]))[0].reshape(windows.shape[:2])
-        return root_mean_square(estimates - self.taught[:, None])
+        runs, numbers = np.indices(windows.seen.shape[:2]).reshape(2, -1, 1)
+        return root_mean_square(model.predict(windows[runs, numbers])[0] - self.taught.values[runs])
 
 
-def fewer_markers(bench: Bench, found: dict[str, list[Trial]], quick: bool, seed: int) -> Task:
+def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick: bool, seed: int) -> Task:
     """The error of mass, frequency and amplitude against the number of markers."""
-    names = bench.setup.chosen
+    names = data.setup.chosen
     if len(names) < 2:
         raise Skipped("It needs at least two markers.")
-    problems = _mass_problem(bench) | {role: _drive_problem(trials[0]) for role, trials in found.items()}
+    problems = _mass_problem(data)
+    for role, (trial, *_) in found.items():
+        problems[role] = _Problem(trial.training.features, trial.taught, [], trial.error)
     if not problems:
         raise Skipped("It needs three masses, or the runs for recognising frequency or amplitude.")
     draws, tries, steps = (2, 6, 2) if quick else (5, 32, 7)
@@ -66,6 +69,7 @@ def fewer_markers(bench: Bench, found: dict[str, list[Trial]], quick: bool, seed
     subsets[len(names)] = subsets[len(names)][:1]
     scores, details = [], {}
     for role, problem in problems.items():
+        unit = problem.taught.unit
         errors = {
             readout: [[problem.test_error(readout, subset) for subset in subsets[size]] for size in sizes]
             for readout in _READOUTS
@@ -76,12 +80,12 @@ def fewer_markers(bench: Bench, found: dict[str, list[Trial]], quick: bool, seed
         at_few = {readout: medians[readout][sizes.index(few)] for readout in _READOUTS}
         at_all = {readout: medians[readout][-1] for readout in _READOUTS}
         scores += [
-            Score(f"{role} RMSE, all {len(names)} markers", problem.unit, at_all, _LABORATORY[role]),
-            Score(f"{role} RMSE, {few} at random (median)", problem.unit, at_few),
-            Score(f"{role} RMSE, the best {few} found", problem.unit, on_best),
+            Score(f"{role} RMSE, all {len(names)} markers", unit, at_all, _LABORATORY[role]),
+            Score(f"{role} RMSE, {few} at random (median)", unit, at_few),
+            Score(f"{role} RMSE, the best {few} found", unit, on_best),
         ]
         details[role] = {
-            "unit": problem.unit,
+            "unit": unit,
             "sizes": sizes,
             "random_rmse": errors,
             "best_rmse": [problem.test_error("default", best[size]) for size in sizes],
@@ -109,9 +113,7 @@ def best_subsets(
     scored = cache(lambda subset: error(sorted(subset)))
 
     def extended(chosen: list[int], count: int, rival: Sequence[int] = ()) -> list[int]:
-        others = [
-            marker for marker in random.permutation(markers).tolist() if marker not in (*chosen, *rival)
-        ]
+        others = [n for n in random.permutation(markers).tolist() if n not in (*chosen, *rival)]
         tried = [*rival, *others[: max(tries, count)]]
         if len(tried) > count:
             tried.sort(key=lambda marker: scored(frozenset([*chosen, marker])))
@@ -130,19 +132,14 @@ def best_subsets(
     return best
 
 
-def _mass_problem(bench: Bench) -> dict[str, _Problem]:
+def _mass_problem(data: StudyData) -> dict[str, _Problem]:
     try:
-        _, train, test = mass_split(bench)
+        _, train, test = mass_split(data)
     except Skipped:
         return {}
-    mass = bench.labels["mass"]
+    mass = data.mass
 
     def test_error(readout: str, markers: Markers) -> float:
-        return root_mean_square(bench.estimate(readout, mass, train, test, markers) - mass.values[test])
+        return root_mean_square(data.estimate(readout, mass, train, test, markers) - mass.values[test])
 
-    windows = bench.described.windows[train]
-    return {"mass": _Problem(mass.unit, windows, mass.values[train], bench.classes(train), test_error)}
-
-
-def _drive_problem(trial: Trial) -> _Problem:
-    return _Problem(trial.taught.unit, trial.training.windows, trial.taught.values, [], trial.error)
+    return {"mass": _Problem(data.windowed.features[train], mass[train], [data.position[train]], test_error)}

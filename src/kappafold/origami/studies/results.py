@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kappafold.origami.labels import Label
+
 Estimates = Mapping[str, np.ndarray]
 """For each readout, its estimate for each test run or window, with NaN where it gave none."""
 
@@ -53,6 +55,26 @@ def share(name: str, misses: Estimates, limit: float, laboratory: str = "") -> S
     """The percentage of each readout's `misses` whose size is under `limit`."""
     values = {method: percent_under(miss, limit) for method, miss in misses.items()}
     return Score(name, "%", values, laboratory, _unanswered(misses))
+
+
+def label_score(name: str, label: Label, estimates: Estimates, laboratory: str = "") -> Score:
+    """For the test runs' `label`, each readout's RMSE or its percentage of right classes."""
+    if not label.classes:
+        return rmse(f"{name} RMSE", label.unit, estimates, label.values, laboratory)
+    misses = {readout: values - label.values for readout, values in estimates.items()}
+    return share(f"exact {name} of {len(label.classes)}", misses, 0.5, laboratory)
+
+
+def label_details(label: Label, estimates: Estimates) -> dict[str, Any]:
+    """What a plot of the estimates against the test runs' `label` needs."""
+    classes = [label.word(code) for code in range(len(label.classes))]
+    return {"unit": label.unit, "classes": classes, "truth": label.values, "estimates": estimates}
+
+
+def curve_details(unit: str, role: str, by: Label, levels: Sequence[float], errors: Any) -> dict[str, Any]:
+    """What a plot of each readout's RMSE against the `levels` of the label `by` needs."""
+    axis = f"{role} ({by.unit})" if by.unit else role
+    return {"unit": unit, "by": axis, "levels": list(map(by.word, levels)), "rmse": errors}
 
 
 def root_mean_square(errors: np.ndarray) -> float:

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.jobs import Scheduler
+from kappafold._core.process import one_blas_thread
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.readout.setup import Trim
 from kappafold.origami.studies import markers, recognition, side, unseen, weight
-from kappafold.origami.studies.bench import Bench
+from kappafold.origami.studies.data import StudyData
 from kappafold.origami.studies.results import Skipped, Task
 
 
@@ -42,9 +41,9 @@ class Study:
 
     def save_report(self, path: PathLike, *, force: bool = False) -> None:
         """Write an HTML report to `path`, and its numbers beside it, with the suffix .json."""
-        from kappafold.origami.report.page import save_report
+        from kappafold.origami.studies.report.page import save_report
 
-        save_report(self, path, force=force)
+        save_report(path, self.figures, self.campaign, force=force)
 
 
 def study(
@@ -72,19 +71,19 @@ def study(
         workers, scheduler: Jobs at once, or a Dask cluster, for the simulation.
     """
     if campaign is None:
-        from kappafold.origami.studies.paper import paper_campaign
+        from kappafold.origami.studies.wang_li import paper_campaign
 
         campaign = paper_campaign(
             quick=quick, seed=seed, workers=workers, scheduler=scheduler, progress=progress
         )
     if not isinstance(campaign, Campaign) or len(campaign) < 2:
         raise InputError("A study needs a Campaign of at least two labelled runs.")
-    progress("Describing the runs", 0)
+    progress("Windowing the runs", 0)
     tasks, skipped = {}, {}
     # The matrices are so small that more threads only wait for each other.
-    with threadpool_limits(1):
-        bench = Bench(campaign, columns or {}, trim_s, clamped)
-        plan = _plan(bench, quick, seed)
+    with one_blas_thread():
+        data = StudyData(campaign, columns or {}, trim_s, clamped)
+        plan = _plan(data, quick, seed)
         for done, (name, task) in enumerate(plan.items()):
             progress("Running the tasks", done / len(plan))
             try:
@@ -94,46 +93,46 @@ def study(
     if not tasks:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
         raise InputError(f"The labels ({', '.join(campaign.labels)}) allow no task.{reasons}")
-    return Study(_about(bench), tasks, skipped, campaign)
+    return Study(_about(data), tasks, skipped, campaign)
 
 
-def _plan(bench: Bench, quick: bool, seed: int) -> dict[str, Callable[[], Task]]:
-    trials = cache(partial(recognition.trials, bench))
+def _plan(data: StudyData, quick: bool, seed: int) -> dict[str, Callable[[], Task]]:
+    trials = cache(partial(recognition.trials, data))
     found = {}
     for role in recognition.DRIVES:
         with suppress(Skipped):
             found[role] = trials(role)
     plan: dict[str, Callable[[], Task]] = {
-        "unseen_masses": partial(unseen.unseen_masses, bench),
-        "training_pairs": partial(weight.training_pairs, bench),
-        "weight_by_frequency": partial(weight.weight_by_frequency, bench),
-        "weight_by_position": partial(weight.weight_by_position, bench),
-        "left_or_right": partial(side.left_or_right, bench),
+        "unseen_masses": partial(unseen.unseen_masses, data),
+        "training_pairs": partial(weight.training_pairs, data),
+        "weight_by_frequency": partial(weight.weight_by_frequency, data),
+        "weight_by_position": partial(weight.weight_by_position, data),
+        "left_or_right": partial(side.left_or_right, data),
         "frequency_recognition": lambda: recognition.recognition("frequency", trials("frequency")[0]),
         "amplitude_recognition": lambda: recognition.recognition("amplitude", trials("amplitude")[0]),
-        "weight_and_side": partial(side.weight_and_side, bench),
-        "weight_and_frequency": partial(weight.weight_and_frequency, bench),
-        "payload_effect": partial(recognition.payload_effect, bench, found),
-        "markers": partial(markers.fewer_markers, bench, found, quick, seed),
+        "weight_and_side": partial(side.weight_and_side, data),
+        "weight_and_frequency": partial(weight.weight_and_frequency, data),
+        "payload_effect": partial(recognition.payload_effect, data, found),
+        "markers": partial(markers.fewer_markers, data, found, quick, seed),
     }
-    if others := unseen.uncovered_labels(bench):
-        plan["other_labels"] = partial(unseen.other_labels, bench, others)
+    if others := unseen.uncovered_labels(data):
+        plan["other_labels"] = partial(unseen.other_labels, data, others)
     return plan
 
 
-def _about(bench: Bench) -> dict[str, Any]:
-    setup, campaign = bench.setup, bench.campaign
+def _about(data: StudyData) -> dict[str, Any]:
+    setup, campaign = data.setup, data.campaign
     return {
         "simulated": all(any(step.get("step") == "simulate" for step in run.history) for run in campaign),
-        "runs": len(bench.steady),
-        "sequences": len(bench.sequences),
+        "runs": len(data.steady),
+        "sequences": len(data.sequences),
         "markers": len(setup.chosen),
         "unit": setup.unit,
         "fps": setup.fps,
         "trim_s": setup.trim_s,
-        "window_s": bench.described.window_s,
-        "columns": {role: label.column for role, label in bench.roles.items()},
-        "control_markers": [setup.chosen[marker] for marker in bench.control],
-        "control_is_guessed": not bench.clamp_is_known,
+        "window_s": data.windowed.windows.length_s,
+        "columns": {role: label.name for role, label in data.roles.items()},
+        "control_markers": [setup.chosen[marker] for marker in data.control],
+        "control_is_guessed": not data.clamp_is_known,
         "made_with": campaign.made_with,
     }

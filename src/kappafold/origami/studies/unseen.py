@@ -2,67 +2,66 @@
 
 import numpy as np
 
-from kappafold.origami.studies.bench import Bench, spread
-from kappafold.origami.studies.labels import BOOKKEEPING, Label
-from kappafold.origami.studies.results import Estimates, Score, Skipped, Task, joined, rmse, share
+from kappafold.origami.labels import BOOKKEEPING, Label
+from kappafold.origami.studies.data import StudyData, evenly
+from kappafold.origami.studies.results import Skipped, Task, joined, label_details, label_score
 
 _FOLDS = 5
 _LABORATORY = {"mass": "0.364 g, with a readout for each frequency, at one position"}
 
 
-def mass_split(bench: Bench) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def mass_split(data: StudyData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Up to four training masses, spread from the lightest to the heaviest, and the training and test runs."""
-    mass = bench.need("mass", 3)
+    mass = data.need("mass", 3)
     levels = mass.levels()
-    taught = spread(levels, min(4, (len(levels) + 1) // 2))
+    taught = evenly(levels, min(4, (len(levels) + 1) // 2))
     return taught, mass.among(taught), mass.among(np.setdiff1d(levels, taught))
 
 
-def unseen_masses(bench: Bench) -> Task:
+def unseen_masses(data: StudyData) -> Task:
     """Mass, position and frequency at once, under payloads that were not trained on."""
-    taught, train, test = mass_split(bench)
+    taught, train, test = mass_split(data)
     scores, details = [], {}
-    for role, label in bench.labels.items():
-        tested = test & ~np.isnan(label.values)
+    for role, label in data.labels.items():
+        tested = test & label.known
         if len(label.levels(train)) > 1 and tested.any():
-            estimates = bench.compare(label, train, tested)
-            scores.append(_score(role, label, estimates, tested, _LABORATORY.get(role, "")))
-            details[role] = _details(label, estimates, tested)
-    mass = bench.labels["mass"]
+            estimates = data.compare(label, train, tested)
+            scores.append(label_score(role, label[tested], estimates, _LABORATORY.get(role, "")))
+            details[role] = label_details(label[tested], estimates)
     setup = (
-        f"One readout is trained on the {train.sum()} runs with {mass.text(*taught)}, and tested on the "
-        f"{test.sum()} runs with the other {len(mass.levels(test))} of the masses."
+        f"One readout is trained on the {train.sum()} runs with {data.mass.text(*taught)}, and tested on the "
+        f"{test.sum()} runs with the other {len(data.mass.levels(test))} of the masses."
     )
     return Task("Unseen masses", setup, scores, details)
 
 
-def uncovered_labels(bench: Bench) -> dict[str, Label]:
+def uncovered_labels(data: StudyData) -> dict[str, Label]:
     """The columns that vary, and that `unseen_masses` does not score."""
-    roles = {label.column: label for label in bench.labels.values()}
-    covered = roles if len(bench.labels["mass"].levels()) >= 3 else ()
+    roles = {label.name: label for label in data.labels.values()}
+    covered = roles if len(data.mass.levels()) >= 3 else ()
     labels = {
-        column: roles.get(column) or Label.of(column, cells[bench.steady])
-        for column, cells in bench.campaign.labels.items()
+        column: roles.get(column) or Label.of(column, cells[data.steady], len(data.steady))
+        for column, cells in data.campaign.labels.items()
         if column not in (*BOOKKEEPING, *covered)
     }
     return {column: label for column, label in labels.items() if len(label.levels()) > 1}
 
 
-def other_labels(bench: Bench, labels: dict[str, Label]) -> Task:
+def other_labels(data: StudyData, labels: dict[str, Label]) -> Task:
     """Each of `labels` by cross-validation over whole runs."""
     scores, details, guesses = [], {}, []
     for column, label in labels.items():
         if not _can_be_learned(label):
             continue
         # Dealing the runs out in order of their label gives each fold every value that there is enough of.
-        order = np.argsort(label.values, kind="stable")[: np.isfinite(label.values).sum()]
-        folds = [np.isin(np.arange(len(bench.steady)), order[n::_FOLDS]) for n in range(_FOLDS)]
+        order = np.argsort(label.values, kind="stable")[: label.known.sum()]
+        folds = [np.isin(np.arange(len(data.steady)), order[n::_FOLDS]) for n in range(_FOLDS)]
         folds = [fold for fold in folds if fold.any()]
-        estimates = joined([bench.compare(label, ~fold, fold) for fold in folds])
+        estimates = joined([data.compare(label, ~fold, fold) for fold in folds])
         tested = np.concatenate([np.flatnonzero(fold) for fold in folds])
-        scores.append(_score(column, label, estimates, tested))
-        details[column] = _details(label, estimates, tested)
-        guesses.append(f"{_blind_guess(label.values[tested], label)} for {column}")
+        scores.append(label_score(column, label[tested], estimates))
+        details[column] = label_details(label[tested], estimates)
+        guesses.append(f"{_blind_guess(label[tested])} for {column}")
     if not scores:
         raise Skipped(
             f"It needs four runs for a number and two for each class, which {', '.join(labels)} lack."
@@ -75,23 +74,12 @@ def other_labels(bench: Bench, labels: dict[str, Label]) -> Task:
 
 
 def _can_be_learned(label: Label) -> bool:
-    _, counts = np.unique(label.values[~np.isnan(label.values)], return_counts=True)
+    _, counts = np.unique(label.values[label.known], return_counts=True)
     return bool(np.median(counts) >= 2 if label.classes else counts.sum() >= 4)
 
 
-def _blind_guess(values: np.ndarray, label: Label) -> str:
+def _blind_guess(label: Label) -> str:
+    """The score of always answering with the commonest class, or with the mean."""
     if label.classes:
-        return f"{np.bincount(values.astype(int)).max() / len(values):.0%}"
-    return f"{values.std():.3g} {label.unit}".strip()
-
-
-def _score(name: str, label: Label, estimates: Estimates, runs: np.ndarray, laboratory: str = "") -> Score:
-    truth = label.values[runs]
-    if not label.classes:
-        return rmse(f"{name} RMSE", label.unit, estimates, truth, laboratory)
-    misses = {readout: values - truth for readout, values in estimates.items()}
-    return share(f"exact {name} of {len(label.levels())}", misses, 0.5, laboratory)
-
-
-def _details(label: Label, estimates: Estimates, runs: np.ndarray) -> dict:
-    return {"unit": label.unit, "classes": label.classes, "truth": label.values[runs], "estimates": estimates}
+        return f"{np.bincount(label.values.astype(int)).max() / len(label.values):.0%}"
+    return f"{label.values.std():.3g} {label.unit}".strip()

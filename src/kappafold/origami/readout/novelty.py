@@ -1,43 +1,41 @@
-"""Whether a recording resembles the training runs, since a readout gives a number either way."""
+"""Novelty detection: whether a run resembles the training runs, since a readout gives a number either way."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from kappafold.origami.readout.features import Features
-from kappafold.origami.readout.gaps import completed, usually_seen
 
-# A marker may pass the ends of its training range by this share of the range.
+# A sensor's pose may pass the ends of its training range by this share of the range.
 _MARGIN = 0.3
-# The pose must lie in the ellipsoid of so many standard deviations of the training poses, thickened by a
-# share of their extent.
+# The whole pose must lie within this many standard deviations of the training poses, along each of their axes.
 _DEVIATIONS = 6.0
-_BEND = 0.15
-_LEAST_BEND = 0.005
+# It may leave their span by this share of their extent, since poses lie on a curve that few runs show poorly.
+_BEND, _LEAST_BEND = 0.15, 0.005
 _FREQUENCY_RATIO = 1.1
-_SWING_RATIO = 2.0
+_AMPLITUDE_RATIO = 2.0
 _SEEN_SHARE = 0.8
 
 
 def unlike_training(
-    run: np.ndarray, training: np.ndarray, peers: np.ndarray, levels: int, markers: Sequence[str], unit: str
+    run: Features, training: Features, peers: np.ndarray, levels: int, sensors: Sequence[str], unit: str
 ) -> list[str]:
-    """How the features of `run` (markers, kinds) differ from all of `training` (runs, markers, kinds).
+    """How the features of `run` (sensors,) differ from all of `training` (runs, sensors), in words.
 
     Its pose is compared with those of `peers` (runs,) alone. `levels` is the fewest values that any of
     the readout's numbers was trained on.
     """
-    trained = usually_seen(training)
-    seen = trained & ~np.isnan(run[:, 0])
+    trained = training.usually_seen
+    seen = trained & run.seen
     if seen.sum() <= _SEEN_SHARE * trained.sum():
         return [f"it shows only {seen.sum()} of the {trained.sum()} markers"]
-    whole = completed(training[:, seen].reshape(len(training), -1)).reshape(len(training), seen.sum(), -1)
-    new, known = Features.of(run[seen]), Features.of(whole)
-    # The calmest markers' ripple is the camera's noise; one frame's worth covers the error of any average.
-    # Without noise, what the swing leaks into the pose takes its place.
-    noise = max(np.quantile(new.ripple, 0.1), np.quantile(known.ripple, 0.1), 0.005 * known.swing.max(), 1e-9)
+    new, known = run[seen], training[:, seen].filled()
+    # The calmest sensors' residual is their noise, and one frame's noise covers the error of any average.
+    # Without noise, what the amplitude leaks into the pose takes its place.
+    calmest = (np.quantile(each.residual_rms, 0.1) for each in (new, known))
+    noise = max(*calmest, 0.005 * known.amplitude.max(), 1e-9)
     return [
-        *_pose_faults(new.pose, known.pose[peers], levels, noise, np.array(markers)[seen], unit),
+        *_pose_faults(new.pose, known.pose[peers], levels, noise, np.array(sensors)[seen], unit),
         *_motion_faults(new, known, noise, unit),
     ]
 
@@ -69,12 +67,11 @@ def _pose_faults(
 
 def _motion_faults(new: Features, known: Features, noise: float, unit: str) -> list[str]:
     faults = []
-    swing, swings = (np.sqrt((run.swing**2).sum(axis=-1).mean(axis=-1)) for run in (new, known))
-    if not swings.min() / _SWING_RATIO - noise <= swing <= swings.max() * _SWING_RATIO + noise:
-        faults.append(f"it swings by {swing:.3g} {unit}, against {_span(swings)} {unit} in training")
-    # Markers that hardly move have no frequency to compare.
-    moving = known.shared_frequency_hz[(known.purity > 1).any(axis=-1)]
-    if moving.size and (new.purity > 1).any():
+    size, sizes = (np.sqrt((run.amplitude**2).sum(axis=-1).mean(axis=-1)) for run in (new, known))
+    if not sizes.min() / _AMPLITUDE_RATIO - noise <= size <= sizes.max() * _AMPLITUDE_RATIO + noise:
+        faults.append(f"it swings by {size:.3g} {unit}, against {_span(sizes)} {unit} in training")
+    moving = known.shared_frequency_hz[known.oscillates]
+    if moving.size and new.oscillates:
         frequency = new.shared_frequency_hz
         if not moving.min() / _FREQUENCY_RATIO <= frequency <= moving.max() * _FREQUENCY_RATIO:
             faults.append(f"it moves at {frequency:.3g} Hz, against {_span(moving)} Hz in training")

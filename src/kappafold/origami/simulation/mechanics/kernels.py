@@ -6,7 +6,7 @@ They share this file because numba's cache only notices changes to a kernel's ow
 import numpy as np
 
 from kappafold._core.compiled import inlined, kernel
-from kappafold.origami.simulation.lanes import (
+from kappafold.origami.simulation.mechanics.lanes import (
     LANES,
     any_positive,
     cross,
@@ -18,7 +18,7 @@ from kappafold.origami.simulation.lanes import (
     store,
     vector,
 )
-from kappafold.origami.simulation.mechanism import GENTLE_TURN, Mechanism
+from kappafold.origami.simulation.mechanics.mechanism import SMALL_TURN, Mechanism
 
 Scratch = tuple[np.ndarray, ...]
 
@@ -30,7 +30,7 @@ def _odd_series(function: np.ufunc, limit: float, terms: int) -> tuple[float, ..
 
 
 # Both are good to 1e-9 radians.
-_ASIN, _ATAN = _odd_series(np.arcsin, np.sin(GENTLE_TURN), 8), _odd_series(np.arctan, 1.0, 12)
+_ASIN, _ATAN = _odd_series(np.arcsin, np.sin(SMALL_TURN), 8), _odd_series(np.arctan, 1.0, 12)
 
 
 @inlined
@@ -78,9 +78,9 @@ def add_forces(mechanism: Mechanism, x: np.ndarray, force: np.ndarray, scratch: 
         # Unlike 1 / length, this division need not wait for the root.
         direction = edge * (length * (1.0 / square))
         store(directions, bar, direction)
-        pull = direction * (mechanism.bar_stiffness[bar] * (length - mechanism.rest_length[bar]))
-        store(force, i, load(force, i) + pull)
-        store(force, j, load(force, j) - pull)
+        tension = direction * (mechanism.bar_stiffness[bar] * (length - mechanism.rest_length[bar]))
+        store(force, i, load(force, i) + tension)
+        store(force, j, load(force, j) - tension)
 
     corners = mechanism.triangles
     for triangle in range(len(corners)):
@@ -99,7 +99,7 @@ def add_forces(mechanism: Mechanism, x: np.ndarray, force: np.ndarray, scratch: 
         # Nearly all hinges stay close to rest, where an arcsine is enough and saves a quarter of the time.
         rest_cos, rest_sin = mechanism.rest_turn[hinge, 0], mechanism.rest_turn[hinge, 1]
         torque = mechanism.hinge_stiffness[hinge] * _arcsine(sine * rest_cos - cosine * rest_sin)
-        far = mechanism.gentle_cosine[hinge] - (cosine * rest_cos + sine * rest_sin)
+        far = mechanism.small_turn_cosine[hinge] - (cosine * rest_cos + sine * rest_sin)
         if any_positive(far):
             half_cos, half_sin = mechanism.halfway[hinge, 0], mechanism.halfway[hinge, 1]
             rest, contact = mechanism.rest_angle[hinge], mechanism.contact_angle[hinge]
@@ -154,9 +154,9 @@ def advance(
             add_forces(mechanism, x, force, scratch)
             kick = vector(axis[0], axis[1], axis[2]) * load(kicks, step)
             for vertex in range(len(x)):
-                give = load(mobility, vertex)
-                moved = load(change, vertex) * (1.0 - drag) + load(force, vertex) * give - kick
-                moved *= if_positive(give, number(shrink))
+                compliance = load(mobility, vertex)
+                moved = load(change, vertex) * (1.0 - drag) + load(force, vertex) * compliance - kick
+                moved *= if_positive(compliance, number(shrink))
                 store(change, vertex, moved)
                 store(x, vertex, load(x, vertex) + moved)
                 store(force, vertex, load(weight, vertex))
@@ -183,13 +183,13 @@ def descend(
         add_forces(mechanism, x, force, scratch)
         power, imbalance = number(0.0), number(0.0)
         for vertex in range(len(x)):
-            pull = load(force, vertex)
-            downhill = pull * load(mobility, vertex)
+            net = load(force, vertex)
+            downhill = net * load(mobility, vertex)
             store(change, vertex, load(change, vertex) + downhill)
             store(x, vertex, load(x, vertex) + downhill)
             store(force, vertex, load(weight, vertex))
-            power += dot(pull, load(change, vertex))
-            imbalance += dot(pull, downhill)
+            power += dot(net, load(change, vertex))
+            imbalance += dot(net, downhill)
         for vertex in range(len(x)):
             kept = if_positive(power, load(change, vertex))
             store(change, vertex, kept)
@@ -201,6 +201,6 @@ def descend(
 
 @kernel
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Slice assignment would do, but takes seconds to compile."""
+    """Copy one array into another. Slice assignment takes seconds to compile."""
     for vertex in range(len(source)):
         store(target, vertex, load(source, vertex))

@@ -1,20 +1,18 @@
-"""A campaign made ready for many fits: its steady runs described once, and its labels by role."""
+"""A campaign made ready for many fits: its steady runs windowed once, and its labels by role."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.campaign import Campaign
-from kappafold.origami.readout.features import Features
-from kappafold.origami.readout.fit import describe
+from kappafold.origami.labels import ROLES, Label, find_columns
 from kappafold.origami.readout.gaps import seen_mean
-from kappafold.origami.readout.methods import fit_model
+from kappafold.origami.readout.methods import Samples, Windowed, fit_model
 from kappafold.origami.readout.setup import Setup, Trim
-from kappafold.origami.readout.targets import Target
-from kappafold.origami.studies.labels import Label, find_columns
-from kappafold.origami.studies.results import Skipped
+from kappafold.origami.studies.results import Estimates, Skipped
 
 READOUTS = ("linear", "default", "pose", "clamped")
 """The paper's readout, the default one, the static-pose baseline, and the default on the shaker's markers."""
@@ -26,14 +24,14 @@ _KEPT_S = 5.0
 _CONTROL_MARKERS = 4
 
 
-class Bench:
+class StudyData:
     """What every task works from.
 
     Attributes:
         roles: The mass, position, frequency and amplitude of all the campaign's runs, where it has them.
         sequences: For each file in which the drive changes, the rows of its parts, in order of time.
         steady: The rows that the tasks on whole runs use. Masks of runs in those tasks count along these.
-        labels: `roles` for the steady runs. A role without a column is the same for all.
+        mass, position, frequency, amplitude: For the steady runs. One without a column is the same for all.
         control: The markers on or nearest to the shaker.
     """
 
@@ -43,7 +41,7 @@ class Bench:
         self.campaign = campaign
         self.columns = find_columns(campaign.labels, columns)
         found = {
-            role: Label.of(column, campaign.labels[column], is_class=role == "position")
+            role: Label.of(column, campaign.labels[column], len(campaign), is_class=role == "position")
             for role, column in self.columns.items()
         }
         self.roles = {role: label for role, label in found.items() if role == "position" or not label.classes}
@@ -51,16 +49,14 @@ class Bench:
         whole = np.setdiff1d(np.arange(len(campaign)), np.concatenate([[], *self.sequences]))
         # A campaign that is filmed as sequences throughout has only their parts to offer.
         self.steady = whole.astype(int) if len(whole) >= 3 else np.arange(len(campaign))
-        same = Label("", "", np.zeros(len(campaign)))
-        self.labels = {
-            role: self.roles.get(role, same).subset(self.steady)
-            for role in ("mass", "position", "frequency", "amplitude")
-        }
+        same = Label("", np.zeros(len(campaign)))
+        self.labels = {role: self.roles.get(role, same)[self.steady] for role in ROLES}
+        self.mass, self.position, self.frequency, self.amplitude = self.labels.values()
         runs = [campaign[int(row)] for row in self.steady]
         if trim_s is None:
             trim_s = float(np.clip((min(run.duration_s for run in runs) - _KEPT_S) / 2, 0, _KEPT_S))
         self.setup = Setup.of(runs, trim_s=trim_s)
-        self.described = describe(runs, self.setup, None, [self.name(row) for row in self.steady])
+        self.windowed = Windowed.for_training(runs, self.setup, [self.name(row) for row in self.steady])
         self.clamp_is_known = bool(clamped or campaign.clamped)
         self.control = runs[0].indices(clamped or campaign.clamped) or self._stillest_markers()
 
@@ -74,7 +70,7 @@ class Bench:
         self.need_column(role)
         label = self.labels[role]
         if (count := len(label.levels())) < levels:
-            raise Skipped(f"It needs {levels} values of {label.column}, and the runs have {count}.")
+            raise Skipped(f"It needs {levels} values of {label.name}, and the runs have {count}.")
         return label
 
     def need_column(self, role: str) -> Label:
@@ -94,7 +90,7 @@ class Bench:
         ]
         return f" at {' and '.join(words)}" if words else ""
 
-    def compare(self, label: Label, train: np.ndarray, test: np.ndarray) -> dict[str, np.ndarray]:
+    def compare(self, label: Label, train: np.ndarray, test: np.ndarray) -> Estimates:
         """Each readout's estimates of `label` for the `test` runs, after training on the `train` runs."""
         return {readout: self.estimate(readout, label, train, test) for readout in READOUTS}
 
@@ -103,21 +99,26 @@ class Bench:
     ) -> np.ndarray:
         """One readout's estimates, from `markers` alone."""
         method, markers = self.method_and_markers(readout, markers)
-        inputs = self.described.inputs(method)
-        train = train & ~np.isnan(label.values)
-        training, tests = inputs[train][:, :, markers], inputs[test][:, :, markers]
-        return fit_and_apply(method, training, label.subset(train), tests, self.classes(train))
-
-    def classes(self, runs: np.ndarray) -> list[np.ndarray]:
-        """The runs' positions, if they differ, since a readout learns all the labels that it is given."""
-        position = self.labels["position"]
-        levels = position.levels(runs)
-        return [(position.values[runs, None] == levels).astype(float)] if len(levels) > 1 else []
+        samples, train = self.windowed.samples(method), train & label.known
+        training, tests = samples[train][:, :, markers], samples[test][:, :, markers]
+        return fit_and_apply(method, training, label[train], tests, [self.position[train]])
 
     def method_and_markers(self, readout: str, markers: Markers = ALL) -> tuple[str, Markers]:
         """A control is one of the methods, confined to the shaker's markers."""
         controls = {"clamped": "default", "linear_clamped": "linear"}
         return (controls[readout], self.control) if readout in controls else (readout, markers)
+
+    def usual_frequency(self, runs: np.ndarray) -> float:
+        """The frequency that most of `runs` have, and among equals the nearest to the paper's 3 Hz."""
+        if not (levels := self.frequency.levels(runs)).size:
+            raise Skipped(f"The runs that it needs have no {self.frequency.name}.")
+        return max(levels, key=lambda level: ((runs & self.frequency.among(level)).sum(), -abs(level - 3)))
+
+    def usual_position(self) -> float:
+        """The position with most runs, and among equals the first, which is the paper's corner."""
+        if not (levels := self.position.levels()).size:
+            raise Skipped(f"The column {self.position.name} is empty.")
+        return max(levels, key=lambda level: self.position.among(level).sum())
 
     def _sequences(self) -> list[np.ndarray]:
         labels = self.campaign.labels
@@ -131,45 +132,28 @@ class Bench:
 
     def _stillest_markers(self) -> list[int]:
         """The markers whose pose the loads move least, which are the ones that the shaker holds."""
-        pose = Features.of(seen_mean(self.described.windows, axis=1)).pose
+        pose = self.windowed.features.mean(axis=1).pose
         wander = seen_mean((pose - seen_mean(pose, axis=0)) ** 2, axis=0).sum(axis=1)
         return sorted(np.argsort(wander)[: min(_CONTROL_MARKERS, max(1, len(wander) // 4))].tolist())
 
 
 def fit_and_apply(
-    method: str, training: np.ndarray, label: Label, tests: np.ndarray, classes: Sequence[np.ndarray] = ()
+    method: str, training: Samples, label: Label, tests: Samples, others: Sequence[Label] = ()
 ) -> np.ndarray:
-    """Estimates for `tests`, as `origami.fit` would give them, with NaN where markers are lacking."""
+    """The values of `label` for `tests`, as `origami.fit` would estimate them, or NaN where markers are lacking."""
     stop_if_cancelled()
     try:
-        target = Target.of(label.column, label.values, is_class=bool(label.classes))
-        model = fit_model(method, training, target.encode(label.values), classes)
+        target, model = label.target, fit_model(method, training, label, others)
     except InputError:
         return np.full(len(tests), np.nan)
-    return target.decode(model.predict(tests)[0]).astype(float)
+    return replace(target, levels=tuple(label.levels())).decode(model.predict(tests)[0]).astype(float)
 
 
-def spread(levels: np.ndarray, count: int) -> np.ndarray:
+def evenly(levels: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` of `levels`, evenly from the lowest to the highest."""
     return levels[np.unique(np.linspace(0, len(levels) - 1, count).round().astype(int))]
 
 
 def preferred(levels: np.ndarray, papers: Sequence[float]) -> np.ndarray:
     """The paper's choice of levels if the campaign has them, and otherwise as many from its own."""
-    return np.array(papers, dtype=float) if np.isin(papers, levels).all() else spread(levels, len(papers))
-
-
-def fullest_frequency(bench: Bench, runs: np.ndarray) -> float:
-    """The frequency that most of `runs` have, and among equals the nearest to the paper's 3 Hz."""
-    frequency = bench.labels["frequency"]
-    if not (levels := frequency.levels(runs)).size:
-        raise Skipped(f"The runs that it needs have no {frequency.column}.")
-    return max(levels, key=lambda level: ((runs & frequency.among(level)).sum(), -abs(level - 3)))
-
-
-def fullest_position(bench: Bench) -> float:
-    """The position with most runs, and among equals the first, which is the paper's corner."""
-    position = bench.labels["position"]
-    if not (levels := position.levels()).size:
-        raise Skipped(f"The column {position.column} is empty.")
-    return max(levels, key=lambda level: position.among(level).sum())
+    return np.array(papers, dtype=float) if np.isin(papers, levels).all() else evenly(levels, len(papers))

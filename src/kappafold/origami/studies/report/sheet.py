@@ -11,8 +11,7 @@ from kappafold._core.report import literal, new_figure
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.readout.gaps import seen_mean
 from kappafold.origami.recording import Recording
-from kappafold.origami.report.plots import COLOURS, LINES, WIDTH_IN, Details, error_axis
-from kappafold.origami.studies.study import Study
+from kappafold.origami.studies.report.plots import COLOURS, LINES, WIDTH_IN, Details, error_axis
 
 _CLIP_S = 4.0
 _CLIP_FPS = 60
@@ -23,7 +22,7 @@ def front_view(run: Recording) -> np.ndarray:
     return np.stack([run.positions[:, :, 1 if run.up[-1] == "x" else 0], run.vertical], axis=-1)
 
 
-def marker_curves(details: Details, study: Study) -> Figure:
+def marker_curves(details: Details, campaign: Campaign, about: Details) -> Figure:
     """For each label, the error against the number of markers, over the sheet with the best few."""
     figure = new_figure(WIDTH_IN, 5.4)
     grid = figure.subplots(2, len(details), squeeze=False, height_ratios=[3, 2])
@@ -35,34 +34,29 @@ def marker_curves(details: Details, study: Study) -> Figure:
         axes.plot(result["sizes"], result["best_rmse"], "*", color="black", label="Default, best subset")
         axes.set(xlabel="markers", xticks=result["sizes"])
         error_axis(axes, role, result["unit"])
-        _draw_sheet(below, study, result["drawn"])
+        _draw_sheet(below, campaign, about["control_markers"], result["drawn"])
         below.set_title(f"best {len(result['drawn'])} for the {role}", fontsize=10)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 
 
-def animation(study: Study) -> dict[str, Any]:
+def animation(campaign: Campaign, about: Details) -> dict[str, Any]:
     """What the page's canvas plays: runs from the corners of the campaign, in whole hundredths of a unit."""
-    campaign, names = study.campaign, study.campaign[0].markers
-    clips = []
-    for row in _varied_rows(campaign, list(study.about["columns"].values())):
+    names, clips = campaign[0].markers, []
+    for row in _varied_rows(campaign, list(about["columns"].values())):
         run = campaign[row].select(names)
         start_s = run.time_s[0] + max(0, run.duration_s - _CLIP_S) / 2
         run = run.between(start_s, start_s + _CLIP_S)
         every = max(1, round(run.fps / _CLIP_FPS))
         points = np.round(100 * front_view(run)[::every].reshape(-1, 2 * len(names)))
-        clips.append(
-            {
-                "name": _describe(campaign, row),
-                "times": np.round(run.time_s[::every] - run.time_s[0], 3).tolist(),
-                "frames": [[None if np.isnan(value) else int(value) for value in frame] for frame in points],
-            }
-        )
+        frames = [[None if np.isnan(value) else int(value) for value in frame] for frame in points]
+        times = np.round(run.time_s[::every] - run.time_s[0], 3).tolist()
+        clips.append({"name": _describe(campaign, row), "times": times, "frames": frames})
     return {
         "clips": clips,
         "edges": [campaign[0].indices(edge) for edge in campaign.edges],
-        "control": campaign[0].indices(study.about["control_markers"]),
-        "unit": study.about["unit"],
+        "control": campaign[0].indices(about["control_markers"]),
+        "unit": about["unit"],
     }
 
 
@@ -85,15 +79,13 @@ def _describe(campaign: Campaign, row: int) -> str:
     return ", ".join(f"{name} {text}" for name, text in texts.items() if text)
 
 
-def _draw_sheet(axes: Axes, study: Study, best: list[str]) -> None:
-    first = study.campaign[0]
-    poses = [seen_mean(front_view(run.select(first.markers)), axis=0) for run in study.campaign.runs[:8]]
+def _draw_sheet(axes: Axes, campaign: Campaign, control: list[str], best: list[str]) -> None:
+    first = campaign[0]
+    poses = [seen_mean(front_view(run.select(first.markers)), axis=0) for run in campaign.runs[:8]]
     pose = seen_mean(np.array(poses), axis=0)
-    axes.add_collection(
-        LineCollection([pose[first.indices(edge)] for edge in study.campaign.edges], color="0.8")
-    )
+    axes.add_collection(LineCollection([pose[first.indices(edge)] for edge in campaign.edges], color="0.8"))
     axes.plot(*pose.T, ".", color="0.55")
-    axes.plot(*pose[first.indices(study.about["control_markers"])].T, "s", color="0.3", markersize=5)
+    axes.plot(*pose[first.indices(control)].T, "s", color="0.3", markersize=5)
     for name, point in zip(best, pose[first.indices(best)], strict=True):
         axes.plot(*point, "o", color=COLOURS["default"], markersize=9)
         axes.annotate(

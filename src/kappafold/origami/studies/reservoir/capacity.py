@@ -14,15 +14,15 @@ from math import comb
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from kappafold.origami.reservoir.regression import beyond_chance, explained, span_of
+from kappafold.origami.studies.reservoir.regression import beyond_chance, explained, span_of
 
 # The chance that unrelated states get any capacity at all, or that an independent input is refused.
 _FALSE_ALARM = 0.001
 _NEGLIGIBLE_CORRELATION = 0.03
 _CHUNK_VALUES, _CHUNK_ROWS = 1_000_000, 4096
 
-Target = tuple[int, ...]
-"""A lag for each factor: (0, 3, 3) is P1(u(t)) P2(u(t - 3))."""
+Lags = tuple[int, ...]
+"""A target, as a lag for each of its factors: (0, 3, 3) is P1(u(t)) P2(u(t - 3))."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,14 +105,14 @@ def _polynomials(drive: np.ndarray, max_degree: int) -> np.ndarray:
     return np.ascontiguousarray(np.linalg.qr(powers)[0][:, 1:].T) * np.sqrt(len(drive))
 
 
-def _targets(max_lag: int, max_degree: int, max_power: int) -> Iterator[Target]:
+def _targets(max_lag: int, max_degree: int, max_power: int) -> Iterator[Lags]:
     for degree in range(1, max_degree + 1):
         for lags in combinations_with_replacement(range(max_lag // degree + 1), degree):
             if max(Counter(lags).values()) <= max_power:
                 yield lags
 
 
-def _values(polynomials: np.ndarray, targets: list[Target], rows: np.ndarray) -> np.ndarray:
+def _values(polynomials: np.ndarray, targets: list[Lags], rows: np.ndarray) -> np.ndarray:
     """(rows, targets) the targets at these samples."""
     first, end = rows[0], rows[-1] + 1
     values = np.ones((len(targets), end - first))
@@ -123,7 +123,7 @@ def _values(polynomials: np.ndarray, targets: list[Target], rows: np.ndarray) ->
 
 
 def _own_shares(
-    span: np.ndarray, polynomials: np.ndarray, targets: list[Target], rows: np.ndarray
+    span: np.ndarray, polynomials: np.ndarray, targets: list[Lags], rows: np.ndarray
 ) -> np.ndarray:
     """R^2 of each target once those before it are projected out.
 

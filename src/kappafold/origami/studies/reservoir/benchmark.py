@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.recording import Recording
-from kappafold.origami.reservoir.capacity import Capacity, capacity, dependence, target_count
-from kappafold.origami.reservoir.narma import held_out_nmse, narma_series
-from kappafold.origami.reservoir.regression import lags_of
-from kappafold.origami.reservoir.states import reason_to_leave_out
+from kappafold.origami.signals import Run, Signals
+from kappafold.origami.studies.reservoir.capacity import Capacity, capacity, dependence, target_count
+from kappafold.origami.studies.reservoir.narma import held_out_nmse, narma_series
+from kappafold.origami.studies.reservoir.regression import lags_of
+from kappafold.origami.studies.reservoir.states import reason_to_leave_out
 
 MAX_TARGETS = 200_000
 
@@ -34,7 +33,7 @@ class Benchmark:
 
     Attributes:
         capacity, baseline_capacity: None where `capacity_refused` gives a reason.
-        markers: Those that made up the state, with all of their coordinates.
+        markers: The markers or channels that made up the state.
         left_out: The other markers, each with its reason.
         samples: The frames that were used, after the washout and without those that miss a marker.
     """
@@ -49,7 +48,7 @@ class Benchmark:
 
 
 def benchmark(
-    recording: Recording,
+    recording: Run,
     *,
     orders: Sequence[int] = (2, 5, 10),
     washout: float = 0.2,
@@ -59,7 +58,7 @@ def benchmark(
     max_degree: int = 3,
     stride: int = 1,
 ) -> Benchmark:
-    """Score a recording that has a `drive` on NARMA, memory capacity and information processing capacity.
+    """Score a `Recording` or `Signals` with a `drive` on NARMA, memory capacity and information processing capacity.
 
     Args:
         orders: Of the NARMA filters.
@@ -69,16 +68,18 @@ def benchmark(
         max_lag, max_degree: Capacity tries targets of each degree d that look back by up to `max_lag // d`.
         stride: Use every so many frames, for a drive whose values each last that long.
     """
-    _check_options(orders, washout, test_share, baseline_lags, max_lag, max_degree, stride)
-    positions, drive = _driven_part(recording, stride)
-    reasons = [reason_to_leave_out(track, drive) for track in positions.transpose(1, 0, 2)]
-    left_out = {name: reason for name, reason in zip(recording.markers, reasons, strict=True) if reason}
+    _check_options(orders, baseline_lags=baseline_lags, max_lag=max_lag, max_degree=max_degree, stride=stride)
+    if not (0 <= washout < 1 and 0 < test_share < 1):
+        raise InputError(f"washout is {washout} and test_share {test_share}. Both must be shares below 1.")
+    run = recording.signals()
+    samples, drive = _driven_part(run, stride)
+    reasons = [reason_to_leave_out(track, drive) for track in samples.transpose(1, 0, 2)]
+    left_out = {name: reason for name, reason in zip(run.sensors, reasons, strict=True) if reason}
     if all(reasons):
         raise InputError(f"No marker is left to score: {', '.join(map(': '.join, left_out.items()))}.")
-    states = positions[:, [not reason for reason in reasons]].reshape(len(drive), -1)
-    rows = np.flatnonzero(
-        np.isfinite(states).all(axis=1) & (np.arange(len(drive)) >= int(washout * len(drive)))
-    )
+    states = samples[:, [not reason for reason in reasons]].reshape(len(drive), -1)
+    rows = np.flatnonzero(np.isfinite(states).all(axis=1))
+    rows = rows[rows >= int(washout * len(drive))]
     training, signals = int((1 - test_share) * len(rows)), max(states.shape[1], baseline_lags)
     if training < _SAMPLES_PER_SIGNAL * signals or len(rows) - training < 5:
         raise InputError(
@@ -87,7 +88,7 @@ def benchmark(
         )
 
     history, scores = lags_of(drive, baseline_lags), []
-    for order in orders:
+    for order in map(int, orders):
         target = narma_series(drive, order)
         errors = [
             np.nan if target is None else held_out_nmse(x[rows], target[rows], training)
@@ -104,53 +105,39 @@ def benchmark(
     own, baseline = (
         None if refused else capacity(x, drive, late, max_lag, max_degree) for x in (states, history)
     )
-    used = tuple(name for name in recording.markers if name not in left_out)
+    used = tuple(name for name in run.sensors if name not in left_out)
     return Benchmark(tuple(scores), own, baseline, refused, used, left_out, len(rows))
 
 
-def _driven_part(recording: Recording, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """Positions and drive while the drive is known, on an even grid where a dropped frame is NaN."""
-    if recording.drive is None:
+def _driven_part(run: Signals, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Samples (T, sensors, axes) and drive while that is known, on an even grid where a dropped frame is NaN."""
+    if run.drive is None:
         raise InputError(
             "The recording has no drive signal. Name its column with --drive, or attach a shaker log."
         )
-    known = np.flatnonzero(np.isfinite(recording.drive))
+    known = np.flatnonzero(np.isfinite(run.drive))
     if len(known) < _MIN_SAMPLES * stride:
         raise InputError(
             f"The drive is known in {len(known)} frames, and {_MIN_SAMPLES * stride} are needed."
         )
-    steps = np.maximum(1, np.rint(np.diff(recording.time_s[known]) * recording.fps))
+    steps = np.maximum(1, np.rint(np.diff(run.time_s[known]) * run.fps))
     if steps.sum() > 1.25 * len(known):
         raise InputError("Over a fifth of the frames are dropped or have no drive. Cut out an unbroken part.")
     slots = np.append(0, np.cumsum(steps)).astype(int)
-    positions = np.full((slots[-1] + 1, *recording.positions.shape[1:]), np.nan)
-    positions[slots] = recording.positions[known]
-    drive = np.interp(np.arange(len(positions)), slots, recording.drive[known])[::stride]
+    samples = np.full((slots[-1] + 1, *run.by_sensor.shape[1:]), np.nan)
+    samples[slots] = run.by_sensor[known]
+    drive = np.interp(np.arange(len(samples)), slots, run.drive[known])[::stride]
     if not np.ptp(drive):
         raise InputError("The drive never changes, so there is nothing to compute with.")
-    return positions[::stride], drive
+    return samples[::stride], drive
 
 
-def _check_options(
-    orders: Sequence[int],
-    washout: float,
-    test_share: float,
-    lags: int,
-    max_lag: int,
-    max_degree: int,
-    stride: int,
-) -> None:
-    counts = [
-        ("baseline_lags", lags, 1),
-        ("max_lag", max_lag, 1),
-        ("max_degree", max_degree, 1),
-        ("stride", stride, 1),
-    ]
-    for name, value, least in (*counts, *(("A NARMA order", order, 2) for order in orders)):
-        if not isinstance(value, Integral) or not least <= value <= 10_000:
+def _check_options(orders: Sequence[int], **counts: int) -> None:
+    max_lag, max_degree = counts["max_lag"], counts["max_degree"]
+    limits = [(name, value, 1) for name, value in counts.items()] + [("A NARMA order", n, 2) for n in orders]
+    for name, value, least in limits:
+        if value not in range(least, 10_001) or (name in counts and isinstance(value, float)):
             raise InputError(f"{name} is {value}, and must be a whole number from {least} to 10,000.")
-    if not (0 <= washout < 1 and 0 < test_share < 1):
-        raise InputError(f"washout is {washout} and test_share {test_share}. Both must be shares below 1.")
     if max_degree > 20 or target_count(max_lag, max_degree) > MAX_TARGETS:
         raise InputError(
             f"max_lag {max_lag} with max_degree {max_degree} passes the limits of degree 20 and "

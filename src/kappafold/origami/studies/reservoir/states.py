@@ -1,16 +1,18 @@
-"""Which markers count as the reservoir's state."""
+"""Which sensors count as the reservoir's state."""
 
 import numpy as np
 
-from kappafold.origami.reservoir.regression import beyond_chance, explained, lags_of, span_of
+from kappafold.origami.studies.reservoir.regression import beyond_chance, explained, lags_of, span_of
 
 _SEEN = 0.8
+# The share of a channel's variance that the drive explains if it is a copy, and if it may be a noisy one.
 _EXACT_COPY, _NOISY_COPY = 0.9999, 0.9
+# The rest is more than noise if its own past and the drive's explain this share of it.
 _STRUCTURE = 0.05
 
 
 def reason_to_leave_out(track: np.ndarray, drive: np.ndarray) -> str | None:
-    """Why a marker's (T, axes) track is no part of the reservoir, or None if it is."""
+    """Why a sensor's (T, axes) track is no part of the reservoir, or None if it is."""
     seen = np.isfinite(track).all(axis=1)
     if seen.mean() < _SEEN:
         return f"seen in only {seen.mean():.0%} of the frames"
@@ -25,11 +27,9 @@ def _repeats(series: np.ndarray, drive: np.ndarray, rows: np.ndarray) -> bool:
 
     A stiff sheet follows its shaker closely too, but what it adds has a pattern, which noise has not.
     """
-    share = (
-        np.corrcoef(series[rows], drive[rows])[0, 1] ** 2
-        if np.ptp(series[rows]) and np.ptp(drive[rows])
-        else 0
-    )
+    if not (np.ptp(series[rows]) and np.ptp(drive[rows])):
+        return False
+    share = np.corrcoef(series[rows], drive[rows])[0, 1] ** 2
     if not _NOISY_COPY < share < _EXACT_COPY:
         return bool(share >= _EXACT_COPY)
     rest = series - np.polynomial.Polynomial.fit(drive[rows], series[rows], 1)(drive)

@@ -1,4 +1,4 @@
-"""The paper's experiments as a simulated campaign."""
+"""Wang and Li's experiments as a simulated campaign."""
 
 from itertools import product
 from typing import Any
@@ -13,6 +13,7 @@ from kappafold.origami.simulation.drives import Shaker, Sine, SineSequence
 from kappafold.origami.simulation.miura import miura
 from kappafold.origami.simulation.payload import Payload
 from kappafold.origami.simulation.simulate import simulate_many
+from kappafold.origami.simulation.sweep import labels_of
 
 AMPLITUDE_MM = 4.0
 """The paper's "level 2". It gives no strokes, so levels 1, 2 and 4 are 2, 4 and 8 mm here."""
@@ -48,28 +49,24 @@ def paper_campaign(
         "camera": Camera(fps=_FPS, noise_mm=_NOISE_MM),
         "shaker": Shaker(corner_hz=_SHAKER_CORNER_HZ),
     }
-    grid = [
-        (Sine(hz, AMPLITUDE_MM), Payload(mass_g, at))
-        for mass_g, at, hz in product(*(_QUICK if quick else _FULL))
-    ]
+    conditions = product(*(_QUICK if quick else _FULL))
+    grid = [(Sine(hz, AMPLITUDE_MM), Payload(mass_g, at)) for mass_g, at, hz in conditions]
     plans = {role: _sequence(levels, 6 if quick else 12, random) for role, levels in _LEVELS.items()}
     sequences = [(role, Payload(mass_g, "a")) for role in plans for mass_g in (3, 6, 9)]
-    cases: list[tuple[Sine | SineSequence, Payload]] = [
-        *grid,
-        *((SineSequence(plans[role]), payload) for role, payload in sequences),
-    ]
+    cases: list[Any] = [*grid, *((SineSequence(plans[role]), payload) for role, payload in sequences)]
     runs = simulate_many(
         sheet, cases, **options, seed=seed, workers=workers, scheduler=scheduler, progress=progress
     )
 
-    rows = [_row(drive, payload, "", np.nan, np.nan) for drive, payload in grid]
-    kept = list(runs[: len(grid)])
+    # Each part of a sequence is a row of its own, as in a laboratory's sheet.
+    kept, parts = runs[: len(grid)], [("", np.nan, np.nan)] * len(grid)
     for (role, payload), run in zip(sequences, runs[len(grid) :], strict=True):
         edges = np.cumsum([0, *(duration_s for _, duration_s in plans[role])])
         for (drive, _), start_s, end_s in zip(plans[role], edges, edges[1:], strict=False):
-            rows.append(_row(drive, payload, f"{role} sequence under {payload.mass_g:g} g", start_s, end_s))
+            grid.append((drive, payload))
             kept.append(run.between(start_s, end_s))
-    labels = {name: [row[name] for row in rows] for name in rows[0]}
+            parts.append((f"{role} sequence under {payload.mass_g:g} g", start_s, end_s))
+    labels = labels_of(grid) | dict(zip(("file", "start_s", "end_s"), zip(*parts, strict=True), strict=True))
     made_with = {"design": "paper", "quick": quick, "seed": seed, **options}
     return Campaign(kept, labels, edges=sheet.edges, clamped=sheet.clamped, made_with=made_with)
 
@@ -80,15 +77,3 @@ def _sequence(levels: list[Sine], changes: int, random: np.random.Generator) -> 
     durations_s = random.integers(2 * _FPS, 5 * _FPS, changes) / _FPS
     tests = [(levels[level], float(duration_s)) for level, duration_s in zip(order, durations_s, strict=True)]
     return [*((level, 5.0) for level in levels), *tests]
-
-
-def _row(drive: Sine, payload: Payload, file: str, start_s: float, end_s: float) -> dict[str, Any]:
-    return {
-        "mass_g": payload.mass_g,
-        "position": payload.at,
-        "frequency_hz": drive.frequency_hz,
-        "amplitude_mm": drive.amplitude_mm,
-        "file": file,
-        "start_s": start_s,
-        "end_s": end_s,
-    }

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kappafold.origami.simulation.mesh import Mesh
-from kappafold.origami.simulation.paper import Paper
+from kappafold.origami.simulation.material import Paper
+from kappafold.origami.simulation.mechanics.mesh import Mesh
 
 # Facets start to repel each other 20 degrees before they touch, ten times as stiffly as a facet bends.
 _CONTACT_ANGLE = np.radians(160)
 _CONTACT_RATIO = 10.0
 
-GENTLE_TURN = 0.6
-"""Radians from rest within which the kernels take a short cut to a hinge's angle."""
+SMALL_TURN = 0.6
+"""Radians from rest within which the kernels find a hinge's turn by an arcsine."""
 
 
 class Mechanism(NamedTuple):
@@ -29,19 +29,19 @@ class Mechanism(NamedTuple):
     contact_angle: np.ndarray
     rest_turn: np.ndarray  # (hinges, 2) cosine and sine of the rest angle
     halfway: np.ndarray  # and of half of it
-    gentle_cosine: np.ndarray  # of the largest turn from rest that is gentle and makes no contact
+    small_turn_cosine: np.ndarray  # of the largest turn from rest that is small and makes no contact
 
     def resting_at(self, angles: np.ndarray) -> "Mechanism":
         """The same, with hinges that rest at these fold angles."""
         contact = np.maximum(_CONTACT_ANGLE, abs(angles))
-        room = np.minimum(GENTLE_TURN, contact - abs(angles))
+        room = np.minimum(SMALL_TURN, contact - abs(angles))
         return self._replace(
             rest_angle=angles,
             contact_angle=contact,
             rest_turn=np.column_stack([np.cos(angles), np.sin(angles)]),
             halfway=np.column_stack([np.cos(angles / 2), np.sin(angles / 2)]),
             # Rounding can lift a cosine past 1, so a hinge that rests in contact needs more than that.
-            gentle_cosine=np.where(room > 1e-3, np.cos(room), 2.0),
+            small_turn_cosine=np.where(room > 1e-3, np.cos(room), 2.0),
         )
 
     def fold_angles(self, x: np.ndarray) -> np.ndarray:
@@ -90,7 +90,7 @@ def build_mechanism(
         contact_angle=flat,
         rest_turn=flat,
         halfway=flat,
-        gentle_cosine=flat,
+        small_turn_cosine=flat,
     )
     angles = mechanism.fold_angles(x)
     side = np.where(mountain, -1, 1)

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
-from kappafold.origami.simulation.kernels import add_forces, scratch_for
-from kappafold.origami.simulation.lanes import LANES, in_lanes
-from kappafold.origami.simulation.mechanism import Mechanism
+from kappafold.origami.simulation.mechanics.kernels import add_forces, scratch_for
+from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes
+from kappafold.origami.simulation.mechanics.mechanism import Mechanism
 
 _DENSE_UP_TO = 300
 _CONTRAST = 200
@@ -26,7 +26,7 @@ def forces(mechanism: Mechanism, poses: np.ndarray) -> np.ndarray:
 def tangent_stiffness(mechanism: Mechanism, x: np.ndarray) -> sparse.csr_array:
     """The energy's Hessian at `x`, (3 vertices, 3 vertices), by central differences of the forces.
 
-    Each bar gets its own copy of its two ends and of its hinge's two wing tips. All of them can then be nudged
+    Each bar gets its own copy of its two ends and of its hinge's two wing tips. All of them can then be displaced
     together, so 24 evaluations serve a sheet of any size.
     """
     count, hinges = len(mechanism.bars), len(mechanism.hinges)
@@ -39,11 +39,11 @@ def tangent_stiffness(mechanism: Mechanism, x: np.ndarray) -> sparse.csr_array:
         triangles=(own[:hinges] + np.array([0, 1, 2, 1, 0, 3])).reshape(-1, 3),
         hinges=np.arange(2 * hinges).reshape(-1, 2),
     )
-    nudge = 1e-6 * mechanism.rest_length.min()
+    delta = 1e-6 * mechanism.rest_length.min()
     blocks = np.empty((count, 12, 12))
-    for column, shift in enumerate(nudge * np.eye(12).reshape(12, 4, 3)):
+    for column, shift in enumerate(delta * np.eye(12).reshape(12, 4, 3)):
         behind, ahead = forces(apart, np.stack([x[corners] - shift, x[corners] + shift]).reshape(2, -1, 3))
-        blocks[:, :, column] = (behind - ahead).reshape(count, 12) / (2 * nudge)
+        blocks[:, :, column] = (behind - ahead).reshape(count, 12) / (2 * delta)
     places = (3 * corners[:, :, None] + np.arange(3)).reshape(count, 12)
     rows, columns = np.repeat(places, 12, axis=1).ravel(), np.tile(places, 12).ravel()
     matrix = sparse.csr_array((blocks.ravel(), (rows, columns)), shape=(x.size, x.size))

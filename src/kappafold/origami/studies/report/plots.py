@@ -1,6 +1,6 @@
 """A plot for each kind of task, drawn from its details alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from kappafold._core.report import literal, new_figure
 from kappafold.origami.studies.weight import SUCCESS
 
 Details = Mapping[str, Any]
+Levels = tuple[str, np.ndarray]
+"""An axis's title and its values."""
 
 NAMES = {
     "linear": "Paper's readout",
@@ -59,48 +61,29 @@ def against_truth(details: Details) -> Figure:
 
 def pair_matrix(details: Details) -> Figure:
     """The relative error for each second training mass and each weighed mass."""
-    figure = new_figure(WIDTH_IN, 3.3)
-    panels = figure.subplots(1, len(MAIN), sharey=True)
-    limits = [0, 3, 10, 100 * SUCCESS, 100]
     colours = ListedColormap(["#fff3b0", "#fdd835", "#e0a800", "#5b8fc7", "#1f3f77"])
-    masses = details["masses"]
-    for axes, readout in zip(panels, MAIN, strict=True):
-        errors = 100 * details["relative_error"][readout]
-        image = _grid(
-            axes, errors, masses, masses[1:], cmap=colours, norm=BoundaryNorm(limits, 5, extend="max")
-        )
-        axes.set(title=NAMES[readout], xlabel=titled("weighed mass", details["unit"]))
-    panels[0].set_ylabel(titled("second training mass", details["unit"]))
-    figure.colorbar(image, ax=panels, label="error (%); yellow is a success")
-    return figure
+    limits = BoundaryNorm([0, 3, 10, 100 * SUCCESS, 100], 5, extend="max")
+    errors = {readout: 100 * error for readout, error in details["relative_error"].items()}
+    columns = titled("weighed mass", details["unit"]), details["masses"]
+    rows = titled("second training mass", details["unit"]), details["masses"][1:]
+    return _heat_maps(errors, columns, rows, "error (%); yellow is a success", cmap=colours, norm=limits)
 
 
 def side_matrix(details: Details) -> Figure:
     """The share of correct sides for each mass and frequency."""
-    figure = new_figure(WIDTH_IN, 3.1)
-    panels = figure.subplots(1, len(MAIN), sharey=True)
-    for axes, readout in zip(panels, MAIN, strict=True):
-        correct = details["correct_percent"][readout]
-        image = _grid(
-            axes, correct, details["masses"], details["frequencies"], cmap="cividis", vmin=0, vmax=100
-        )
-        axes.set(title=NAMES[readout], xlabel=titled("mass", details["unit"]))
-    panels[0].set_ylabel("frequency (Hz)")
-    figure.colorbar(image, ax=panels, label="correct side (%)")
-    return figure
+    columns = titled("mass", details["unit"]), details["masses"]
+    rows, style = ("frequency (Hz)", details["frequencies"]), {"cmap": "cividis", "vmin": 0, "vmax": 100}
+    return _heat_maps(details["correct_percent"], columns, rows, "correct side (%)", **style)
 
 
 def error_curves(panels: Mapping[str, Details]) -> Figure:
     """A panel for each estimated label: every readout's RMSE against a condition."""
     figure = new_figure(WIDTH_IN, 3.2)
-    for axes, (name, details) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
+    [row] = figure.subplots(1, len(panels), squeeze=False)
+    for axes, (name, details) in zip(row, panels.items(), strict=True):
         levels = list(map(literal, details["levels"]))
         for readout, errors in details["rmse"].items():
-            axes.plot(
-                levels, errors, marker="o", markersize=8 if readout == "default" else 4, **LINES[readout]
-            )
+            axes.plot(levels, errors, marker="o", ms=8 if readout == "default" else 4, **LINES[readout])
         axes.set_xlabel(literal(details["by"]))
         error_axis(axes, name, details["unit"])
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
@@ -137,9 +120,8 @@ def error_axis(axes: Axes, name: str, unit: str) -> None:
     if any((np.asarray(line.get_ydata(), dtype=float) > 0).any() for line in axes.lines):
         axes.set_yscale("log")
         low, high = axes.get_ylim()
-        axes.yaxis.set_major_locator(
-            LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5) if high > 5 * low else range(1, 10))
-        )
+        digits = (1,) if high > 200 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+        axes.yaxis.set_major_locator(LogLocator(subs=digits))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
     axes.set_ylabel(titled(f"{name} RMSE", unit))
@@ -157,10 +139,28 @@ def _confusion(axes: Axes, truth: np.ndarray, estimates: np.ndarray, classes: tu
         axis.set_ticks(range(len(classes)), [literal(name[:12]) for name in classes])
 
 
-def _grid(axes: Axes, values: np.ndarray, columns: np.ndarray, rows: np.ndarray, **style: Any) -> Any:
-    """Cells of equal size, labelled with levels that need not be evenly spaced."""
-    image = axes.imshow(values, origin="lower", aspect="auto", **style)
-    for axis, levels in ((axes.xaxis, columns), (axes.yaxis, rows)):
-        ticks = np.arange(0, len(levels), 1 + len(levels) // 10)
-        axis.set_ticks(ticks, [f"{levels[tick]:g}" for tick in ticks])
-    return image
+def _heat_maps(values: Details, columns: Levels, rows: Levels, title: str, **style: Any) -> Figure:
+    """A panel of `values` for each readout. Cells have one size, although the levels need not be evenly spaced."""
+    figure = new_figure(WIDTH_IN, 3.3)
+    panels = figure.subplots(1, len(MAIN), sharey=True)
+    for axes, readout in zip(panels, MAIN, strict=True):
+        image = axes.imshow(values[readout], origin="lower", aspect="auto", **style)
+        axes.set(title=NAMES[readout], xlabel=columns[0])
+        for axis, (_, levels) in ((axes.xaxis, columns), (axes.yaxis, rows)):
+            ticks = np.arange(0, len(levels), 1 + len(levels) // 10)
+            axis.set_ticks(ticks, [f"{levels[tick]:g}" for tick in ticks])
+    panels[0].set_ylabel(rows[0])
+    figure.colorbar(image, ax=panels, label=title)
+    return figure
+
+
+BY_TASK: dict[str, Callable[..., Figure]] = {
+    **dict.fromkeys(
+        ("unseen_masses", "weight_and_side", "weight_and_frequency", "other_labels"), against_truth
+    ),
+    **dict.fromkeys(("weight_by_frequency", "weight_by_position"), lambda each: error_curves({"mass": each})),
+    **dict.fromkeys(("frequency_recognition", "amplitude_recognition"), traces),
+    "training_pairs": pair_matrix,
+    "left_or_right": side_matrix,
+    "payload_effect": error_curves,
+}

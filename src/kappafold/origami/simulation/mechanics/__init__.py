@@ -1,0 +1,1 @@
+"""Bars and hinges: their mesh, energy, forces, stiffness and equilibria. Units are SI."""

@@ -1,0 +1,33 @@
+"""Writing a study's HTML report, and the JSON beside it."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, atomic_path, claim
+from kappafold._core.report import write_report
+from kappafold._core.tables import to_json
+from kappafold.origami.campaign import Campaign
+from kappafold.origami.studies.report import plots, sheet
+
+
+def numbers_beside(report: PathLike) -> Path:
+    """The name of the JSON file that goes with a report."""
+    if (page := Path(report)).suffix.lower() == ".json":
+        raise InputError(f"{page} is the name of the numbers beside the report. Name it {page.stem}.html.")
+    return page.with_suffix(".json")
+
+
+def save_report(path: PathLike, figures: Mapping[str, Any], campaign: Campaign, *, force: bool) -> None:
+    """Write the page for a study's `figures` to `path`, and the figures themselves beside it."""
+    numbers, about = numbers_beside(path), figures["about"]
+    plot_of = plots.BY_TASK | {"markers": partial(sheet.marker_curves, campaign=campaign, about=about)}
+    with claim(path, numbers, force=force), atomic_path(numbers, force=force) as temporary:
+        temporary.write_text(to_json(figures), encoding="utf-8")
+        pictures = {name: plot_of[name](task.details) for name, task in figures["tasks"].items()}
+        parts = {"figures": pictures, "names": plots.NAMES, "animation": sheet.animation(campaign, about)}
+        write_report(
+            path, __package__, "study.html", force=force, study=figures, numbers=numbers.name, **parts
+        )
