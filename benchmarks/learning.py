@@ -5,7 +5,6 @@ python -m benchmarks.learning [descriptors] [labelling] [growth]
 
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from benchmarks.peers.race import ACCURACY, MUGRID, error_of, race
 from benchmarks.plain_descriptors import plain_descriptors
 from benchmarks.timing import best_time, print_header, print_row
 from kappafold import micro
-from kappafold._core.jobs import cores, enter_job
+from kappafold._core.jobs import cores, on_one_core, run_jobs
 from kappafold.micro.images.generate import Recipe
 
 CONTRASTS = np.array([2, 5, 10, 20, 50, 100])
@@ -45,8 +44,8 @@ def labelling():
     default = [(image, ACCURACY) for image in images]
     for name, jobs in {"default": default, "loosest": list(map(_loosest, cases))}.items():
         for workers in sorted({1, cores()}):
-            with ThreadPoolExecutor(workers, initializer=enter_job, initargs=(1,)) as pool:
-                total, _ = best_time(lambda jobs=jobs, pool=pool: list(pool.map(_label, jobs * 3)))
+            label = partial(run_jobs, partial(on_one_core, _label), jobs * 3, workers=workers)
+            total, _ = best_time(lambda label=label: list(label()))
             seconds[f"`response` at its {name} tolerance, cores: {workers}"] = total / 3
     print_header("labels at six contrasts, 400 x 400", "ms an image", "times the first row")
     for name, total in seconds.items():

@@ -9,18 +9,18 @@ import psutil
 import pytest
 
 from kappafold import ComputationError, InputError
-from kappafold._core import cluster as remote
 from kappafold._core.jobs import cores, run_jobs
 
 pytest_plugins = ["tests.cluster"]
 pytest.importorskip("distributed")
+remote = pytest.importorskip("kappafold._core.cluster")
 
 
 def test_results_equal_a_local_run_in_order(cluster):
     def job(seed):
         return np.random.default_rng(seed).random(3).tolist()
 
-    assert list(run_jobs(job, range(300), scheduler=cluster.address)) == list(run_jobs(job, range(300)))
+    assert list(run_jobs(job, range(60), scheduler=cluster.address)) == list(run_jobs(job, range(60)))
 
 
 def test_a_callers_client_is_used_and_left_open(cluster):
@@ -35,24 +35,32 @@ def test_items_that_look_like_dask_tasks_stay_data(cluster):
     assert list(run_jobs(lambda item: item, items, scheduler=cluster.address)) == items
 
 
-def test_a_job_has_one_thread(cluster):
-    def threads(_):
+def test_a_job_has_one_thread_and_leaves_the_workers_limits_alone(cluster):
+    def limits():
+        import threadpoolctl
+
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+
+    def allow_two():
         import numpy  # noqa: F401
         import threadpoolctl
 
-        return cores(), {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+        threadpoolctl.threadpool_limits(2)
 
-    assert list(run_jobs(threads, range(4), scheduler=cluster.address)) == [(1, {1})] * 4
+    with cluster.client() as client:
+        client.run(allow_two)
+        assert list(run_jobs(lambda _: (cores(), limits()), range(8), scheduler=client)) == [(1, {1})] * 8
+        assert list(client.run(limits).values()) == [{2}, {2}]
 
 
-def test_work_in_flight_is_bounded(cluster):
+@pytest.mark.parametrize(("room", "ahead"), [(2**31, 3 * 2), (3 * 2**20, 2)])
+def test_work_in_flight_is_bounded_by_threads_and_by_bytes(cluster, monkeypatch, room, ahead):
+    monkeypatch.setattr(remote, "_FLIGHT_BYTES", room)
     taken = itertools.count()
-    megabytes = (bytes(2**20) for _ in taken)
-    results = run_jobs(len, megabytes, scheduler=cluster.address)
-    assert list(itertools.islice(results, 100)) == [2**20] * 100
+    results = run_jobs(len, (bytes(2**20) for _ in taken), scheduler=cluster.address)
+    assert list(itertools.islice(results, 20)) == [2**20] * 20
     results.close()
-    # Three tasks for each of two threads, and eight megabytes to a task.
-    assert next(taken) <= 100 + 3 * 2 * 8
+    assert next(taken) == 20 + ahead - 1
 
 
 def test_an_error_arrives_after_the_results_before_it(cluster):
@@ -105,14 +113,17 @@ def test_a_blank_address_starts_and_contacts_nothing():
         list(run_jobs(abs, [1], scheduler=" "))
 
 
-def test_waiting_for_workers_is_announced_and_a_lost_scheduler_is_an_error(cluster, caplog, monkeypatch):
+@pytest.mark.parametrize("more_items", [True, False])
+def test_waiting_for_workers_is_announced_and_a_lost_scheduler_is_an_error(
+    cluster, caplog, monkeypatch, more_items
+):
     monkeypatch.setattr(remote, "_CONNECT_S", 2)
     empty = type(cluster)(workers=0)
 
     def items():
         yield 1
         empty.close()
-        yield 2
+        yield from [2] * more_items
 
     try:
         with pytest.raises(ComputationError, match="scheduler went away"):

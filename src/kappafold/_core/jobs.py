@@ -5,12 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
-from functools import cache
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from kappafold._core.errors import InputError
+from kappafold._core.errors import InputError, require_extra
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -18,7 +18,8 @@ Outcome = TypeVar("Outcome")
 Scheduler = Any
 """None for this machine, or a Dask scheduler's address, or a `distributed.Client`."""
 
-_job = threading.local()
+_share: ContextVar[int | None] = ContextVar("share", default=None)
+_cancellations: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancellations", default=())
 
 
 class Cancelled(BaseException):
@@ -27,12 +28,12 @@ class Cancelled(BaseException):
 
 def cores() -> int:
     """The cores that the calling code may use: all of them, or its share inside a job."""
-    return getattr(_job, "cores", None) or _machine_cores()
+    return _share.get() or _machine_cores()
 
 
 def stop_if_cancelled() -> None:
     """Long jobs call this between steps, because only the main thread hears Ctrl-C."""
-    if any(flag.is_set() for flag in getattr(_job, "cancelled", ())):
+    if any(flag.is_set() for flag in _cancellations.get()):
         raise Cancelled
 
 
@@ -46,37 +47,48 @@ def run_jobs(
     """Yield `function(item)` in the order of `items`, with a bounded number in flight.
 
     Local jobs are threads, so `function` should spend its time in kernels or array libraries. For a cluster,
-    it and the items must pickle, and must not name files that only this machine has.
+    it and the items must pickle, and must not name files that only this machine has. Each item is then a task
+    that costs some milliseconds, so give quick work in groups.
     """
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}, and must be at least 1.")
     if scheduler is not None:
-        from kappafold._core.cluster import run_on_cluster
+        require_extra("cluster", "distributed", "Running on a cluster")
+        from kappafold._core.cluster import cluster_executor
 
-        yield from run_on_cluster(function, items, scheduler)
+        with cluster_executor(scheduler) as (submit, window):
+            yield from _in_order(partial(submit, on_one_core, function), items, window)
         return
     workers = workers or cores()
     if workers == 1:
         yield from map(function, items)
         return
     cancelled = threading.Event()
-    setup = (max(1, cores() // workers), (*getattr(_job, "cancelled", ()), cancelled))
-    pool = ThreadPoolExecutor(workers, initializer=enter_job, initargs=setup)
+    job = partial(_run_job, max(1, cores() // workers), (*_cancellations.get(), cancelled), function)
+    pool = ThreadPoolExecutor(workers)
     try:
-        yield from in_order(
-            lambda item: pool.submit(copy_context().run, function, item), items, lambda: 2 * workers
+        yield from _in_order(
+            lambda item: pool.submit(copy_context().run, job, item), items, lambda: 2 * workers
         )
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 
-def enter_job(share: int, cancelled: tuple[threading.Event, ...] = ()) -> None:
-    """Give the calling thread `share` cores, and the flags that cancel it."""
-    _job.cores, _job.cancelled = share, cancelled
+def on_one_core(function: Callable[[Item], Outcome], item: Item) -> Outcome:
+    """`function(item)`, during which `cores()` is 1."""
+    return copy_context().run(_run_job, 1, (), function, item)
 
 
-def in_order(
+def _run_job(
+    share: int, cancellations: tuple[threading.Event, ...], function: Callable[[Item], Outcome], item: Item
+) -> Outcome:
+    _share.set(share)
+    _cancellations.set(cancellations)
+    return function(item)
+
+
+def _in_order(
     submit: Callable[[Item], Any], items: Iterable[Item], window: Callable[[], int]
 ) -> Iterator[Any]:
     """Yield the results of the futures that `submit` makes, with at most `window()` of them pending."""

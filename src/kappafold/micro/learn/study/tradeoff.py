@@ -2,15 +2,14 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from kappafold._core.jobs import enter_job
+from kappafold._core.jobs import on_one_core
+from kappafold._core.process import one_blas_thread
 from kappafold._core.progress import Progress
 from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.dataset.scores import Errors, errors_of, from_mandel
@@ -62,15 +61,14 @@ def tradeoffs(
         }
         for name, (method, true) in methods.items():
             progress(f"Timing: {name}", done / len(CONTRASTS))
-            with ThreadPoolExecutor(1, initializer=enter_job, initargs=(1,)) as thread:
-                tensors, seconds = thread.submit(_timed, method, images).result()
+            tensors, seconds = on_one_core(partial(_timed, method), images)
             found.append(Tradeoff(name, contrast, errors_of(tensors, true), 1e3 * seconds / len(images)))
     return found
 
 
 def _timed(method: Method, images: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
     """Processor time, which other programs' load barely changes, after a call that compiles and loads."""
-    with threadpool_limits(1):
+    with one_blas_thread(openmp=True):
         method(images[:2])
         start = time.process_time()
         return method(images), time.process_time() - start
