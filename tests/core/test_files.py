@@ -83,10 +83,23 @@ def test_a_second_thread_is_refused(folder):
     assert [file.name for file in folder.iterdir()] == ["out.txt"]
 
 
+@pytest.mark.parametrize("links", [True, False])
+def test_of_two_writers_without_a_claim_the_slower_one_replaces_nothing(folder, monkeypatch, links):
+    def no_links(*_):
+        raise PermissionError
+
+    if not links:
+        monkeypatch.setattr(Path, "hardlink_to", no_links)
+    with pytest.raises(InputError, match="already exists"), atomic_path("out.txt", force=False) as slower:
+        slower.write_text("slower")
+        write("out.txt", "quicker", force=False)
+    assert [file.read_text() for file in folder.iterdir()] == ["quicker"]
+
+
 def test_a_second_process_is_refused_until_the_first_is_killed(folder):
     script = """
-from kappafold._core.files import atomic_path
-with atomic_path("out[1].txt", force=False) as temporary:
+from kappafold._core.files import atomic_path, claim
+with claim("out[1].txt", force=False), atomic_path("out[1].txt", force=False) as temporary:
     temporary.write_text("half")
     print(flush=True)
     input()

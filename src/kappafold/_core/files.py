@@ -16,9 +16,8 @@ finds by itself, in a folder or a sheet, to `add_inputs`. Claims nest, and they 
 import errno
 import glob
 import os
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -116,21 +115,33 @@ def check_writable(path: PathLike, *, force: bool) -> Path:
 
 @contextmanager
 def atomic_path(path: PathLike, *, force: bool) -> Iterator[Path]:
-    """Claim `path`, and yield a temporary path with the same suffix, which replaces it if the block succeeds."""
-    target = Path(path)
-    with claim(target, force=force), replacing(target, durable=target.exists()) as temporary:
+    """Yield a temporary path with the same suffix, which becomes `path` if the block succeeds.
+
+    It respects claims and takes none, since a lock costs more than a small file does.
+    """
+    target = check_writable(path, force=force)
+    with (
+        claim(target, force=force) if _beside(target, "lock").exists() else nullcontext(),
+        replacing(target, durable=force and target.exists(), force=force) as temporary,
+    ):
         yield temporary
 
 
 @contextmanager
-def replacing(target: Path, *, durable: bool) -> Iterator[Path]:
+def replacing(target: Path, *, durable: bool, force: bool = True) -> Iterator[Path]:
     """`atomic_path` without the guard. If `durable`, a power cut leaves the old file or the whole new one."""
-    temporary = _beside(target, uuid.uuid4().hex[:12])
+    temporary = _beside(target, os.urandom(6).hex())
     try:
         with _naming(target):
             yield temporary
             if durable:
                 flush(temporary)
+            if not force:
+                # Unlike renaming, linking fails if another writer was quicker. Some drives have no links.
+                with suppress(OSError):
+                    target.hardlink_to(temporary)
+                    return
+                check_writable(target, force=False)
             temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
