@@ -10,9 +10,14 @@ from typing import Any
 import h5py
 
 from kappafold import __version__
-from kappafold._core.errors import InputError
+from kappafold._core.errors import InputError, KappafoldError
 from kappafold._core.files import PathLike, atomic_path
+from kappafold._core.memory import require_memory
 from kappafold._core.tables import to_json
+
+_SMALL_BYTES = 2**16
+_BEST_COMPRESSION = 1032
+"""The most by which gzip can shrink data."""
 
 
 def stamp(file: h5py.File, kind: str, version: int, made_with: Mapping[str, Any]) -> None:
@@ -80,7 +85,10 @@ def write_stored(
 
 @contextmanager
 def open_stored(path: PathLike, kind: str, version: int) -> Iterator[h5py.File]:
-    """Yield a file of this `kind`, in format `version` or older, for reading."""
+    """Yield a file of this `kind`, in format `version` or older, for reading.
+
+    Taking an array from it raises if that is not really in the file, or cannot fit in memory.
+    """
     with _opened(path) as file:
         found = file.attrs.get("kappafold_kind")
         if found != kind:
@@ -94,12 +102,47 @@ def open_stored(path: PathLike, kind: str, version: int) -> Iterator[h5py.File]:
         yield file
 
 
+class _CheckedGroup(h5py.Group):
+    """HDF5 lets a tiny file claim arrays of any size, so each is checked as it is taken."""
+
+    def __getitem__(self, name: str) -> Any:
+        found = h5py.h5o.open(self.id, name.encode())
+        if isinstance(found, h5py.h5g.GroupID):
+            return _CheckedGroup(found)
+        item = h5py.Dataset(found, readonly=True)
+        if (size := item.nbytes) > _SMALL_BYTES:
+            if size > _BEST_COMPRESSION * item.id.get_storage_size():
+                raise InputError(
+                    f"{self.file.filename} is damaged: {item.name} claims {size:,} bytes that the file does not hold."
+                )
+            # An array that can grow is read in pieces.
+            needed_bytes = size // len(item) if item.maxshape[:1] == (None,) else size
+            require_memory(needed_bytes, f"Reading {self.file.filename}", "Use a machine with more.")
+        return item
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """h5py's `items` and `values` take their arrays through this."""
+        return self[name] if name in self else default  # noqa: SIM401
+
+
+class _CheckedFile(_CheckedGroup, h5py.File):
+    """A file whose top group checks too."""
+
+
 @contextmanager
 def _opened(path: PathLike) -> Iterator[h5py.File]:
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
+    with reporting_damage(path), _CheckedFile(path, "r") as file:
+        yield file
+
+
+@contextmanager
+def reporting_damage(path: PathLike) -> Iterator[None]:
+    """Turn what h5py and the code after it raise for a broken file into an `InputError`."""
     try:
-        with h5py.File(path, "r") as file:
-            yield file
-    except (OSError, KeyError) as error:
+        yield
+    except KappafoldError:
+        raise
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, cut short or not an HDF5 file: {error}") from error
