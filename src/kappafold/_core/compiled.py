@@ -1,11 +1,14 @@
 """Numba kernels: cached on disk, free of the GIL, and announced when they have to be compiled."""
 
-import logging
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core.compiler import Compiler
+
+from kappafold._core.notices import notices
 
 # Reordering lets sums vectorise. Infinities and NaN keep their meaning, unlike under fastmath=True.
 _REORDER = {"reassoc", "contract", "nsz"}
@@ -13,7 +16,13 @@ _REORDER = {"reassoc", "contract", "nsz"}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` at its first call. Split its work over cores with `jobs.split`, not `prange`."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_REORDER)(function)
+    compiled: Any = numba.njit(
+        function, nogil=True, error_model="numpy", fastmath=_REORDER, pipeline_class=_Announced
+    )
+    # numba raises this if no folder for its cache can be written. Then every run compiles.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -21,18 +30,16 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always", error_model="numpy", fastmath=_REORDER)(function)
 
 
-class _CompileNotice(event.Listener):
-    """Logs once that kernels are compiling, since the pause would otherwise look like a hang."""
+class _Announced(Compiler):
+    """numba's usual compiler, with a notice, since the pause would otherwise look like a hang."""
 
-    announced = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("kappafold"):
-            self.announced = True
-            logging.getLogger("kappafold").info("Compiling kernels for this machine; later runs skip this.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        _announce_once()
+        return super().compile_extra(function)
 
 
-event.register("numba:compile", _CompileNotice())
+@cache
+def _announce_once() -> None:
+    notices.info(
+        "Compiling kernels for this machine. If every run does, set NUMBA_CACHE_DIR to a writable folder."
+    )

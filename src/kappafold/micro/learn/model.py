@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
@@ -178,10 +179,20 @@ def load_model(path: PathLike, *, device: str = "cpu") -> Model:
         return Model(design, tuple(facts["shape"]), errors, network=network, **arrays)
 
 
+class _OwnRandomNumbers(TorchFunctionMode):
+    """Layers that this thread builds draw their weights from `seed`, and not from the process's generator."""
+
+    def __init__(self, seed: int) -> None:
+        self.generator = torch.Generator().manual_seed(seed)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        draws = func.__name__.endswith(("randn", "uniform_", "normal_"))
+        return func(*args, **(kwargs or {}) | ({"generator": self.generator} if draws else {}))
+
+
 def new_network(design: Design, device: torch.device) -> HybridNetwork:
     """A network whose first weights depend on the design's seed alone."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(design.seed)
+    with _OwnRandomNumbers(design.seed):
         network = HybridNetwork(design.model, design.network, design.contrasts)
     return network.to(device)
 
