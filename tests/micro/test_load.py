@@ -30,6 +30,12 @@ def with_reversed_palette(path):
     picture.save(path)
 
 
+def with_plain_palette(path):
+    picture = Image.fromarray(MASK.astype(np.uint8))
+    picture.putpalette([0, 0, 0, 255, 255, 255])
+    picture.save(path)
+
+
 def write_hdf5(path, **arrays):
     with h5py.File(path, "w") as file:
         file.update(arrays)
@@ -52,7 +58,15 @@ PICTURES = {
     **{f"alpha.{s}": lambda path: Image.fromarray(GREY).convert("LA").save(path) for s in ("png", "tif")},
     **{f"palette.{suffix}": with_reversed_palette for suffix in ("png", "tif", "gif", "bmp")},
     "fax.tif": lambda path: Image.fromarray(MASK).save(path, compression="group4"),
-    "white-is-zero.tif": lambda path: tifffile.imwrite(path, ~MASK, photometric="miniswhite"),
+    "white-is-zero.tif": lambda path: Image.fromarray(MASK).save(
+        path, compression="group4", tiffinfo={262: 0}
+    ),
+    **{
+        f"{mode}.pnm": lambda path, mode=mode: Image.fromarray(GREY).convert(mode).save(path)
+        for mode in ("1", "L", "RGB")
+    },
+    "black-and-white-palette.bmp": with_plain_palette,
+    "tiff-misnamed.png": lambda path: tifffile.imwrite(path, GREY),
     "inverted.tiff": lambda path: tifffile.imwrite(path, ~GREY, photometric="miniswhite", compression="lzw"),
     "four-bit.tif": lambda path: tifffile.imwrite(path, GREY // 17, bitspersample=4),
     "planar.tif": lambda p: tifffile.imwrite(
@@ -197,18 +211,21 @@ def test_a_bare_array_of_three_channels(tmp_path):
     assert (micro.load(path, colour=True) == label_of("red")).sum() == (thin == [1, 0, 0]).all(-1).sum()
 
 
+def test_an_array_is_not_taken_for_colours_by_guess(tmp_path):
+    np.save(path := tmp_path / "a.npy", thin := VOLUME[..., :3])
+    with pytest.raises(InputError, match="colour picture or a thin volume"):
+        micro.load(path)
+    np.testing.assert_array_equal(micro.load(path, colour=False), thin)
+    np.save(path, np.random.default_rng(0).random((5, 6, 7, 3)))
+    with pytest.raises(InputError, match="3 values for each voxel"):
+        micro.load(path, threshold=0.5)
+
+
 @pytest.mark.parametrize(("shape", "axes"), [((3, 8, 9), "CYX"), ((5, 2, 8, 9), "ZCYX")])
 def test_channels_are_not_stacked_as_slices(shape, axes, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros(shape, np.uint8), imagej=True, metadata={"axes": axes})
     with pytest.raises(InputError, match="one channel"):
         micro.load(tmp_path / "a.tif")
-
-
-def test_recorded_voxels_that_are_not_cubes_are_pointed_out(tmp_path, caplog):
-    metadata = {"axes": "ZYX", "spacing": 2.0}
-    tifffile.imwrite(tmp_path / "a.tif", VOLUME, imagej=True, resolution=(2, 2), metadata=metadata)
-    micro.load(tmp_path / "a.tif")
-    assert "--spacing 2,0.5,0.5" in caplog.text
 
 
 @pytest.fixture
@@ -328,11 +345,46 @@ def test_a_stray_file_is_not_stacked(name, pixels, message, tmp_path):
         micro.load(tmp_path / "scan")
 
 
-def test_a_missing_slice_is_pointed_out(tmp_path, caplog):
-    write_slices(tmp_path / "scan")
-    (tmp_path / "scan" / "Slice 6.png").unlink()
-    assert len(micro.load(tmp_path / "scan")) == 11
-    assert "near Slice 5.png" in caplog.text
+def write_named(folder, names):
+    folder.mkdir()
+    for name, layer in zip(names, VOLUME, strict=False):
+        Image.fromarray(layer).save(folder / f"{name}.png")
+    return folder
+
+
+@pytest.mark.parametrize("form", ["s{:03}", "s{:03}_ch1", "scan2_{}_0.5um", "{}", "z={}.5"])
+@pytest.mark.parametrize("numbers", [(0, 1, 2, 5, 6, 7), (0, 2, 3, 4), (8, 9, 10, 12), (0, 10, 20, 40)])
+def test_missing_slices_are_refused(form, numbers, tmp_path):
+    with pytest.raises(InputError, match="Slices are missing between"):
+        micro.load(write_named(tmp_path / "scan", map(form.format, numbers)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["s0", "s10", "s20", "s30"],
+        ["z0", "z0.25", "z0.5", "z0.75", "z1"],
+        ["z0.33", "z0.67", "z1.00", "z1.33"],
+        ["v2.8", "v2.9", "v2.10", "v2.11"],
+        ["235958_1", "000007_2", "000019_3", "000021_4"],
+        ["a", "b", "c"],
+    ],
+)
+def test_slices_are_stacked_by_the_number_that_counts_them(names, tmp_path):
+    np.testing.assert_array_equal(micro.load(write_named(tmp_path / "scan", names)), VOLUME[: len(names)])
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ([f"z{z}_ch{c}" for z in range(3) for c in range(2)], "one series"),
+        (["a_ch0", "a_ch1", "a_ch2"], "numbered by ch"),
+        (["a_t001", "a_t002", "a_t003"], "numbered by t"),
+    ],
+)
+def test_files_of_channels_or_times_are_not_slices(names, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        micro.load(write_named(tmp_path / "scan", names))
 
 
 def test_what_would_not_fit_is_refused_before_allocating_and_can_be_cropped(tmp_path):

@@ -56,3 +56,20 @@ def test_a_faulty_matrix_names_the_place(text, message, tmp_path):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(InputError, match=message):
         micro.load(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize("header", ["", "x,y,phase\n"])
+@pytest.mark.parametrize("shape", [(40, 40), (5, 6, 7)])
+@pytest.mark.parametrize("step", [1, 0.25])
+def test_a_list_of_points_is_not_a_picture(header, shape, step, tmp_path):
+    rows = "".join(
+        f"{','.join(str(step * at) for at in place)},{sum(place) % 2}\n" for place in np.ndindex(shape)
+    )
+    (tmp_path / "a.csv").write_text(header + rows)
+    with pytest.raises(InputError, match="list of points"):
+        micro.load(tmp_path / "a.csv", threshold=1)
+
+
+def test_a_narrow_strip_is_a_picture(tmp_path):
+    np.savetxt(tmp_path / "a.txt", strip := np.random.default_rng(0).integers(0, 3, (64, 3)))
+    np.testing.assert_array_equal(micro.load(tmp_path / "a.txt"), strip)

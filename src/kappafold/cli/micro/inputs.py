@@ -154,7 +154,7 @@ class Running:
 
 def image_paths(given: Sequence[Path], each: bool) -> list[Path]:
     """The inputs, with each folder replaced by its files if they are separate images."""
-    from kappafold.micro.images.load import images_in
+    from kappafold.micro.images.formats.open import images_in
 
     paths = [file for path in given for file in (images_in(path) if each and path.is_dir() else [path])]
     add_inputs(paths)

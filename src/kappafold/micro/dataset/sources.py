@@ -14,8 +14,8 @@ from kappafold._core.notices import notices
 from kappafold._core.progress import Progress
 from kappafold.micro.boundary import is_periodic
 from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
+from kappafold.micro.images.formats.open import images_in
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.images.load import images_in
 from kappafold.micro.labels import as_labels
 
 Reader = Callable[[Path], np.ndarray]

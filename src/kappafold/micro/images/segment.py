@@ -11,20 +11,25 @@ Threshold = float | Sequence[float] | str
 
 _CHUNK = 2**20
 _MOST_COUNTED = 2**16
+_FEW = 6
 _REMEDY = (
     "give --threshold with the level at which the brighter phase starts, or --threshold otsu (threshold=)"
 )
 
 
-def levels_as_labels(values: np.ndarray, max_phases: int) -> np.ndarray:
-    """A segmented image's values in the smallest unsigned type. Shades between 0 and 1 become 0 to 255."""
-    levels = _levels(values, max(max_phases, _MOST_COUNTED))
-    if len(levels) > max_phases:
+def levels_as_labels(values: np.ndarray, max_phases: int | None) -> np.ndarray:
+    """A segmented image's values in the smallest unsigned type. Shades between 0 and 1 become 0 to 255.
+
+    `max_phases` is None for whole numbers that are known to be labels.
+    """
+    if max_phases is None:
+        levels = np.array([values.min(), values.max()])
+    elif len(levels := _levels(values, max(max_phases, _MOST_COUNTED))) > max_phases:
         count = f"{len(levels):,}" if len(levels) <= _MOST_COUNTED else f"more than {_MOST_COUNTED:,}"
         raise InputError(
             f"It has {count} levels, so it looks like a grey-scale scan and not like a map of phases. "
-            "To segment "
-            f"it, {_REMEDY}. If every level is a phase, give each a conductivity (max_phases= in Python)."
+            f"To segment it, {_REMEDY}. "
+            "If every level is a phase, give each a conductivity (max_phases= in Python)."
         )
     if levels[0] < 0:
         raise InputError(
@@ -34,8 +39,7 @@ def levels_as_labels(values: np.ndarray, max_phases: int) -> np.ndarray:
         if levels[-1] > 1 or len(np.unique(np.rint(levels * 255))) < len(levels):
             raise InputError(
                 f"Its levels ({', '.join(f'{level:g}' for level in levels[:8])}) are not whole-number "
-                "labels. "
-                f"To split it into phases, {_REMEDY}."
+                f"labels. To split it into phases, {_REMEDY}."
             )
         labels = np.empty(values.shape, np.uint8)
         for part, out in zip(_chunks(values), _chunks(labels), strict=True):
@@ -99,8 +103,13 @@ def _levels(values: np.ndarray, most: int) -> np.ndarray:
     """The distinct values, or more than `most` of them."""
     levels = values.ravel()[:1]
     for part in _chunks(values):
-        # A map of phases is mostly long runs, so only the places where it changes are sorted.
-        levels = np.unique(np.concatenate([levels, part[:1], part[1:][part[1:] != part[:-1]]]))
+        # Counting the few levels that a map of phases has is much faster than sorting.
+        known = {*levels.tolist(), part.min().item(), part.max().item()} if len(levels) <= _FEW else ()
+        if known and sum(np.count_nonzero(part == level) for level in known) == part.size:
+            levels = np.array(sorted(known), values.dtype)
+        else:
+            # It is also mostly long runs, so only the places where it changes are sorted.
+            levels = np.unique(np.concatenate([levels, part[:1], part[1:][part[1:] != part[:-1]]]))
         if len(levels) > most:
             break
     return levels

@@ -1,136 +1,139 @@
-"""Files of bare arrays: .npy, .npz, HDF5, MATLAB and raw."""
+"""From a stored array to an image: which array of several, and which of its axes are the image's."""
 
-import math
+import os
 import re
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_array, require_room
+from kappafold.micro.images.crop import Box, box_shape
+from kappafold.micro.images.formats.channels import is_grey
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_layers, require_room
 
-_LISTED = 8
-
-
-@contextmanager
-def open_npy(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
-    """NumPy's file of one array."""
-    yield from_array(np.lib.format.open_memmap(path, mode="r"), options)
+_LISTED = 12
+_LABEL_NAME = re.compile(r"labels?|material|grains|(feature|grain|parent|material|cell)[ _]?ids?", re.I)
 
 
-@contextmanager
-def open_npz(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
-    """NumPy's archive of arrays."""
-    headers = {}
-    with zipfile.ZipFile(path) as archive:
-        for member in (name for name in archive.namelist() if name.endswith(".npy")):
-            with archive.open(member) as file:
-                old = np.lib.format.read_magic(file) == (1, 0)
-                read_header = (
-                    np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-                )
-                headers[member.removesuffix(".npy")] = read_header(file)
-        name = _choose({name: header[0] for name, header in headers.items()}, options.array)
-        shape, _, dtype = headers[name]
-        require_room(shape, dtype.itemsize)
-        with archive.open(f"{name}.npy") as file:
-            yield from_array(np.lib.format.read_array(file), options)
-
-
-@contextmanager
-def open_hdf5(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
-    """An HDF5 file, with the image at any depth."""
-    import h5py
-
-    with h5py.File(path, "r") as file:
-        if kind := file.attrs.get("kappafold_kind"):
-            raise InputError(f"It holds a kappafold {kind}, and an image is needed here.")
-        items: dict[str, Any] = {}
-        file.visititems(items.__setitem__)
-        shapes = {name: item.shape or () for name, item in items.items() if isinstance(item, h5py.Dataset)}
-        dataset = items[_choose(shapes, options.array and options.array.lstrip("/"))]
-        if "MATLAB_class" in dataset.attrs:
-            # MATLAB stores its axes in reverse.
-            require_room(dataset.shape, 2 * dataset.dtype.itemsize)
-            dataset = dataset[()].T
-        yield from_array(dataset, options)
-
-
-@contextmanager
-def open_mat(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
-    """A MATLAB file of any version. The array is indexed as in MATLAB."""
-    from scipy.io import matlab
-
-    if matlab.matfile_version(path)[0] == 2:
-        with open_hdf5(path, options) as image:
-            yield image
-        return
-    variables = {name: (shape, kind) for name, shape, kind in matlab.whosmat(path)}
-    name = _choose({name: shape for name, (shape, _) in variables.items()}, options.array)
-    shape, kind = variables[name]
-    require_room(shape, 2 if kind in ("logical", "uint8", "int8") else 16)
-    array = matlab.loadmat(path, variable_names=[name])[name]
-    yield from_array(array.toarray() if hasattr(array, "toarray") else array, options)
-
-
-@contextmanager
-def open_raw(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
-    """Values with no header, x running fastest."""
-    size = path.stat().st_size
-    if options.shape is None:
-        raise InputError(
-            f"Its {size:,} bytes are raw data, which needs --shape Z,Y,X and --dtype (shape=, dtype=). "
-            "The last axis is the one that runs fastest in the file."
-        )
-    shape, dtype = _raw_shape(options.shape), _raw_dtype(options.dtype)
-    if (needed := math.prod(shape) * dtype.itemsize) != size:
-        raise InputError(
-            f"It has {size:,} bytes, and {dtype} of shape {shape} takes {needed:,}. "
-            "Check --shape and --dtype, and that the file is whole and has no header."
-        )
-    # The shape was given as a volume's, so its last axis is not a colour's unless that is said.
-    options = replace(options, colour=bool(options.colour))
-    yield from_array(np.memmap(path, dtype, "r", shape=shape), options)
-
-
-def _raw_shape(given: Any) -> tuple[int, ...]:
-    sizes = (
-        re.split(r"[\sxX,\N{MULTIPLICATION SIGN}]+", given.strip("()[] "))
-        if isinstance(given, str)
-        else given
-    )
-    if np.ndim(sizes) != 1 or len(sizes) < 2 or not all(str(size).isdecimal() for size in sizes):
-        raise InputError(
-            f"The shape {given!r} must be two or three whole numbers, as in 100,200,200 for z, y, x."
-        )
-    return tuple(map(int, sizes))
-
-
-def _raw_dtype(given: Any) -> np.dtype:
-    try:
-        return np.dtype(np.uint8 if given is None else given)
-    except TypeError:
-        raise InputError(
-            f"The dtype {given!r} is not known. "
-            "Use one such as uint8, uint16, float32, or >u2 for big-endian."
-        ) from None
-
-
-def _choose(shapes: Mapping[str, tuple[int, ...]], wanted: str | None) -> str:
-    """The name of the array that was asked for, or of the only one that could be an image."""
-    images = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) >= 2]
+def choose_array(
+    shapes: Mapping[str, tuple[int, ...]], wanted: str | None, default: str | None = None
+) -> str:
+    """The array that was asked for, by its path or the end of it. Unasked, `default` or the only image."""
     if wanted in shapes:
         return str(wanted)
-    if wanted is None and len(images) == 1:
-        return images[0]
+    images = [name for name, shape in shapes.items() if sum(size > 1 for size in shape) >= 2]
+    if wanted is None and default in images:
+        return str(default)
+    ending = "" if wanted is None else f"/{wanted.strip('/').casefold()}"
+    matches = [name for name in images if f"/{name}".casefold().endswith(ending)]
+    if len(matches) == 1:
+        return matches[0]
     if not images:
         raise InputError("It holds no 2D or 3D array. Save the image as a plain array.")
-    listing = ", ".join(f"{name} {shapes[name]}" for name in images[:_LISTED])
-    more = f" and {len(images) - _LISTED} more" if len(images) > _LISTED else ""
-    missing = "" if wanted is None else f"It has no array named {wanted!r}. "
+    listed = matches or images
+    shared = os.path.commonprefix(listed).rfind("/") + 1  # noqa: RUF071
+    listing = ", ".join(f"{name[shared:]} {shapes[name]}" for name in listed[:_LISTED])
+    more = f" and {len(listed) - _LISTED} more" if len(listed) > _LISTED else ""
+    missing = "" if matches else f"It has no array named {wanted!r}. "
     raise InputError(f"{missing}It holds {listing}{more}. Choose with --array NAME (array=).")
+
+
+def names_labels(name: str | None) -> bool:
+    """Whether an array's name says that it holds labels, such as grain numbers, however many they are."""
+    return bool(name and _LABEL_NAME.fullmatch(name.rpartition("/")[2]))
+
+
+def image_axes(shape: tuple[int, ...]) -> list[int]:
+    """An array's axes, less those of length 1 that make them more than three, as in (z, y, x, 1)."""
+    spare = [axis for axis, size in enumerate(shape) if size == 1][::-1][: max(0, len(shape) - 3)]
+    return [axis for axis in range(len(shape)) if axis not in spare]
+
+
+def from_array(array: Any, options: ReadOptions) -> StoredImage:
+    """The image in anything that slices like an array, such as a memory map or an HDF5 dataset."""
+    _check_numbers(array)
+    axes = image_axes(array.shape)
+    shape = tuple(array.shape[axis] for axis in axes)
+
+    def read(box: Box) -> np.ndarray:
+        require_room(box_shape(box), array.dtype.itemsize)
+        sides = dict(zip(axes, box, strict=True))
+        part = array[tuple(sides.get(axis, 0) for axis in range(len(array.shape)))]
+        # A copy ends the tie to a mapped file.
+        return np.array(part, order="C", copy=isinstance(part, np.memmap) or None)
+
+    whole = tuple(slice(0, size) for size in shape)
+    if _ends_in_channels(shape, array.dtype, lambda: read(whole), options.colour):
+        if len(shape) == 3:
+            return from_layers(lambda _: read(whole), 1, shape[:2], options)
+        return from_layers(lambda z: read((slice(z, z + 1), *whole[1:]))[0], shape[0], shape[1:3], options)
+    if len(shape) > 3:
+        raise InputError(
+            f"It holds an array of shape {array.shape}, and an image has 2 or 3 axes. Save one image."
+        )
+    return StoredImage(shape, read)
+
+
+def from_grid(array: Any, options: ReadOptions) -> StoredImage:
+    """The image in a (z, y, x[, component]) array that a box of three slices indexes. One layer is 2D."""
+    _check_numbers(array)
+    depth, height, width, components = (*array.shape, 1)[:4]
+
+    def read(box: Box) -> np.ndarray:
+        require_room(box_shape(box), components * array.dtype.itemsize)
+        return array[box].reshape(*box_shape(box), components)
+
+    if components in (3, 4) and array.dtype == np.uint8:
+        plane = (slice(0, height), slice(0, width))
+        return from_layers(lambda z: read((slice(z, z + 1), *plane))[0], depth, (height, width), options)
+    if components != 1:
+        raise InputError(
+            f"The array has {components} values for each voxel, and an image has one. "
+            "Choose another with --array NAME (array=)."
+        )
+    if depth == 1:
+        return StoredImage((height, width), lambda box: read((slice(0, 1), *box))[0, ..., 0])
+    return StoredImage((depth, height, width), lambda box: read(box)[..., 0])
+
+
+def is_colour_picture(values: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether the last axis of `values`, of 3 or 4, is colour and not depth. They were saved with `shape`."""
+    # As colours, a few small whole numbers would all be black.
+    if values.dtype.kind != "f" and values.max() < 16:
+        return False
+    if values.dtype.kind == "u" and is_grey(values):
+        return True
+    raise colour_or_volume(shape)
+
+
+def colour_or_volume(shape: tuple[int, ...]) -> InputError:
+    """The refusal of an array whose short axis could be either."""
+    return InputError(
+        f"Its array of shape {shape} could be a colour picture or a thin volume. "
+        "Say which with --colour or --no-colour (colour=True or False)."
+    )
+
+
+def _ends_in_channels(
+    shape: tuple[int, ...], dtype: np.dtype, read: Callable[[], np.ndarray], colour: bool | None
+) -> bool:
+    if len(shape) not in (3, 4) or shape[-1] not in (3, 4):
+        return False
+    if colour is not None:
+        return colour
+    if len(shape) == 3:
+        return min(shape[:2]) > 4 and is_colour_picture(read(), shape)
+    if dtype != np.uint8:
+        raise InputError(
+            f"Its {dtype} array of shape {shape} has {shape[-1]} values for each voxel, and an image has "
+            "one. If they are colours, add --colour (colour=True)."
+        )
+    return True
+
+
+def _check_numbers(array: Any) -> None:
+    if array.dtype.kind not in "biuf" or len(array.shape or ()) < 2 or 0 in array.shape:
+        raise InputError(
+            f"It holds {array.dtype} of shape {array.shape}. An image is a 2D or 3D array of numbers."
+        )

@@ -1,145 +1,209 @@
-"""TIFF pictures and stacks, as a viewer shows them."""
+"""TIFF pictures and stacks: which pages make up the image, and whether they are all there."""
 
-import logging
 import math
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION
 
 from kappafold._core.errors import InputError
-from kappafold._core.notices import notices
-from kappafold.micro.images.formats.pictures import upright
-from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_array, layered, require_room
+from kappafold.micro.images.formats import ome
+from kappafold.micro.images.formats.arrays import choose_array, from_array
+from kappafold.micro.images.formats.pictures import turned, upright
+from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_layers, require_room
+from kappafold.micro.images.formats.tiff_samples import page_values, samples_are_depth
+from kappafold.micro.images.formats.tiff_voxels import saved_metadata, tiff_voxel_size
+from kappafold.micro.images.formats.voxels import VoxelSize
 
-# tifffile remarks on every vendor's odd tag. The faults that matter are checked here.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
+_ALL_PAGES = "all"
 _CUT_SHORT = "It is cut short: some of its slices are missing. Copy or export it again."
 
 
 @contextmanager
 def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """A picture, or a stack as a volume."""
-    with tifffile.TiffFile(path) as file:
+    with ExitStack() as stack:
+        # Micro-Manager's files also describe themselves as OME does, which is checked for false claims.
+        file: Any = stack.enter_context(tifffile.TiffFile(path, is_mmstack=False))
+        root = ome.parse(file.ome_metadata) if file.is_ome else None
+        if root is not None and (xml := ome.companion_xml(root, path.parent)):
+            file = stack.enter_context(tifffile.TiffFile(path, omexml=xml, is_mmstack=False))
+            root = ome.parse(xml)
         pages = _full_pages(file)
-        first = pages[0]
+        if root is not None:
+            ome.check_claim(root, pages[0].size)
+        name, series = _chosen_series(file, options.array, len(pages))
+        pixels = None if root is None else ome.pixels_of(root, series or file.series[0], file.series)
+        pages = _series_pages(file, series, pages, pixels, path.parent)
+        first = pages[0].keyframe
         require_room(first.shape, 2 * first.dtype.itemsize)
-        if first.axes.startswith("Z") or (options.colour is False and len(pages) == 1 and "S" in first.axes):
-            yield from_array(first.asarray(), options)
-            return
-        _check_one_volume(file, options)
-        _notice_spacing(file, path)
-        file.filehandle.set_lock(True)
-        count = max(len(pages), (file.imagej_metadata or {}).get("images", 1), _shaped_count(file, first))
+        count = len(pages) if series is None else max(len(pages), _declared_pages(file, series, pixels))
         orientation = first.tags.valueof("Orientation", 1)
-        shape = upright(np.broadcast_to(0, (first.imagelength, first.imagewidth)), orientation).shape
+        files = frozenset(map(Path, {page.parent.filehandle.path for page in pages}))
 
-        # Past 4 GB, ImageJ describes the first slice alone, and the others follow it.
-        if count > len(pages):
-            if (
-                len(pages) > 1
-                or not first.is_final
-                or first.dataoffsets[0] + count * first.nbytes > _size(file)
-            ):
-                raise InputError(_CUT_SHORT)
-            dtype = first.dtype.newbyteorder(file.byteorder)
-            mapped = np.memmap(path, dtype, "r", first.dataoffsets[0], (count, *first.shape))
+        if first.axes.startswith("Z") or (count == 1 and samples_are_depth(file, first, options.colour)):
+            image = from_array(
+                first.asarray(), replace(options, colour=False if first.ndim == 3 else options.colour)
+            )
+        else:
+            read = _page_reader(file, pages, count)
 
-        def layer(index: int) -> np.ndarray:
-            if count > len(pages):
-                return upright(_shown(np.array(mapped[index], first.dtype), first), orientation)
-            return upright(_shown(pages[index].asarray(maxworkers=1), pages[index]), orientation)
+            def layer(index: int) -> np.ndarray:
+                page = pages[index if count == len(pages) else 0].keyframe
+                return upright(page_values(read(index), file, page, options), orientation)
 
-        yield layered(layer, count, shape, options, threads=first.compression != COMPRESSION.NONE)
-
-
-def _size(file: tifffile.TiffFile) -> int:
-    return file.filehandle.size
+            shape = upright(np.broadcast_to(0, (first.imagelength, first.imagewidth)), orientation).shape
+            threads = first.compression != COMPRESSION.NONE and len(files) == 1
+            image = from_layers(layer, count, shape, options, threads=threads)
+        voxel = tiff_voxel_size(file, first, pixels, image.shape[0] if len(image.shape) == 3 else 1)
+        if file.is_ome and root is None:
+            voxel = VoxelSize(doubt="Its OME description is damaged.")
+        if series is not None and (axis := _other_axis(file, series, pixels, options)):
+            voxel = VoxelSize(doubt=f"Its pages are marked as {axis}, and can only be solved as slices.")
+        yield replace(image, voxel=turned(voxel, orientation), array=name, files=files)
 
 
 def _full_pages(file: Any) -> list[Any]:
     """The pages that are not thumbnails or masks."""
+    file.pages.cache = True
     pages = list(file.pages)
     if not pages:
         raise InputError(_CUT_SHORT)
     # tifffile stops quietly at a link that leads past the end. The last link of a whole file is 0.
     file.filehandle.seek(file.pages.next_page_offset)
-    link = file.filehandle.read(file.tiff.offsetsize)
-    ends = (sum(piece) for page in pages for piece in zip(page.dataoffsets, page.databytecounts, strict=True))
-    if struct.unpack(file.tiff.offsetformat, link)[0] or max(ends) > _size(file):
+    if struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]:
         raise InputError(_CUT_SHORT)
-    pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages
-    for number, page in enumerate(pages, 1):
-        if (page.shape, page.dtype) != (pages[0].shape, pages[0].dtype):
+    return [page for page in pages if _is_full(page)] or pages
+
+
+def _is_full(page: Any) -> bool:
+    return not (page.keyframe.is_reduced or page.keyframe.is_mask)
+
+
+def _chosen_series(file: Any, wanted: str | None, page_count: int) -> tuple[str | None, Any]:
+    """The name and series of the file's image. The series is None where all pages are simply stacked."""
+    if wanted == _ALL_PAGES:
+        return wanted, None
+    if page_count == 1 and not (file.is_ome or file.is_stk) and _described_pages(file, file.pages.first) == 1:
+        return None, None
+    every = [series for series in file.series if _is_full(series.keyframe)] or file.series
+    # tifffile makes a series of each page that was written by itself, and of each kind of compression.
+    page_by_page = all(s.kind == "shaped" and s.size == s.keyframe.size and not s.name for s in every)
+    if len(every) == 1 or every[0].kind == "generic":
+        return None, every[0]
+    if page_by_page:
+        return None, None
+    names = [series.name or str(number) for number, series in enumerate(every)]
+    if len(set(names)) < len(names) or (wanted or "").isdecimal():
+        names = list(map(str, range(len(every))))
+    named = dict(zip(names, every, strict=True))
+    # Each file of an acquisition describes the images in all the others too.
+    here = [name for name, s in named.items() if any(p and p.parent.filename == file.filename for p in s)]
+    try:
+        name = choose_array(
+            {n: s.shape for n, s in named.items()}, wanted, here[0] if len(here) == 1 else None
+        )
+    except InputError as error:
+        raise InputError(f"{error} To stack all its pages, give --array {_ALL_PAGES}.") from None
+    return name, named[name]
+
+
+def _series_pages(file: Any, series: Any, full: list[Any], pixels: Any, folder: Path) -> list[Any]:
+    """A series' pages in order, out of the file's `full` ones, once they are found whole and alike."""
+    pages = full
+    if series is not None and series.kind != "generic" and (series.kind == "ome" or len(file.series) > 1):
+        pages = list(series)
+        described = {page.offset for other in file.series for level in other.levels for page in level if page}
+        if missing := pages.count(None):
+            absent = ome.missing_files(pixels, folder) if pixels is not None else []
+            remedy = f"Put {', '.join(absent[:3])} beside it." if absent else "Copy or export it again."
+            raise InputError(f"{missing:,} of its {len(pages):,} planes are missing. {remedy}")
+        if not described.issuperset(page.offset for page in full):
             raise InputError(
-                f"Its page {number} is {page.dtype} of shape {page.shape}, and its first is {pages[0].dtype} "
-                "of "
-                f"shape {pages[0].shape}. The slices of a stack must be alike: "
-                "save them without the odd page."
+                f"It has more pages than it describes. To stack all {len(full)}, give --array {_ALL_PAGES}."
             )
+    first = pages[0]
+    for number, page in enumerate(pages, 1):
+        if (page.shape, page.dtype) != (first.shape, first.dtype):
+            raise InputError(
+                f"Its page {number} is {page.dtype} of shape {page.shape}, and its first is {first.dtype} of "
+                f"shape {first.shape}. The slices of a stack must be alike: save them without the odd page."
+            )
+        # tifffile fills absent strips with zeros.
+        starts, sizes = page.dataoffsets, page.databytecounts
+        whole = all(starts) and all(sizes) and len(starts) == len(sizes) >= math.prod(page.keyframe.chunked)
+        if not whole or max(map(sum, zip(starts, sizes, strict=True))) > page.parent.filehandle.size:
+            raise InputError(_CUT_SHORT)
     return pages
 
 
-def _shaped_count(file: Any, first: Any) -> int:
-    """The number of pages that tifffile's own description promises."""
-    return math.prod(file.shaped_metadata[0]["shape"]) // first.size if file.is_shaped else 1
+def _declared_pages(file: Any, series: Any, pixels: Any) -> int:
+    """The number of pages that the file promises. tifffile's series forgets a promise that is broken."""
+    if series.kind == "ome":
+        return len(series)
+    by_ome = 1 if pixels is None else ome.declared_planes(pixels)
+    return max(series.size // series.keyframe.size, _described_pages(file, series.keyframe), by_ome)
 
 
-def _check_one_volume(file: Any, options: ReadOptions) -> None:
-    """Refuse pages that are channels or times as well as depths, since stacking them would mix them up."""
-    series = file.series[0]
-    stacked = {
-        axis: size for axis, size in enumerate(series.shape) if series.axes[axis] not in "YXS" and size > 1
-    }
+def _described_pages(file: Any, page: Any) -> int:
+    """The number of pages in ImageJ's or tifffile's description."""
+    imagej = file.imagej_metadata or {}
+    saved = math.prod(saved_metadata(page).get("shape", ())) // page.size
+    return int(max(saved, imagej.get("images", 1), imagej.get("slices", 1) * imagej.get("frames", 1)))
+
+
+def _page_reader(file: Any, pages: list[Any], count: int) -> Callable[[int], np.ndarray]:
+    """A function that gives the samples of each of `count` slices."""
+    first = pages[0].keyframe
+    if count > len(pages):
+        # MetaMorph, and ImageJ past 4 GB, describe the first slice alone. The others follow it.
+        end = first.dataoffsets[0] + count * first.nbytes
+        if len(pages) > 1 or not first.is_final or end > file.filehandle.size:
+            raise InputError(_CUT_SHORT)
+        dtype = first.dtype.newbyteorder(file.byteorder)
+        mapped = np.memmap(file.filehandle.path, dtype, "r", first.dataoffsets[0], (count, *first.shape))
+        return lambda index: np.array(mapped[index], first.dtype)
+
+    def read(index: int) -> np.ndarray:
+        handle = pages[index].parent.filehandle
+        if not handle.closed:
+            return pages[index].asarray(maxworkers=1)
+        handle.open()
+        with handle:
+            return pages[index].asarray(maxworkers=1)
+
+    file.filehandle.set_lock(True)
+    return read
+
+
+def _other_axis(file: Any, series: Any, pixels: Any, options: ReadOptions) -> str | None:
+    """What the pages are marked as, such as "time", unless they are slices. Channels are refused."""
+    long_axes = [(axis, size) for axis, size in zip(series.axes, series.shape, strict=True) if size > 1]
+    stacked = long_axes[: len(long_axes) - sum(size > 1 for size in series.keyframe.shape)]
     if len(stacked) > 1:
         raise InputError(
             f"It has the axes {series.axes} of shape {series.shape}, which is more than one volume. "
             "Save one channel at one time."
         )
-    # Some writers call every stack's axis "channels", but no picture has many.
-    if options.colour is not False and any(
-        series.axes[axis] == "C" and size <= 4 for axis, size in stacked.items()
+    if not stacked or stacked[0][0] in "ZYXIQ":
+        return None
+    axis, size = stacked[0]
+    if axis != "C":
+        return tifffile.TIFF.AXES_NAMES.get(axis, axis)
+    # Unless told otherwise, tifffile marks an ImageJ or OME stack's axis as channels, with no names or colours.
+    unnamed = pixels is None or pixels.find("{*}Channel[@Name]") is None
+    plain = (file.imagej_metadata or {}).get("mode", "grayscale") == "grayscale"
+    if options.colour is not False and not (
+        size > 4 and series.kind in ("imagej", "ome") and unnamed and plain
     ):
         raise InputError(
             "Its pages are marked as channels. Save one channel or an RGB picture, "
             "or add --no-colour (colour=False) if they are slices."
         )
-
-
-def _notice_spacing(file: Any, path: Path) -> None:
-    depth = (file.imagej_metadata or {}).get("spacing")
-    across, down = file.pages[0].resolution
-    if depth and across and down and not np.allclose([depth * across, down / across], 1, rtol=0.01):
-        notices.warning(
-            "%s records voxels that are not cubes. To solve with them, add --spacing %g,%g,%g",
-            *(path, depth, 1 / down, 1 / across),
-        )
-
-
-def _shown(pixels: np.ndarray, page: Any) -> np.ndarray:
-    """A page's samples as (y, x) brightness or (y, x, 3 or 4) colour."""
-    if page.axes.startswith("S"):
-        pixels = np.moveaxis(pixels, 0, -1)
-    if page.photometric == PHOTOMETRIC.PALETTE:
-        # The entries should be 16-bit, and some writers store 8.
-        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        return palette.astype(np.uint8).take(pixels, axis=0)
-    if page.photometric == PHOTOMETRIC.RGB or (
-        page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    ):
-        return pixels[..., :4]
-    if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE) or page.samplesperpixel > 2:
-        raise InputError("Its pixels are not grey, RGB or from a palette. Save it as one of those.")
-    white = 2**page.bitspersample - 1
-    if white < 255:
-        pixels, white = pixels.astype(np.uint8) * np.uint8(255 // white), 255
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        grey = pixels if pixels.ndim == 2 else pixels[..., 0]
-        grey[...] = {"u": white, "i": -1, "f": 1}[pixels.dtype.kind] - grey
-    return pixels if pixels.ndim == 2 else pixels[..., [0, 0, 0, 1]]
+    return None
