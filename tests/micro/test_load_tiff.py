@@ -100,6 +100,7 @@ def test_bare_labels_are_refused_unless_voxels_are_cubes(path):
     tifffile.imwrite(path, VOLUME, **imagej((2, 2), spacing=2, unit="um"))
     with pytest.raises(InputError, match=r"2e-06 x 5e-07 x 5e-07.*micro\.load_sample"):
         micro.load(path)
+    np.testing.assert_array_equal(micro.load(path, spacing=1), VOLUME)
     np.testing.assert_array_equal(micro.load(path, crop="z=2:3"), VOLUME[2:3])
     tifffile.imwrite(path, VOLUME, **imagej((0.448139, 0.448139), spacing=2.2314, unit="um"))
     np.testing.assert_array_equal(micro.load(path), VOLUME)

@@ -80,31 +80,12 @@ def load_sample(
     return Sample(labels, spacing, unit=unit, history={k: v for k, v in history.items() if v is not None})
 
 
-def load(
-    path: PathLike,
-    *,
-    threshold: segment.Threshold | None = None,
-    crop: Crop | None = None,
-    shape: str | Sequence[int] | None = None,
-    dtype: DTypeLike | None = None,
-    array: str | None = None,
-    colour: bool | None = None,
-    max_phases: int = MAX_PHASES,
-) -> np.ndarray:
+def load(path: PathLike, **options: Any) -> np.ndarray:
     """Read a file as a bare (y, x) or (z, y, x) array of phase labels, with the options of `load_sample`.
 
-    An array is solved as cubes, so a file whose voxels are not cubes is refused.
+    An array is solved as cubes, so voxels of any other shape are refused. `spacing=1` declares them cubes.
     """
-    sample = load_sample(
-        path,
-        threshold=threshold,
-        crop=crop,
-        shape=shape,
-        dtype=dtype,
-        array=array,
-        colour=colour,
-        max_phases=max_phases,
-    )
+    sample = load_sample(path, **options)
     sizes = sample.spacing or (1,) * len(sample.shape)
     if len({size for size, count in zip(sizes, sample.shape, strict=True) if count > 1}) > 1:
         raise InputError(
