@@ -1,4 +1,5 @@
 import errno
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -95,9 +96,9 @@ make.make_dataset({str(path)!r}, make.{RECIPE!r}, 14, scheduler={cluster.address
 def test_a_full_disk_leaves_the_earlier_images_readable(whole, tmp_path, monkeypatch, caplog):
     path, write_bytes = tmp_path / "full.h5", Path.write_bytes
 
-    def fills_up(file, content):
+    def fills_up(file, data):
         full = len(list(file.parent.glob("0*"))) == 2
-        write_bytes(file, content[: 100 if full else None])
+        write_bytes(file, data[: 100 if full else None])
         if full:
             raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -118,11 +119,11 @@ def test_a_disk_that_fills_while_the_parts_are_joined_is_an_error_and_no_crash(w
 import resource
 from kappafold.micro.dataset.layout import join_parts
 resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
-join_parts([{str(whole)!r}] * 20, {str(tmp_path / "joined.h5")!r}, {{"shape": {RECIPE.shape}}})
+join_parts([{str(whole)!r}] * 20, {str(tmp_path / "joined.h5")!r}, {{"shape": {RECIPE.shape}}}, force=False)
 """
     done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
     assert done.returncode == 1
-    assert done.stderr.splitlines()[-1].startswith(f"OSError: [Errno {errno.EFBIG}]")
+    assert done.stderr.splitlines()[-1].endswith(f"File too large: {str(tmp_path / 'joined.h5')!r}")
     assert list(tmp_path.iterdir()) == [whole]
 
 
@@ -160,7 +161,8 @@ def test_own_images_in_any_format(cli, tmp_path):
             [0, 1, 2],
             1,
         ),
-        ({"k/contrast_R_5": 0.2, "k/contrast_invR_5": 5, "k/contrast_invR_20": 20}, [1, 0, 2], -1),
+        ({"k/contrast_R_5": 5, "k/contrast_invR_5": 0.2, "k/contrast_R_20": 20}, [1, 0, 2], -1),
+        ({"k/contrast_5": 5, "k/contrast_5_inv": 0.2, "k/contrast_20": 20}, [0, 1, 2], -1),
     ],
 )
 def test_the_authors_layouts_open_in_any_axis_order(tmp_path, names, order, sign):
@@ -171,7 +173,8 @@ def test_the_authors_layouts_open_in_any_axis_order(tmp_path, names, order, sign
             for name, contrast in names.items():
                 file[f"{group}/{name}"] = scale * to_mandel(solved(images, contrast))[:, order] * (1, 1, sign)
     with micro.open_dataset(tmp_path / "theirs.h5") as data:
-        assert data.tensors([5, 20])[:, 1] == pytest.approx(solved(images, 20))
+        for contrast in names.values():
+            assert data.tensors([5, contrast])[:, 1] == pytest.approx(solved(images, contrast))
         assert np.array_equal(data.descriptors.values, micro.describe(images).values)
         with pytest.raises(InputError, match="no labels at contrast 7"):
             data.tensors(7)
@@ -192,6 +195,24 @@ def test_copies_of_a_microstructure_stay_on_one_side_of_a_split(whole):
         parts = split(data, microstructure_keys(copies), (0.5, 0.5), seed=0)
     assert [len(part) for part in parts] == [28, 28]
     assert not set(parts[0] // 4) & set(parts[1] // 4)
+
+
+def test_copies_of_a_volume_share_a_key_and_other_volumes_do_not():
+    one, other = micro.generate(2, kind="field", shape=(9, 10, 11), fraction=0.5)
+    copies = [one, np.roll(one, (1, 2, 3), (0, 1, 2)), one[:, ::-1], one.transpose(2, 0, 1), other]
+    keys = microstructure_keys(copies)
+    assert (keys == keys[0]).all(1).tolist() == [True] * 4 + [False]
+
+
+def test_the_parts_that_format_1_left_open_and_resume(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored/unfinished.h5.parts", tmp_path / "a.h5.parts")
+    with micro.open_dataset(tmp_path / "a.h5") as data:
+        assert np.array_equal(list(data), micro.generate(4, shape=RECIPE.shape, seed=1))
+    shares = []
+    micro.make_dataset(tmp_path / "a.h5", RECIPE, 6, progress=lambda stage, done: shares.append(done))
+    assert shares == [1] and [file.name for file in tmp_path.iterdir()] == ["a.h5"]
+    with micro.open_dataset(tmp_path / "a.h5") as data:
+        assert len(data) == 6 and errors_of(data.tensors(5), solved(list(data), 5)).worst < 1e-4
 
 
 def test_errors_are_those_of_the_target_vector():

@@ -39,29 +39,29 @@ def stored_kind(path: PathLike) -> str | None:
     """The kind of one of our files, or None for any other file."""
     if not h5py.is_hdf5(path):
         return None
-    with _opened(path) as file:
+    with open_checked(path) as file:
         return file.attrs.get("kappafold_kind")
 
 
-class _Forgiving(io.FileIO):
+class _DeferredErrors(io.FileIO):
     """Keeps a failed write from HDF5, which crashes the process if it cannot close a file, as on a full disk."""
 
     failure: OSError | None = None
 
     def write(self, data: Any) -> int:
         rest = memoryview(data)
-        with self._noting():
+        with self._deferring():
             while rest.nbytes and not self.failure:
                 rest = rest[super().write(rest) :]
         return memoryview(data).nbytes
 
     def truncate(self, size: int | None = None) -> int:
-        with self._noting():
+        with self._deferring():
             super().truncate(size)
         return size or 0
 
     @contextmanager
-    def _noting(self) -> Iterator[None]:
+    def _deferring(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -73,7 +73,7 @@ def write_stored(
     path: PathLike, kind: str, version: int, made_with: Mapping[str, Any], *, force: bool
 ) -> Iterator[h5py.File]:
     """Yield a new stamped file, which appears at `path` only once it is whole."""
-    with atomic_path(path, force=force) as temporary, _Forgiving(temporary, "w+") as stream:
+    with atomic_path(path, force=force) as temporary, _DeferredErrors(temporary, "w+") as stream:
         try:
             with h5py.File(stream, "w") as file:
                 stamp(file, kind, version, made_with)
@@ -89,7 +89,7 @@ def open_stored(path: PathLike, kind: str, version: int) -> Iterator[h5py.File]:
 
     Taking an array from it raises if that is not really in the file, or cannot fit in memory.
     """
-    with _opened(path) as file:
+    with open_checked(path) as file:
         found = file.attrs.get("kappafold_kind")
         if found != kind:
             what = f"a kappafold {found}" if found else "no kappafold data"
@@ -115,8 +115,8 @@ class _CheckedGroup(h5py.Group):
                 raise InputError(
                     f"{self.file.filename} is damaged: {item.name} claims {size:,} bytes that the file does not hold."
                 )
-            # An array that can grow is read in pieces.
-            needed_bytes = size // len(item) if item.maxshape[:1] == (None,) else size
+            # Stacks of images, and other arrays that can grow, are read a row at a time.
+            needed_bytes = size // len(item) if item.ndim > 2 or item.maxshape[:1] == (None,) else size
             require_memory(needed_bytes, f"Reading {self.file.filename}", "Use a machine with more.")
         return item
 
@@ -130,7 +130,8 @@ class _CheckedFile(_CheckedGroup, h5py.File):
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[h5py.File]:
+def open_checked(path: PathLike) -> Iterator[h5py.File]:
+    """Yield any HDF5 file for reading, with the checks of its arrays that `open_stored` makes."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
     with reporting_damage(path), _CheckedFile(path, "r") as file:

@@ -4,8 +4,8 @@ from .conduction.response import response_many as response_many
 from .conduction.result import Result as Result
 from .conduction.solve import solve as solve
 from .conduction.solve import solve_many as solve_many
+from .dataset.dataset import Dataset as Dataset
 from .dataset.make import make_dataset as make_dataset
-from .dataset.open import Dataset as Dataset
 from .dataset.open import open_dataset as open_dataset
 from .descriptors.describe import Descriptors as Descriptors
 from .descriptors.describe import describe as describe

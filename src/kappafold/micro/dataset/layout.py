@@ -18,22 +18,14 @@ from kappafold.micro.conduction.spectrum import Spectrum
 
 KIND = "dataset"
 VERSION = 1
+PART_NAMES = "[0-9]" * 9 + ".h5"
+"""A part is named after the index of its first image."""
 _CHUNK_ROWS = 256
 
 
 def parts_folder(path: PathLike) -> Path:
     """Where an unfinished dataset lies."""
     return Path(f"{Path(path)}.parts")
-
-
-def part_path(folder: Path, start: int) -> Path:
-    """The part whose first image has index `start`."""
-    return folder / f"{start:09d}.h5"
-
-
-def list_parts(folder: Path) -> list[Path]:
-    """The parts that a run has finished, in order."""
-    return sorted(folder.glob("[0-9]" * 9 + ".h5"))
 
 
 def encode_part(
@@ -62,9 +54,9 @@ def encode_part(
     return buffer.getvalue()
 
 
-def join_parts(parts: Sequence[Path], path: PathLike, settings: Mapping[str, Any]) -> None:
+def join_parts(parts: Sequence[Path], path: PathLike, settings: Mapping[str, Any], *, force: bool) -> None:
     """Write the parts as one file, with one of them in memory at a time."""
-    with write_stored(path, KIND, VERSION, settings, force=True) as joined:
+    with write_stored(path, KIND, VERSION, settings, force=force) as joined:
         for part in parts:
             with open_stored(part, KIND, VERSION) as file:
                 columns = {name: column[...] for name, column in file.items() if name != "images"}

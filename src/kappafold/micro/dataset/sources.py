@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import add_inputs
 from kappafold._core.notices import notices
 from kappafold._core.progress import Progress
 from kappafold.micro.boundary import is_periodic
@@ -17,52 +18,32 @@ from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
 from kappafold.micro.images.formats.open import images_in
 from kappafold.micro.images.generate import Recipe
 from kappafold.micro.labels import as_labels
+from kappafold.micro.sample import Sample
 
-Reader = Callable[[Path], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Generated:
-    """A run of a recipe's images, which whoever labels them also makes."""
-
-    recipe: Recipe
-    indices: range
-
-    def unpack(self) -> tuple[np.ndarray, list[str]]:
-        names = list(map(self.recipe.name, self.indices))
-        return np.stack([self.recipe.image(index) for index in self.indices]), names
+Reader = Callable[[Path], np.ndarray | Sample]
+Part = tuple[Iterable[np.ndarray], list[str]]
+"""Some uint8 images that are 1 in the inclusions, and their names. It pickles, to reach a cluster."""
 
 
 @dataclass(frozen=True)
-class Packed:
-    """A run of the user's images, a bit a pixel, for workers that may not see the files."""
-
-    bits: np.ndarray
-    width: int
-    names: list[str]
-
-    def unpack(self) -> tuple[np.ndarray, list[str]]:
-        return np.unpackbits(self.bits, axis=-1, count=self.width), self.names
-
-
-@dataclass(frozen=True)
-class Source:
-    """`settings` has the `count`, the `shape` and all else that decides the images; `run` gives some."""
+class ImageSource:
+    """`settings` has the `count`, the `shape` and all else that decides the images. `part` gives some of them."""
 
     settings: dict[str, Any]
-    run: Callable[[range], Generated | Packed]
+    part: Callable[[range], Part]
 
 
-def generated_source(recipe: Recipe, count: int | None) -> Source:
-    """The first `count` images of `recipe`."""
-    if count is None or count < 1:
-        raise InputError(
-            f"The number of images is {count}, and must be at least 1. Give it with -n (count=)."
-        )
-    return Source({"count": count, **asdict(recipe)}, lambda indices: Generated(recipe, indices))
+def from_recipe(recipe: Recipe, count: int | None) -> ImageSource:
+    """The first `count` images of `recipe`. Each is generated only by the worker that labels it."""
+    if count is None:
+        raise InputError("Generated images never run out. Give their number with -n (count=).")
+    return ImageSource(
+        {"count": count, **asdict(recipe)},
+        lambda indices: (map(recipe.image, indices), list(map(recipe.name, indices))),
+    )
 
 
-def own_source(images: Any, count: int | None, read: Reader, progress: Progress) -> Source:
+def from_images(images: Any, count: int | None, read: Reader, progress: Progress) -> ImageSource:
     """The first `count` of a folder's files, a list of files or a list of arrays. All are checked here."""
     items = _listed(images)[:count]
     if not items:
@@ -98,11 +79,11 @@ def own_source(images: Any, count: int | None, read: Reader, progress: Progress)
         )
     inclusions = [label for (label,) in map(PhaseChoice.for_batch(label_sets).of, label_sets)]
 
-    def run(indices: range) -> Packed:
-        bits = np.stack([np.packbits(labels(index) == inclusions[index], axis=-1) for index in indices])
-        return Packed(bits, shape[-1], names[indices.start : indices.stop])
+    def part(indices: range) -> Part:
+        binary = [(labels(index) == inclusions[index]).view(np.uint8) for index in indices]
+        return binary, names[indices.start : indices.stop]
 
-    return Source({"count": len(items), "shape": shape, "sha256": fingerprint.hexdigest()}, run)
+    return ImageSource({"count": len(items), "shape": shape, "sha256": fingerprint.hexdigest()}, part)
 
 
 def _listed(images: Any) -> Sequence[Any]:
@@ -114,4 +95,5 @@ def _listed(images: Any) -> Sequence[Any]:
             listed += images_in(Path(item))
         else:
             listed.append(Path(item))
+    add_inputs(listed)
     return listed

@@ -1,29 +1,33 @@
 """Keeping a microstructure, with its shifted, turned and mirrored copies, on one side of every split."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.notices import notices
-from kappafold.micro.dataset.open import Dataset
+from kappafold.micro.dataset.dataset import Dataset
 
 MIN_MICROSTRUCTURES = 10
 
 
 def microstructure_keys(images: Iterable[np.ndarray]) -> np.ndarray:
-    """(n, 4) sums that such copies of a 2D image share, and other images hardly ever.
+    """(n, 4) sums that such copies of a 2D or 3D image share, and other images hardly ever.
 
-    They are its area, its edges along the axes and along the diagonals, and the cubes of its lines' areas.
+    They are its volume, its interfaces along the axes and along the diagonals, and the cubes of its lines' sums.
     """
     keys = []
     for image in images:
-        padded = np.pad(image, ((0, 1), (0, 1)), "wrap")
-        below, right, across = padded[1:, :-1], padded[:-1, 1:], padded[1:, 1:]
-        pairs = ((image, 0), (image, below), (image, right), (image, across), (below, right))
-        area, *edges = (np.count_nonzero(one != other) for one, other in pairs)
-        lines = np.concatenate([image.sum(axis, np.uint32) for axis in (0, 1)]).astype(np.int64)
-        keys.append((area, sum(edges[:2]), sum(edges[2:]), (lines**3).sum()))
+        axes = range(image.ndim)
+        shifted = [np.roll(image, 1, axis) for axis in axes]
+        straight = sum(np.count_nonzero(image != each) for each in shifted)
+        diagonal = sum(
+            np.count_nonzero(shifted[a] != shifted[b]) + np.count_nonzero(image != np.roll(shifted[a], 1, b))
+            for a, b in combinations(axes, 2)
+        )
+        cubes = sum((image.sum(axis, np.uint32).astype(np.int64) ** 3).sum() for axis in axes)
+        keys.append((np.count_nonzero(image), straight, diagonal, cubes))
     return np.array(keys)
 
 

@@ -12,7 +12,8 @@ from kappafold._core.notices import notices
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
 from kappafold.micro.conduction.solve import solve_many
-from kappafold.micro.dataset.open import Dataset, open_dataset
+from kappafold.micro.dataset.dataset import Dataset
+from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.dataset.scores import Errors, errors_by_contrast, to_mandel
 from kappafold.micro.dataset.splits import unseen_rows
 from kappafold.micro.learn.model import load_model

@@ -9,7 +9,7 @@ import numpy as np
 
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.dataset.open import Dataset
+from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.splits import microstructure_keys, split
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.two_point import correlation, fit_basis, transform

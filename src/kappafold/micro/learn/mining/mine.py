@@ -10,7 +10,8 @@ from scipy import stats
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, check_writable
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.dataset.open import Dataset, open_dataset
+from kappafold.micro.dataset.dataset import Dataset
+from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.dataset.scores import to_mandel
 from kappafold.micro.dataset.splits import unseen_rows
 from kappafold.micro.descriptors.describe import Describer

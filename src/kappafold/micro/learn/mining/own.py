@@ -11,7 +11,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
-from kappafold.micro.dataset.open import Dataset
+from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.descriptors.describe import Descriptors
 
 OwnDescriptor = Callable[[np.ndarray], Any]

@@ -9,7 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from kappafold._core.files import PathLike
 from kappafold._core.report import data_uri, new_figure, write_report
-from kappafold.micro.dataset.open import Dataset
+from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.learn.mining.mine import Mining
 from kappafold.micro.learn.mining.selection import Selection
 from kappafold.micro.learn.tables import percent, trial_table

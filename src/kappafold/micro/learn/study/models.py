@@ -7,8 +7,9 @@ from pathlib import Path
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
 from kappafold._core.tables import to_json
+from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.make import make_dataset
-from kappafold.micro.dataset.open import Dataset, open_dataset
+from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.images.generate import Recipe
 from kappafold.micro.learn.model import Design, Model, load_model
 from kappafold.micro.learn.samples import Prepared

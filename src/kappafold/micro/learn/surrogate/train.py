@@ -11,8 +11,9 @@ from kappafold._core.errors import InputError, require_extra
 from kappafold._core.files import PathLike, check_writable
 from kappafold._core.jobs import Scheduler, run_jobs
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.dataset.open import Dataset, open_dataset
-from kappafold.micro.dataset.splits import split
+from kappafold.micro.dataset.dataset import Dataset
+from kappafold.micro.dataset.open import open_dataset
+from kappafold.micro.dataset.splits import microstructure_keys, split
 from kappafold.micro.learn.surrogate.calibrate import calibrated, try_network
 from kappafold.micro.learn.surrogate.examples import (
     Examples,
@@ -94,7 +95,7 @@ def train_surrogate(
         before = tuple(network for network in start if network.geometry.dimensions == d)
         if not before:
             raise InputError(f"{start_from} has no network for {d}D images. Start from shipped, or afresh.")
-        fitted, checked, tested = split(data, np.array(list(map(_key, data))), (0.7, 0.15, 0.15), seed)
+        fitted, checked, tested = split(data, microstructure_keys(data), (0.7, 0.15, 0.15), seed)
         solve = partial(_solve, data, steps * _PIXELS_A_STEP[d], random, device, scheduler, progress)
         lessons = [(solve(fitted, _PIECE_SIDE[d], 0.5), 3.0), (solve(fitted, _WHOLE_SIDE[d], 0.5), 1.0)]
         checks, tests = (solve(rows, _WHOLE_SIDE[d], 0.25, for_checks=True) for rows in (checked, tested))
@@ -117,13 +118,6 @@ def train_surrogate(
     settings = {"dataset": dataset, "start_from": start_from, "seed": seed, "outcome": outcome}
     save_surrogate(output, after + others, settings, force=force)
     return outcome
-
-
-def _key(image: np.ndarray) -> tuple[int, int]:
-    """The volume and surface, which shifted and turned copies of an image share."""
-    return int(image.sum()), sum(
-        int(np.count_nonzero(image != np.roll(image, 1, axis))) for axis in range(image.ndim)
-    )
 
 
 def _solve(
