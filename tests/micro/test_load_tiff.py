@@ -303,6 +303,29 @@ def test_a_renamed_ome_file(path):
     write_described(path, VOLUME, ome_xml(planes))
     sample = micro.load_sample(path)
     assert (sample.shape, sample.spacing) == (VOLUME.shape, pytest.approx(METRES))
+    write_described(path, VOLUME, ome_xml(planes, depth=3).replace('SizeC="1"', 'SizeC="2"'))
+    with pytest.raises(InputError, match="3 Z and 2 C"):
+        micro.load_sample(path)
+
+
+@pytest.mark.parametrize("pages", [2, 150])
+def test_pages_that_link_in_a_loop(pages, path):
+    tifffile.imwrite(path, np.zeros((pages, 5, 5), np.uint8))
+    with tifffile.TiffFile(path) as file:
+        link, first = file.pages.next_page_offset, file.pages[0].offset
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<I", content, link, first)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="cut short"):
+        micro.load(path)
+
+
+def test_a_page_that_is_a_volume(path):
+    tifffile.imwrite(path, VOLUME, volumetric=True)
+    np.testing.assert_array_equal(micro.load(path), VOLUME)
+    tifffile.imwrite(path, [VOLUME, VOLUME], volumetric=True)
+    with pytest.raises(InputError, match="Each of its pages is a volume"):
+        micro.load(path)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,9 @@ def check_claim(root: ElementTree.Element, page_size: int) -> None:
             for data in pixels.iterfind("{*}TiffData")
             for n in ("PlaneCount", "NumPlanes")
         )
-        planes += max(declared_planes(pixels) * max(1, area / page_size), sum(map(abs, counts)))
+        planes += max(
+            math.prod(plane_counts(pixels).values()) * max(1, area / page_size), sum(map(abs, counts))
+        )
     for along in root.iterfind(".//{*}Modulo/*[@Start]"):
         planes += abs(
             (float(along.get("End", 0)) - float(along.attrib["Start"])) / float(along.get("Step", 1))
@@ -60,11 +62,11 @@ def check_claim(root: ElementTree.Element, page_size: int) -> None:
         )
 
 
-def declared_planes(pixels: ElementTree.Element) -> int:
-    """The number of pages that an image must have."""
+def plane_counts(pixels: ElementTree.Element) -> dict[str, int]:
+    """How many slices (Z), channels (C) and times (T) an image has pages for."""
     channel = pixels.find("{*}Channel")
     samples = 1 if channel is None else int(channel.get("SamplesPerPixel", 1))
-    return math.prod(_size(pixels, axis) for axis in "ZT") * max(1, _size(pixels, "C") // samples)
+    return {"Z": _size(pixels, "Z"), "C": max(1, _size(pixels, "C") // samples), "T": _size(pixels, "T")}
 
 
 def pixels_of(root: ElementTree.Element, series: Any, every: list[Any]) -> ElementTree.Element | None:

@@ -29,7 +29,7 @@ _CUT_SHORT = "It is cut short: some of its slices are missing. Copy or export it
 def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """A picture, or a stack as a volume."""
     with ExitStack() as stack:
-        # Micro-Manager's files also describe themselves as OME does, which is checked for false claims.
+        # Micro-Manager's files are read by their OME description, whose sizes are checked first.
         file: Any = stack.enter_context(tifffile.TiffFile(path, is_mmstack=False))
         root = ome.parse(file.ome_metadata) if file.is_ome else None
         if root is not None and (xml := ome.companion_xml(root, path.parent)):
@@ -46,11 +46,10 @@ def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
         count = len(pages) if series is None else max(len(pages), _declared_pages(file, series, pixels))
         orientation = first.tags.valueof("Orientation", 1)
         files = frozenset(map(Path, {page.parent.filehandle.path for page in pages}))
-
+        if first.axes.startswith("Z") and count > 1:
+            raise InputError("Each of its pages is a volume. Save one of them.")
         if first.axes.startswith("Z") or (count == 1 and samples_are_depth(file, first, options.colour)):
-            image = from_array(
-                first.asarray(), replace(options, colour=False if first.ndim == 3 else options.colour)
-            )
+            image = from_array(first.asarray(), replace(options, colour=first.ndim == 4))
         else:
             read = _page_reader(file, pages, count)
 
@@ -71,13 +70,19 @@ def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
 
 def _full_pages(file: Any) -> list[Any]:
     """The pages that are not thumbnails or masks."""
+    # tifffile stops quietly at a link that leads past the end, and may follow a long loop for ever.
+    handle, layout, seen = file.filehandle, file.tiff, set()
+    offset = file.pages.first.offset if file.pages else handle.size
+    while offset:
+        if offset in seen or offset + layout.tagnosize > handle.size:
+            raise InputError(_CUT_SHORT)
+        seen.add(offset)
+        handle.seek(offset)
+        tags = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))[0]
+        handle.seek(tags * layout.tagsize, 1)
+        offset = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))[0]
     file.pages.cache = True
-    pages = list(file.pages)
-    if not pages:
-        raise InputError(_CUT_SHORT)
-    # tifffile stops quietly at a link that leads past the end. The last link of a whole file is 0.
-    file.filehandle.seek(file.pages.next_page_offset)
-    if struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]:
+    if len(pages := list(file.pages)) < len(seen):
         raise InputError(_CUT_SHORT)
     return [page for page in pages if _is_full(page)] or pages
 
@@ -93,11 +98,10 @@ def _chosen_series(file: Any, wanted: str | None, page_count: int) -> tuple[str 
     if page_count == 1 and not (file.is_ome or file.is_stk) and _described_pages(file, file.pages.first) == 1:
         return None, None
     every = [series for series in file.series if _is_full(series.keyframe)] or file.series
-    # tifffile makes a series of each page that was written by itself, and of each kind of compression.
-    page_by_page = all(s.kind == "shaped" and s.size == s.keyframe.size and not s.name for s in every)
+    # tifffile makes a series of each kind of compression, and of each page that was written by itself.
     if len(every) == 1 or every[0].kind == "generic":
         return None, every[0]
-    if page_by_page:
+    if all(s.kind == "shaped" and s.size == s.keyframe.size and not s.name for s in every):
         return None, None
     names = [series.name or str(number) for number, series in enumerate(every)]
     if len(set(names)) < len(names) or (wanted or "").isdecimal():
@@ -147,7 +151,7 @@ def _declared_pages(file: Any, series: Any, pixels: Any) -> int:
     """The number of pages that the file promises. tifffile's series forgets a promise that is broken."""
     if series.kind == "ome":
         return len(series)
-    by_ome = 1 if pixels is None else ome.declared_planes(pixels)
+    by_ome = 1 if pixels is None else math.prod(ome.plane_counts(pixels).values())
     return max(series.size // series.keyframe.size, _described_pages(file, series.keyframe), by_ome)
 
 
@@ -186,10 +190,12 @@ def _other_axis(file: Any, series: Any, pixels: Any, options: ReadOptions) -> st
     """What the pages are marked as, such as "time", unless they are slices. Channels are refused."""
     long_axes = [(axis, size) for axis, size in zip(series.axes, series.shape, strict=True) if size > 1]
     stacked = long_axes[: len(long_axes) - sum(size > 1 for size in series.keyframe.shape)]
+    if pixels is not None and series.kind != "ome":
+        stacked = [(axis, size) for axis, size in ome.plane_counts(pixels).items() if size > 1]
     if len(stacked) > 1:
         raise InputError(
-            f"It has the axes {series.axes} of shape {series.shape}, which is more than one volume. "
-            "Save one channel at one time."
+            f"Its pages run over {' and '.join(f'{size} {axis}' for axis, size in stacked)}, which is more than "
+            "one volume. Save one channel at one time."
         )
     if not stacked or stacked[0][0] in "ZYXIQ":
         return None
@@ -199,9 +205,8 @@ def _other_axis(file: Any, series: Any, pixels: Any, options: ReadOptions) -> st
     # Unless told otherwise, tifffile marks an ImageJ or OME stack's axis as channels, with no names or colours.
     unnamed = pixels is None or pixels.find("{*}Channel[@Name]") is None
     plain = (file.imagej_metadata or {}).get("mode", "grayscale") == "grayscale"
-    if options.colour is not False and not (
-        size > 4 and series.kind in ("imagej", "ome") and unnamed and plain
-    ):
+    by_default = size > 4 and (file.is_imagej or file.is_ome) and unnamed and plain
+    if options.colour is not False and not by_default:
         raise InputError(
             "Its pages are marked as channels. Save one channel or an RGB picture, "
             "or add --no-colour (colour=False) if they are slices."
