@@ -37,12 +37,11 @@ class Recipe:
             to a degree that varies by image; "packing", discs or spheres that don't overlap; or "field",
             a thresholded Gaussian random field.
         shape: two or three lengths in pixels.
-        seed: with an image's index, all that its random numbers depend on.
+        seed: the same seed and index always give the same image.
         feature_px: the typical width of an inclusion, from 1 up, or a range that each image draws it from,
             evenly in the logarithm. The default depends on `kind` and grows with `shape`.
         fraction: the inclusions' share, or a range that each image draws it from. The default is 0.21 to
-            0.82, as in the paper,
-            and for a packing 0.1 to 0.5 in 2D and 0.1 to 0.3 in 3D.
+            0.82, as in the paper, and for a packing 0.1 to 0.5 in 2D and 0.1 to 0.3 in 3D.
     """
 
     kind: str = "mixed"
@@ -65,7 +64,7 @@ class Recipe:
         require_memory(math.prod(self.shape) * bytes_per_pixel, "One image", "Choose a smaller shape.")
 
     def name(self, index: int) -> str:
-        """What files and datasets call image number `index`."""
+        """The name of image number `index` in files and datasets."""
         return f"{self.kind}-{self.seed}-{index}"
 
     def image(self, index: int) -> np.ndarray:
@@ -107,7 +106,7 @@ def generate(
 def _random_field(
     random: np.random.Generator, shape: tuple[int, ...], width: float, count: int
 ) -> np.ndarray:
-    """The `count` highest pixels of filtered noise, which ranges from blobs to labyrinths by image."""
+    """A Gaussian random field with its `count` highest pixels set to 1. Its spectrum varies by image."""
     dimensions = len(shape)
     stretch = random_rotations(random, 1, dimensions)[0] * np.exp(random.uniform(-0.4, 0.4, (dimensions, 1)))
     frequencies = [*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1])]

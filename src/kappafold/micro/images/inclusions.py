@@ -86,7 +86,7 @@ def _overlay(
     curved: np.ndarray,
     missing: int,
 ) -> int:
-    """Paint inclusions until no pixels are `missing`, shrinking the last to fit. Return the rest."""
+    """Paint inclusions over `missing` more pixels, shrinking the last to fit. Return the number left."""
     for i in range(len(centres)):
         low, scale = 0.0, 1.0
         if _cover(volume, centres[i], frames[i], reaches[i], curved[i], scale, np.uint8(0))[0] > missing:
@@ -115,9 +115,9 @@ def _pack(
     missing: int,
     state: np.ndarray,
 ) -> int:
-    """Like `_overlay`, but skip balls that would touch others, and shrink them all when few still fit.
+    """Like `_overlay`, but skip balls that would touch others, and shrink new ones once few fit.
 
-    `state` carries the scale and the run of failures from one batch to the next.
+    `state` holds the balls' scale and the number of failures in a row, from one batch to the next.
     """
     for i in range(len(centres)):
         radius = max(state[0] * reaches[i, 2], _SMALLEST_RADIUS_PX)

@@ -64,7 +64,7 @@ def load_sample(
             levels = np.array([segment.otsu(values)])
             notices.info("%s: Otsu's threshold is %.8g.", path, levels[0])
         if levels is not None:
-            labels = segment.cut(values, levels)
+            labels = segment.apply_thresholds(values, levels)
         else:
             are_labels = names_labels(image.array) and values.dtype.kind in "iu"
             labels = segment.levels_as_labels(values, None if are_labels else max_phases)

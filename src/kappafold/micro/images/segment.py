@@ -48,7 +48,7 @@ def levels_as_labels(values: np.ndarray, max_phases: int | None) -> np.ndarray:
     return values.astype(np.min_scalar_type(int(levels[-1])), copy=False)
 
 
-def cut(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+def apply_thresholds(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Labels 0, 1, ...: the number of `thresholds` that each value reaches."""
     labels = np.zeros(values.shape, np.min_scalar_type(len(thresholds)))
     for part, out in zip(_chunks(values), _chunks(labels), strict=True):
@@ -100,7 +100,7 @@ def check_finite(values: np.ndarray) -> None:
 
 
 def _levels(values: np.ndarray, most: int) -> np.ndarray:
-    """The distinct values, or more than `most` of them."""
+    """The distinct values in ascending order. The search stops once it has found more than `most`."""
     levels = values.ravel()[:1]
     for part in _chunks(values):
         # Counting the few levels that a map of phases has is much faster than sorting.
@@ -116,6 +116,6 @@ def _levels(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def _chunks(values: np.ndarray) -> Iterator[np.ndarray]:
-    """Views of a contiguous array, small enough that work on them needs no memory to speak of."""
+    """Views of a contiguous array, so that temporary arrays stay small."""
     flat = values.ravel()
     return (flat[start : start + _CHUNK] for start in range(0, flat.size, _CHUNK))
