@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import h5py
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from kappafold import InputError, origami
 from kappafold.origami.readout.features import window_features
+from kappafold.origami.readout.ridge import ridge_path
 from tests.origami.toy_sheet import REST, SAG, changed, hidden, toy_campaign, toy_run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -105,6 +107,40 @@ def test_windows_follow_a_drive_that_changes():
         np.where(timeline.time_s < 5, 6, 2.5)[clear], abs=0.05
     )
     assert not timeline.unfamiliar
+
+
+@pytest.mark.parametrize("method", ["default", "linear"])
+def test_further_frames_move_no_window(method):
+    readout, random = two_masses(method=method), np.random.default_rng(0)
+    run = toy_run(9, time=(np.arange(100) + random.uniform(-0.1, 0.1, 100)) / 25)
+    whole = readout.follow(run)
+    for end_s in np.arange(60, 100) / 25 - 0.02:
+        part = readout.follow(run.between(None, end_s))
+        np.testing.assert_array_equal(part.time_s, whole.time_s[: len(part.time_s)])
+        np.testing.assert_allclose(part.values["mass_g"], whole.values["mass_g"][: len(part.time_s)])
+        assert end_s - part.time_s[-1] < 1.1 * readout.window_s
+
+
+@pytest.mark.parametrize("method", ["default", "linear"])
+def test_plain_channels_serve_as_markers_do(method, tmp_path):
+    def gauges(mass):
+        run = toy_run(mass)
+        return origami.Signals(run.time_s, run.vertical, list("abcdef"), "V")
+
+    readout = origami.fit([gauges(3), gauges(16)], {"mass_g": [3, 16]}, method=method, markers=list("bcde"))
+    readout.save(tmp_path / "readout.h5")
+    assert origami.load_readout(tmp_path / "readout.h5").estimate(gauges(9)) == pytest.approx(
+        {"mass_g": 9}, abs=0.1
+    )
+
+
+def test_the_ridge_path_is_scikit_learns():
+    from sklearn.linear_model import Ridge
+
+    basis, values = np.split(np.random.default_rng(0).normal(size=(9, 21)), [20], axis=1)
+    weights, intercepts = ridge_path(basis, values[:, 0], np.array([1e-3, 1]))
+    expected = Ridge(9 * np.array([1e-3, 1])).fit(basis, np.tile(values, 2))
+    np.testing.assert_allclose(np.vstack([weights, intercepts]), [*expected.coef_.T, expected.intercept_])
 
 
 @pytest.mark.parametrize("method", ["default", "linear"])
@@ -210,10 +246,15 @@ def test_a_saved_readout_gives_the_same_answers(readout, tmp_path):
     )
 
 
-def test_the_stored_file_of_this_release_opens_whole():
-    found = origami.load_readout(STORED).predict(toy_run(9.5, at=1, hz=2))
-    assert found.values == {"mass_g": pytest.approx(9.5, abs=0.1), "position": "b"}
-    assert 0 < found.std["mass_g"] < 0.1
+@pytest.mark.parametrize("name", ["readout", "readout-linear", "readout-pose", "readout-2"])
+def test_a_stored_readout_gives_the_answers_that_it_gave_when_it_was_made(name, tmp_path):
+    expected = json.loads(STORED.with_name("readouts.json").read_text())[name]
+    origami.load_readout(STORED.with_stem(name)).save(tmp_path / "again.h5")
+    run = hidden(toy_run(9.5, at=1, hz=2, time=np.arange(141) / 25), np.s_[20:30, 3])
+    for path in STORED.with_stem(name), tmp_path / "again.h5":
+        found = origami.load_readout(path).predict(run)
+        assert found.values == pytest.approx(expected["values"])
+        assert (found.std, list(found.unfamiliar)) == (expected["std"], expected["unfamiliar"])
 
 
 def test_a_newer_foreign_or_cut_file_is_refused(grid, tmp_path):
@@ -231,10 +272,20 @@ def test_a_newer_foreign_or_cut_file_is_refused(grid, tmp_path):
         origami.load_readout(path)
 
 
-def test_real_tracks_are_told_apart_and_a_moved_camera_is_flagged(real_data):
-    runs = [origami.load(real_data / "origami" / "openprc" / f"experiment_{n}.h5") for n in (0, 1)]
-    readout = origami.fit(runs, {"which": ["first", "second"]})
-    gappy = [hidden(run, np.random.default_rng(0).random(run.positions.shape[:2]) < 0.2) for run in runs]
-    assert [readout.predict(run).values["which"] for run in gappy] == ["first", "second"]
-    assert not readout.predict(runs[0]).unfamiliar
-    assert "moved camera" in readout.predict(changed(runs[0], positions=runs[0].positions + 60)).unfamiliar[0]
+def test_real_tracks_are_told_apart_in_a_repeat_and_a_moved_camera_is_flagged(real_data):
+    """The two files repeat one experiment, so they are one class, and a weaker copy is another."""
+    first, again = (origami.load(real_data / "origami" / "openprc" / f"experiment_{n}.h5") for n in (0, 1))
+    assert "cannot tell" in origami.fit([first, again], {"file": ["first", "again"]}).flaws[0]
+
+    def scaled(run, gain):
+        pose = run.positions.mean(axis=0)
+        return changed(run, positions=pose + gain * (run.positions - pose))
+
+    readout = origami.fit([scaled(first, gain) for gain in (0.2, 1)], {"drive": ["weak", "strong"]})
+    gappy = hidden(again, np.random.default_rng(0).random(again.positions.shape[:2]) < 0.2)
+    assert [readout.predict(run).values["drive"] for run in (gappy, scaled(again, 0.25))] == [
+        "strong",
+        "weak",
+    ]
+    assert not readout.flaws
+    assert "moved camera" in readout.predict(changed(again, positions=again.positions + 60)).unfamiliar[0]

@@ -155,3 +155,32 @@ def test_openprcs_recordings_leak_their_input_and_define_no_capacity(real_data, 
     scores = origami.benchmark(origami.load(real_data / f"origami/openprc/{name}.h5"))
     assert scores.left_out == {"0": "repeats the drive"}
     assert scores.capacity is None
+
+
+@pytest.fixture(scope="module")
+def shaken():
+    drive, camera = origami.Sampled.random(2, 60), origami.Camera(noise_mm=0.01)
+    return origami.simulate(origami.miura(), drive, payload=origami.Payload(9), camera=camera, step_s=2e-4)
+
+
+@pytest.mark.parametrize("frames", [np.s_[1400:], np.s_[1300:1302], np.s_[1280:1350]])
+def test_markers_that_swap_in_the_test_frames_are_named_and_left_out(shaken, frames):
+    positions = shaken.positions.copy()
+    positions[frames, [4, 5]] = positions[frames, [5, 4]]
+    scores = origami.benchmark(origami.Recording(shaken.time_s, positions, drive=shaken.drive))
+    assert {name for name, reason in scores.left_out.items() if "mistracked" in reason} == {"m5", "m6"}
+    assert scores.narma == origami.benchmark(shaken.select(scores.markers)).narma
+
+
+def test_a_score_far_worse_than_the_mean_comes_with_a_warning(shaken, caplog):
+    noise = np.random.default_rng(0).normal(size=shaken.positions.shape) * (shaken.time_s > 55)[:, None, None]
+    scores = origami.benchmark(origami.Recording(shaken.time_s, shaken.positions + noise, drive=shaken.drive))
+    assert scores.narma[0].nmse > 3 and "unlike the rest" in caplog.text
+
+
+def test_plain_channels_are_scored():
+    scores = origami.benchmark(origami.Signals(np.arange(4000), np.c_[ago(1), ago(4), DRIVE], drive=DRIVE))
+    assert (scores.capacity.memory, scores.left_out) == (
+        pytest.approx(2, abs=0.01),
+        {"c3": "repeats the drive"},
+    )

@@ -91,6 +91,13 @@ class Label:
         return _UNITS.get(self.name.lower().rpartition("_")[2], "")
 
     @property
+    def is_frequency(self) -> bool:
+        """Whether it is a number that its name declares to be a frequency in Hz."""
+        return not self.classes and (
+            self.unit == "Hz" or bool(_matches("frequency", {self.name: self.values}))
+        )
+
+    @property
     def known(self) -> np.ndarray:
         """(runs,) whether each run has this label."""
         return ~np.isnan(self.values)

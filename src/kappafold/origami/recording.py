@@ -79,7 +79,7 @@ class Recording(Run):
 
     def select(self, markers: Sequence[str]) -> "Recording":
         """Only the named markers, in the order given."""
-        step = {"step": "select", "markers": list(markers)}
+        step = {"step": "select", "markers": list(markers), "source": self.source}
         return self.processed(step, positions=self.positions[:, self.indices(markers)], markers=markers)
 
     def save(self, path: PathLike, *, format: str | None = None, force: bool = False) -> None:

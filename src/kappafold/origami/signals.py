@@ -51,7 +51,7 @@ class Run(ABC):
     def source(self) -> str:
         """A fingerprint that is the same for a recording and for all the pieces that were cut from it."""
         for number, step in enumerate(self.history):
-            if step.get("step") == "between":
+            if "source" in step or step.get("step") == "between":
                 # Pieces in files from kappafold 0.1 name no source, and share all steps before the cut.
                 return step.get("source") or repr(self.history[:number])
         samples = getattr(self, self._SAMPLES)
@@ -167,7 +167,8 @@ class Signals(Run):
         """Only the named sensors, in the order given."""
         kept = indices_of(sensors, self.sensors, "channel" if self.sensors == self.names else "marker")
         channels = np.arange(len(self.names)).reshape(len(self.sensors), -1)[kept].ravel()
-        step, names = {"step": "select", "sensors": list(sensors)}, [self.names[n] for n in channels]
+        step = {"step": "select", "sensors": list(sensors), "source": self.source}
+        names = [self.names[n] for n in channels]
         return self.processed(step, values=self.values[:, channels], names=names, sensors=sensors)
 
     def _faults(self) -> list[str]:

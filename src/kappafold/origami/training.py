@@ -1,14 +1,16 @@
 """Training a readout on labelled runs."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from kappafold._core.errors import InputError
 from kappafold.origami.labels import Label
 from kappafold.origami.preparation import settings_of
-from kappafold.origami.readout.methods import METHODS, Windowed, fit_model
+from kappafold.origami.readout.methods import METHODS, Windowed
 from kappafold.origami.readout.model import Readout
 from kappafold.origami.readout.setup import Setup, Trim
+from kappafold.origami.readout.skill import fit_and_judge
 from kappafold.origami.signals import Run
 
 
@@ -23,6 +25,9 @@ def fit(
     classes: Collection[str] = (),
 ) -> Readout:
     """Train a readout that estimates each of `labels` from a run.
+
+    If it does not tell a label's values apart, that is logged, and it flags each of its estimates. A default
+    readout that misses its own training runs, and has too few of them to state an error, is refused.
 
     Args:
         runs: Recordings or `Signals` with the same markers or channels, unit, frame rate and camera position.
@@ -51,10 +56,15 @@ def fit(
     ]
     targets = tuple(label.target for label in taught)
     setup = Setup.of(runs, markers, trim_s)
+    for label in taught:
+        if label.is_frequency and (fastest := label.levels()[-1]) >= setup.fps / 2:
+            raise InputError(
+                f"{label.name} goes up to {fastest:g} Hz, and {setup.fps:.4g} frames a second show all from "
+                f"{setup.fps / 2:.4g} Hz up as lower frequencies. Record faster, or leave out those runs or that label."
+            )
     windowed = Windowed.for_training(runs, setup, [f"Run {n + 1}" for n in range(len(runs))], window_s)
-    samples, training = windowed.samples(method), windowed.features.mean(axis=1)
-    models = tuple(
-        fit_model(method, samples[label.known], label[label.known], [other[label.known] for other in taught])
-        for label in taught
-    )
-    return Readout(method, setup, windowed.windows, targets, models, training, settings_of(runs[0]))
+    models, verdicts = zip(*(fit_and_judge(method, windowed, label, taught) for label in taught), strict=True)
+    for flaw in (flaws := list(filter(None, verdicts))):
+        logging.getLogger("kappafold").warning(flaw)
+    training, tracking = windowed.features.mean(axis=1), settings_of(runs[0])
+    return Readout(method, setup, windowed.windows, targets, models, training, tracking, flaws)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from kappafold._core.tables import to_json
 from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
 from kappafold.cli.origami import campaigns, inputs
@@ -41,6 +42,7 @@ def fit(
     tracking: inputs.Tracking,
     cache: inputs.Cache = None,
     workers: options.Workers = None,
+    as_json: options.Json = False,
     force: options.Force = False,
 ) -> None:
     """Train a readout on labelled runs, and store it."""
@@ -62,8 +64,14 @@ def fit(
         classes=classes,
     )
     readout.save(output, force=force)
-    _show_fit(readout)
-    typer.echo(f"Wrote {output}, trained on {len(campaign)} runs.")
+    if as_json:
+        shown = ("method", "targets", "held_out_error", "flaws", "ignored", "window_s")
+        typer.echo(
+            to_json({"file": output, "runs": len(campaign)} | {key: getattr(readout, key) for key in shown})
+        )
+    else:
+        _show_fit(readout)
+        typer.echo(f"Wrote {output}, trained on {len(campaign)} runs.")
 
 
 @app.command()
@@ -91,20 +99,22 @@ def predict(
     heading = line("file", width, header)
     with progress_bar() as progress:
         results = estimate_files(readout, files, windows=windows, progress=progress, **tracking.given)
-        outcomes = ((name, _shown(name, result, width, header)) for name, result in results)
+        outcomes = ((name, _shown(readout, name, result, width, header)) for name, result in results)
         deliver(outcomes, total, as_json=as_json, csv=csv, force=force, header=header, heading=heading)
 
 
-def _shown(name: str, result: Any, width: int, header: Sequence[str]) -> Shown | Exception:
+def _shown(
+    readout: "Readout", name: str, result: Any, width: int, header: Sequence[str]
+) -> Shown | Exception:
     """A `Prediction` as one row, and a `Timeline` as a row for each window."""
     if isinstance(result, Exception):
         return result
-    if reasons := "; ".join(result.unfamiliar):
-        typer.echo(f"Warning: {name} is unlike the training runs: {reasons}.", err=True)
+    if doubted := bool(result.unfamiliar):
+        typer.echo(f"Warning: {readout.explain(name, result.unfamiliar)}", err=True)
     if hasattr(result, "time_s"):
-        rows = [[*row, bool(reasons)] for row in zip(result.time_s, *result.values.values(), strict=True)]
+        rows = [[*row, doubted] for row in zip(result.time_s, *result.values.values(), strict=True)]
     else:
-        rows = [[*result.values.values(), *result.std.values(), bool(reasons), " ".join(result.unseen)]]
+        rows = [[*result.values.values(), *result.std.values(), doubted, " ".join(result.unseen)]]
     lines = (line(name, width, map(str.rjust, map(_cell, row), map(len, header))) for row in rows)
     return Shown(vars(result), rows, "\n".join(map(str.rstrip, lines)))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kappafold.origami.readout.features import Inputs
-from kappafold.origami.readout.folds import Fitted
+from kappafold.origami.readout.folds import Fitted, Split
 from kappafold.origami.readout.projection import Projection, principal_components
 
 _COMPONENTS = 32
@@ -31,18 +31,18 @@ class Discriminant:
 
 
 def fit_discriminant(
-    inputs: Inputs, classes: np.ndarray, scales: Inputs, folds: list[np.ndarray], *, quadratic: bool
+    inputs: Inputs, classes: np.ndarray, scales: Inputs, splits: list[Split], *, quadratic: bool
 ) -> Fitted:
     """Fit `classes` (runs, classes) of 0 and 1. Unless it is `quadratic`, all classes share one covariance."""
     projection, _ = principal_components(inputs, scales)
     projection = replace(projection, matrix=projection.matrix[:, :_COMPONENTS])
     z, pooled = projection(inputs), _POOLED if quadratic else 1.0
     guessed, loss = classes.argmax(axis=1), np.full(len(z), np.nan)
-    for fold in folds:
-        guessed[fold] = _log_likelihoods(z[fold], *_gaussians(z[~fold], classes[~fold], pooled)).argmax(
+    for train, test in splits:
+        guessed[test] = _log_likelihoods(z[test], *_gaussians(z[train], classes[train], pooled)).argmax(
             axis=1
         )
-        loss[fold] = 1 - classes[fold, guessed[fold]]
+        loss[test] = 1 - classes[test, guessed[test]]
     return Fitted(Discriminant(projection, *_gaussians(z, classes, pooled)), loss, guessed)
 
 

@@ -92,9 +92,13 @@ class Features:
         return np.take_along_axis(self.frequency_hz, np.take_along_axis(order, middle, -1), -1)[..., 0]
 
     def inputs(self) -> Inputs:
-        """A column for each channel's pose, amplitude and residual, and one for the shared frequency."""
+        """A column for each channel's pose, amplitude and residual, and one each for the shared f and 1 / f^2.
+
+        The last is linear in the mass of a structure that rings at its natural frequency.
+        """
         inputs = {name: values.reshape(*self.pose.shape[:-2], -1) for name, values in vars(self).items()}
-        return inputs | {"frequency_hz": self.shared_frequency_hz[..., None]}
+        frequency_hz = self.shared_frequency_hz[..., None]
+        return inputs | {"frequency_hz": frequency_hz, "period_squared": frequency_hz**-2}
 
 
 def window_features(run: Signals, starts_s: np.ndarray, length_s: float, fps: float) -> Features:

@@ -29,7 +29,7 @@ class LinearModel:
     rest: np.ndarray
     weights: np.ndarray
 
-    held_out_error = np.nan
+    held_out_error = training_error = np.nan
 
     @classmethod
     def fit(cls, heights: np.ndarray, outputs: np.ndarray) -> "LinearModel":

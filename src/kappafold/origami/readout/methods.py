@@ -60,6 +60,12 @@ class Windowed:
         return first.map(padded, *others)
 
     @cached_property
+    def sources(self) -> np.ndarray:
+        """(runs,) a number for the recording that each run is, or was cut from."""
+        numbers: dict[str, int] = {}
+        return np.array([numbers.setdefault(run.source, len(numbers)) for run in self.runs])
+
+    @cached_property
     def _heights(self) -> np.ndarray:
         return padded(*(run.vertical for run in self.runs))
 
@@ -77,8 +83,10 @@ def samples_in_time(method: str, run: Signals, windows: Windows) -> tuple[np.nda
     return starts_s + windows.length_s / 2, features[:, None]
 
 
-def fit_model(method: str, samples: Samples, label: Label, others: Sequence[Label] = ()) -> Any:
+def fit_model(
+    method: str, samples: Samples, label: Label, sources: np.ndarray, others: Sequence[Label] = ()
+) -> Any:
     """A model of `label`, which every run has. The default one may first estimate a class among `others`."""
     if method == "linear":
         return LinearModel.fit(samples, label.outputs)
-    return FeatureModel.fit(samples, label, others, pose_only=method == "pose")
+    return FeatureModel.fit(samples, label, sources, others, pose_only=method == "pose")

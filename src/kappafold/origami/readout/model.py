@@ -1,7 +1,7 @@
 """A trained readout, and what it says about a run."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ from kappafold.origami.signals import Run
 
 
 class UnfamiliarWarning(UserWarning):
-    """`Readout.estimate` was given a recording unlike any that the readout was trained on."""
+    """`Readout.estimate` was given a run unlike any that the readout was trained on, or the readout is flawed."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Prediction:
     Attributes:
         values: The estimate of each label: a number or a class.
         std: Each number's standard uncertainty, or None where the training runs were too few to tell.
-        unfamiliar: The ways in which the run is unlike all training runs. If there is any, doubt the values.
+        unfamiliar: The ways in which the run is unlike all training runs, and the readout's `flaws`. If there is
+            any, doubt the values.
         unseen: Markers that the run does not show. They were predicted from the others.
     """
 
@@ -47,7 +48,7 @@ class Timeline:
     Attributes:
         time_s: (W,) the windows' middles.
         values: For each label, (W,) numbers or classes. They are NaN or None where too little was seen.
-        unfamiliar: The ways in which most of the run is unlike all training runs.
+        unfamiliar: The ways in which most of the run is unlike all training runs, and the readout's `flaws`.
     """
 
     time_s: np.ndarray
@@ -67,6 +68,7 @@ class Readout:
         models: The fitted model for each target.
         training: (runs, sensors) the features of the training runs.
         tracking: How the training videos were tracked, so that the command line tracks new ones alike.
+        flaws: A sentence for each label whose values it did not tell apart in training.
     """
 
     method: str
@@ -76,6 +78,7 @@ class Readout:
     models: tuple[Any, ...]
     training: Features
     tracking: Mapping[str, Any] = field(default_factory=dict)
+    flaws: Sequence[str] = ()
 
     def __repr__(self) -> str:
         names = ", ".join(target.name for target in self.targets)
@@ -88,9 +91,9 @@ class Readout:
 
     @property
     def held_out_error(self) -> dict[str, float | None]:
-        """Each label's error on training runs that were held out in turn: RMSE, or the share of wrong classes.
+        """Each label's error on recordings that were held out in turn: RMSE, or the share of wrong classes.
 
-        It is None for the linear method, and where the runs were too few.
+        It is None for the linear method, and where the recordings were too few.
         """
         return {t.name: _given(m.held_out_error) for t, m in zip(self.targets, self.models, strict=True)}
 
@@ -103,10 +106,7 @@ class Readout:
         """The value of each label, as in `{"mass_g": 9.1}`. A run unlike the training runs gives a warning."""
         prediction = self.predict(run)
         if prediction.unfamiliar:
-            reasons = "; ".join(prediction.unfamiliar)
-            warnings.warn(
-                f"This run is unlike the training runs: {reasons}.", UnfamiliarWarning, stacklevel=2
-            )
+            warnings.warn(self.explain("This run", prediction.unfamiliar), UnfamiliarWarning, stacklevel=2)
         return prediction.values
 
     def predict(self, run: Run) -> Prediction:
@@ -123,7 +123,9 @@ class Readout:
             if not target.is_class:
                 std[target.name] = _given(spread[0])
         [reasons] = self._novelty(features[None])
-        return Prediction(values, std, (*reasons, *self._out_of_range(values)), unseen)
+        return Prediction(
+            values, std, (*reasons, *self._out_of_range(values), *self._known_doubts(run)), unseen
+        )
 
     def follow(self, run: Run) -> Timeline:
         """The value of each label in each window of the whole run, for a drive or a load that changes.
@@ -143,11 +145,24 @@ class Readout:
         # A window that holds a change is unlike any steady run, so five windows of nine must be unfamiliar.
         nine = np.linspace(0, len(features) - 1, 9).round().astype(int)
         novel = [reasons for reasons in self._novelty(features[nine, 0]) if reasons]
-        return Timeline(times, values, tuple(novel[0]) if len(novel) >= 5 else ())
+        return Timeline(times, values, (*(novel[0] if len(novel) >= 5 else ()), *self._known_doubts(run)))
+
+    def explain(self, name: str, unfamiliar: Sequence[str]) -> str:
+        """The warning for the run called `name`, from the `unfamiliar` of its estimates."""
+        reasons = "; ".join(reason for reason in unfamiliar if reason not in self.flaws)
+        return " ".join([*[f"{name} is unlike the training runs: {reasons}."] * bool(reasons), *self.flaws])
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an HDF5 file that `load_readout` opens."""
         write_fields(path, vars(self), force=force)
+
+    def _known_doubts(self, run: Run) -> list[str]:
+        """The reasons for doubt that the run's samples cannot show."""
+        aliased = any(step.get("aliased") for step in run.history)
+        return [
+            *["its drive is too fast for its frame rate, and shows as a slower one"] * aliased,
+            *self.flaws,
+        ]
 
     def _novelty(self, runs: Features) -> list[list[str]]:
         """How each of `runs` differs from the training runs of its own class. A blend of two classes is novel."""

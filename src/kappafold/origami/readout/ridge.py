@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kappafold.origami.readout.features import Inputs
-from kappafold.origami.readout.folds import Fitted
+from kappafold.origami.readout.folds import Fitted, Split
 from kappafold.origami.readout.projection import Projection, principal_components
 
 _LANDMARKS = 128
@@ -40,13 +40,13 @@ class Ridge:
 
 
 def fit_ridge(
-    inputs: Inputs, values: np.ndarray, scales: Inputs, folds: list[np.ndarray], *, kernel: bool, tune: bool
+    inputs: Inputs, values: np.ndarray, scales: Inputs, splits: list[Split], *, kernel: bool, tune: bool
 ) -> Fitted:
     """Minimise mean |y - f(x)|^2 + penalty |weights|^2.
 
     Args:
         scales: For each feature to use, (columns,) its weight over its noise.
-        tune: Take the penalty that is best on the folds. Otherwise it is the noise floor: the one for which
+        tune: Take the penalty that is best on the splits. Otherwise it is the noise floor: the one for which
             the penalty term is the variance that the columns' noise gives an estimate.
     """
     projection, sizes = principal_components(inputs, scales)
@@ -65,9 +65,9 @@ def fit_ridge(
     floor = (gains[0] / spread) ** 2
     penalties = np.append(_PENALTIES[floor / 100 < _PENALTIES], floor) if tune else np.array([floor])
     loss = np.full((len(values), len(penalties)), np.nan)
-    for fold in folds:
-        weights, intercepts = ridge_path(basis[~fold], values[~fold], penalties)
-        loss[fold] = (intercepts + basis[fold] @ weights - values[fold, None]) ** 2
+    for train, test in splits:
+        weights, intercepts = ridge_path(basis[train], values[train], penalties)
+        loss[test] = (intercepts + basis[test] @ weights - values[test, None]) ** 2
     weights, intercepts = ridge_path(basis, values, penalties)
     # If only the middle value is held out, a constant predicts it. So the error on the other runs counts too.
     stayed = np.isnan(loss[:, 0])

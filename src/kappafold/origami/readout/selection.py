@@ -1,26 +1,34 @@
 """Model selection: which features a label is regressed on, and whether linearly."""
 
 import statistics
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from kappafold.origami.readout.discriminant import fit_discriminant
 from kappafold.origami.readout.features import Inputs
-from kappafold.origami.readout.folds import FEWEST_HELD_OUT, Fitted, held_out_error
+from kappafold.origami.readout.folds import NO_SKILL, Fitted, Folds, Split, guessing_error, mean_loss
+from kappafold.origami.readout.gaps import seen_mean
 from kappafold.origami.readout.ridge import fit_ridge
 
 # No model is exact, so even without noise a column is known only to this share of its feature's spread.
 _MODEL_ERROR = 0.001
+# A class's log-likelihood has to lead the others' by this much at least.
+_LEAST_LEAD = 1.0
+# A line that misses few runs by less than this share of a guess's error stays a line.
+_STRAIGHT = 0.02
 
 Weights = Mapping[str, float]
 """The features that a model uses, each with its weight."""
+Candidate = tuple[Weights, bool]
+"""A model's features, and whether it is nonlinear."""
 
-_POSE, _AMPLITUDE, _FREQUENCY = {"pose": 1.0}, {"amplitude": 1.0}, {"frequency_hz": 1.0}
-# Each is tried as (weights, nonlinear). Beside the pose the amplitude weighs less, because it rises and falls
-# through resonances as a load grows.
-_CANDIDATES: list[tuple[Weights, bool]] = [
+_POSE, _AMPLITUDE = {"pose": 1.0}, {"amplitude": 1.0}
+_FREQUENCY, _PERIOD = {"frequency_hz": 1.0}, {"period_squared": 1.0}
+# Beside the pose the amplitude weighs less, because it rises and falls through resonances as a load grows.
+_CANDIDATES: list[Candidate] = [
     (_FREQUENCY, False),
     (_POSE, False),
     (_AMPLITUDE, False),
@@ -30,82 +38,142 @@ _CANDIDATES: list[tuple[Weights, bool]] = [
 ]
 
 
-def choose(
-    inputs: Inputs,
-    scatter: Inputs,
-    outputs: np.ndarray,
-    folds: list[np.ndarray],
-    axes: int,
-    *,
-    pose_only: bool,
-    quick: bool,
-) -> Fitted:
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """The training runs' inputs.
+
+    Attributes:
+        inputs: (runs, columns) those of each whole run.
+        windows: (runs, windows, columns) those of its windows, with NaN where nothing was seen.
+        axes: The channels of one sensor.
+    """
+
+    inputs: Inputs
+    windows: Inputs
+    axes: int
+    _noises: Inputs = field(default_factory=dict, init=False)
+
+    def __getitem__(self, runs: Any) -> "Examples":
+        inputs, windows = ({name: each[name][runs] for name in each} for each in (self.inputs, self.windows))
+        return Examples(inputs, windows, self.axes)
+
+    def noise(self, name: str) -> np.ndarray:
+        """(columns,) a feature's scatter between a run's windows.
+
+        A few windows gauge one column's scatter poorly, so the median of all its columns counts too.
+        """
+        if name not in self._noises:
+            values = self.inputs[name]
+            own = np.nan_to_num(seen_mean((self.windows[name] - values[:, None]) ** 2, axis=1)).mean(axis=0)
+            shared = statistics.median(own.tolist()) + _MODEL_ERROR**2 * values.var(axis=0).sum()
+            self._noises[name] = np.sqrt((own + shared) / 2 + 1e-18)
+        return self._noises[name]
+
+    def fit(
+        self, outputs: np.ndarray, weights: Weights, nonlinear: bool, splits: list[Split], tune: bool = False
+    ) -> Fitted:
+        """A ridge regression or a discriminant for `outputs` (runs, outputs)."""
+        scales = {name: weight / self.noise(name) for name, weight in weights.items()}
+        if outputs.shape[1] > 1:
+            return fit_discriminant(self.inputs, outputs, scales, splits, quadratic=nonlinear)
+        return fit_ridge(self.inputs, outputs[:, 0], scales, splits, kernel=nonlinear, tune=tune)
+
+    def error_on_other_windows(self, outputs: np.ndarray, weights: Weights, nonlinear: bool) -> float:
+        """The error of a model that learns from some windows of each run, on windows that overlap none of those.
+
+        It shows whether the runs differ by more than their noise, and not how well a new run is estimated.
+        """
+        halves: list[Inputs] = [{}, {}]
+        for name in weights:
+            windows = self.windows[name]
+            for half, first in zip(halves, (0, min(2, windows.shape[1] - 1)), strict=True):
+                mean = seen_mean(windows[:, first::4], axis=1)
+                half[name] = np.where(np.isnan(mean), self.inputs[name], mean)
+        learned = Examples(halves[0], self.windows, self.axes)
+        learned._noises.update({name: self.noise(name) for name in weights})
+        model = learned.fit(outputs, weights, nonlinear, []).model
+        if outputs.shape[1] == 1:
+            return mean_loss((model.predict(halves[1]) - outputs) ** 2)
+        # Of two classes, noise names the right one half of the time, but it seldom keeps half of its lead.
+        scores, own = [model.predict(half) for half in halves], outputs > 0
+        taught, kept = (each[own] - np.where(own, -np.inf, each).max(axis=1) for each in scores)
+        return float(np.mean(kept < np.maximum(taught / 2, _LEAST_LEAD)))
+
+
+def choose(examples: Examples, outputs: np.ndarray, folds: Folds, *, pose_only: bool, quick: bool) -> Fitted:
     """The best regression or classifier of `outputs` (runs, outputs), by cross-validation.
 
-    With few runs it is a linear one, on the feature that follows the label most simply.
-
-    Args:
-        scatter: The variance of each of the `inputs` between a run's windows.
-        axes: The channels of one sensor.
-        quick: Try only that simplest feature.
+    It is linear in the feature that follows the label most simply, unless another is clearly better. `quick`
+    tries only that feature.
     """
-    noise = cache(lambda name: _noise(inputs[name], scatter[name]))
     is_class = outputs.shape[1] > 1
-    held = sum(fold.sum() for fold in folds)
-
-    def fitted(weights: Weights, nonlinear: bool, tune: bool = True) -> Fitted:
-        scales = {name: weight / noise(name) for name, weight in weights.items()}
-        if is_class:
-            return fit_discriminant(inputs, outputs, scales, folds, quadratic=nonlinear)
-        return fit_ridge(inputs, outputs[:, 0], scales, folds, kernel=nonlinear, tune=tune)
+    simplest, candidates = _candidates(examples, outputs, pose_only, quick)
 
     def error(fit: Fitted) -> float:
-        return held_out_error(fit.loss, is_class=is_class)
+        return mean_loss(fit.loss, is_class=is_class)
 
-    simplest = _POSE if pose_only else _simplest_feature(inputs, outputs, noise, axes)
-    # A class needs three runs to show a covariance of its own.
-    fallback = fitted(simplest, is_class and outputs.sum(axis=0).min() > 2, tune=False)
-    if held < FEWEST_HELD_OUT or error(fallback) == 0:
+    fallback = examples.fit(outputs, *simplest, folds.splits)
+    if not folds.enough or error(fallback) == 0:
         return fallback
-    candidates = [(simplest, False), (simplest, True)] if pose_only or quick else _CANDIDATES
-    best = min((fitted(*candidate) for candidate in candidates), key=error)
+    best = min((examples.fit(outputs, *each, folds.splits, tune=True) for each in candidates), key=error)
     # The best of many wins by luck on few runs, so it has to win by more than chance would give it.
-    return best if error(best) * np.exp(1 / np.sqrt(held)) < error(fallback) else fallback
+    return best if error(best) * np.exp(1 / np.sqrt(folds.held_out)) < error(fallback) else fallback
 
 
-def _noise(values: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """(columns,) one feature's noise. A few windows gauge a column's scatter poorly, so the median counts too."""
-    own = scatter.mean(axis=0)
-    shared = statistics.median(own.tolist()) + _MODEL_ERROR**2 * values.var(axis=0).sum()
-    return np.sqrt((own + shared) / 2 + 1e-18)
+def choose_from_few(
+    examples: Examples, outputs: np.ndarray, *, pose_only: bool, quick: bool
+) -> tuple[Any, float]:
+    """A model for runs that are too few for folds, and its `error_on_other_windows`.
+
+    It bends only where a line clearly misses the runs, and takes other features only where the simplest fails.
+    """
+    best, others = _candidates(examples, outputs, pose_only, quick)
+    error, guess = examples.error_on_other_windows(outputs, *best), guessing_error(outputs)
+    if len(np.unique(outputs)) > 2 and error > _STRAIGHT * guess:
+        curved = examples.error_on_other_windows(outputs, best[0], True)
+        if curved < error / 2:
+            best, error = (best[0], True), curved
+    if error > NO_SKILL * guess:
+        errors = [examples.error_on_other_windows(outputs, *each) for each in others]
+        if min(errors) < NO_SKILL / 2 * guess:
+            best, error = others[np.argmin(errors)], min(errors)
+    return examples.fit(outputs, *best, []).model, error
 
 
-def _simplest_feature(
-    inputs: Inputs, outputs: np.ndarray, noise: Callable[[str], np.ndarray], axes: int
-) -> Weights:
+def _candidates(
+    examples: Examples, outputs: np.ndarray, pose_only: bool, quick: bool
+) -> tuple[Candidate, list[Candidate]]:
+    """The simplest model, and those that it is compared with."""
+    feature = _POSE if pose_only else _simplest_feature(examples, outputs)
+    # A class needs three runs to show a covariance of its own.
+    simplest = feature, outputs.shape[1] > 1 and outputs.sum(axis=0).min() > 2
+    return simplest, [(feature, False), (feature, True)] if pose_only or quick else _CANDIDATES
+
+
+def _simplest_feature(examples: Examples, outputs: np.ndarray) -> Weights:
     """The feature that follows the label most simply.
 
     A drive's frequency shows as itself. Its stroke scales every sensor's amplitude, also on the shaker, and hardly
     moves the pose. A load moves the pose nearly in proportion, and changes amplitudes in no simple way.
     """
-    centred = outputs - outputs.mean(axis=0)
+    inputs, centred = examples.inputs, outputs - outputs.mean(axis=0)
     regress = np.linalg.pinv(centred, rcond=1e-10)
 
     def explained(values: np.ndarray) -> np.ndarray:
         """Each column's standard deviation, as far as the label accounts for it."""
         return (centred @ (regress @ (values - values.mean(axis=0)))).std(axis=0)
 
-    frequency = inputs["frequency_hz"]
-    if explained(frequency) > max(
-        0.97 * frequency.std(), 0.02 * frequency.mean(), 3 * noise("frequency_hz")[0]
-    ):
-        return _FREQUENCY
+    frequency, period = inputs["frequency_hz"], inputs["period_squared"]
+    if explained(frequency) > max(0.02 * frequency.mean(), 3 * examples.noise("frequency_hz")[0]):
+        straight, bent = (float(explained(each)[0] / each.std()) for each in (frequency, period))
+        if max(straight, bent) > 0.97:
+            return _PERIOD if bent > straight + 1e-9 and outputs.shape[1] == 1 else _FREQUENCY
     pose, amplitude = explained(inputs["pose"]), explained(inputs["amplitude"])
-    sizes = np.linalg.norm(inputs["amplitude"].reshape(len(outputs), -1, axes), axis=2)
+    sizes = np.linalg.norm(inputs["amplitude"].reshape(len(outputs), -1, examples.axes), axis=2)
     # Sensors that stand still, such as reference markers, have no amplitude to scale.
     moving = sizes.mean(axis=0) > 0.1 * sizes.mean()
     gains = explained(np.log(sizes[:, moving] + 1e-12))
     all_scale = moving.any() and gains.min() > 0.4 * np.median(gains)
-    pose_is_noise = np.linalg.norm(pose / noise("pose")) < np.sqrt(len(pose) / len(outputs))
+    pose_is_noise = np.linalg.norm(pose / examples.noise("pose")) < np.sqrt(len(pose) / len(outputs))
     amplitude_leads = np.linalg.norm(amplitude) > 3 * np.linalg.norm(pose)
     return _AMPLITUDE if amplitude_leads and (all_scale or pose_is_noise) else _POSE

@@ -101,7 +101,8 @@ class StudyData:
         method, markers = self.method_and_markers(readout, markers)
         samples, train = self.windowed.samples(method), train & label.known
         training, tests = samples[train][:, :, markers], samples[test][:, :, markers]
-        return fit_and_apply(method, training, label[train], tests, [self.position[train]])
+        sources = self.windowed.sources[train]
+        return fit_and_apply(method, training, label[train], sources, tests, [self.position[train]])
 
     def method_and_markers(self, readout: str, markers: Markers = ALL) -> tuple[str, Markers]:
         """A control is one of the methods, confined to the shaker's markers."""
@@ -138,12 +139,17 @@ class StudyData:
 
 
 def fit_and_apply(
-    method: str, training: Samples, label: Label, tests: Samples, others: Sequence[Label] = ()
+    method: str,
+    training: Samples,
+    label: Label,
+    sources: np.ndarray,
+    tests: Samples,
+    others: Sequence[Label] = (),
 ) -> np.ndarray:
     """The values of `label` for `tests`, as `origami.fit` would estimate them, or NaN where markers are lacking."""
     stop_if_cancelled()
     try:
-        target, model = label.target, fit_model(method, training, label, others)
+        target, model = label.target, fit_model(method, training, label, sources, others)
     except InputError:
         return np.full(len(tests), np.nan)
     return replace(target, levels=tuple(label.levels())).decode(model.predict(tests)[0]).astype(float)

@@ -34,21 +34,19 @@ class _Problem:
 
     training: Features
     taught: Label
+    sources: np.ndarray
     others: list[Label]
     test_error: Callable[[str, Markers], float]
 
     def training_error(self, markers: Sequence[int]) -> float:
-        """The default readout's error on held-out training runs or, if they are too few, on their windows."""
+        """The default readout's error on held-out training runs or, if they are too few, on those runs themselves."""
         stop_if_cancelled()
         windows = self.training[:, :, markers]
         try:
-            model = FeatureModel.fit(windows, self.taught, self.others, pose_only=False, quick=True)
+            model = FeatureModel.fit(windows, self.taught, self.sources, self.others, quick=True)
         except InputError:
             return np.inf
-        if not np.isnan(model.held_out_error):
-            return model.held_out_error
-        runs, numbers = np.indices(windows.seen.shape[:2]).reshape(2, -1, 1)
-        return root_mean_square(model.predict(windows[runs, numbers])[0] - self.taught.values[runs])
+        return float(np.fmin(model.held_out_error, model.training_error))
 
 
 def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick: bool, seed: int) -> Task:
@@ -58,7 +56,9 @@ def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick:
         raise Skipped("It needs at least two markers.")
     problems = _mass_problem(data)
     for role, (trial, *_) in found.items():
-        problems[role] = _Problem(trial.training.features, trial.taught, [], trial.error)
+        problems[role] = _Problem(
+            trial.training.features, trial.taught, trial.training.sources, [], trial.error
+        )
     if not problems:
         raise Skipped("It needs three masses, or the runs for recognising frequency or amplitude.")
     draws, tries, steps = (2, 6, 2) if quick else (5, 32, 7)
@@ -142,4 +142,5 @@ def _mass_problem(data: StudyData) -> dict[str, _Problem]:
     def test_error(readout: str, markers: Markers) -> float:
         return root_mean_square(data.estimate(readout, mass, train, test, markers) - mass.values[test])
 
-    return {"mass": _Problem(data.windowed.features[train], mass[train], [data.position[train]], test_error)}
+    features, sources = data.windowed.features[train], data.windowed.sources[train]
+    return {"mass": _Problem(features, mass[train], sources, [data.position[train]], test_error)}

@@ -53,7 +53,9 @@ class SequenceTrial:
         first, middle, last = np.searchsorted(self.edges_s[1:-1], [times - reach, times, times + reach])
         return {
             "time_s": times,
-            "estimate": fit_and_apply(method, training, self.taught, samples[:, :, markers]),
+            "estimate": fit_and_apply(
+                method, training, self.taught, self.training.sources, samples[:, :, markers]
+            ),
             "truth": self.truth[middle],
             "clear": first == last,
         }
@@ -74,6 +76,8 @@ def trials(data: StudyData, role: str) -> list[SequenceTrial]:
     groups: dict[tuple, list[int]] = {}
     for row in rows:
         groups.setdefault(tuple(values[row] for values in conditions), []).append(row)
+    if not changing:
+        groups = {key: _without_pieces_of_first(data, label, group) for key, group in groups.items()}
     usable = [group for group in groups.values() if 1 < len(label.levels(np.array(group))) < len(group)]
     if not usable:
         raise Skipped(
@@ -139,6 +143,13 @@ def payload_effect(data: StudyData, found: dict[str, list[SequenceTrial]]) -> Ta
         "Recognition is trained and tested anew under each payload, and scored in windows without a change."
     )
     return Task("How the payload affects recognition", setup, scores, details)
+
+
+def _without_pieces_of_first(data: StudyData, label: Label, rows: list[int]) -> list[int]:
+    """`rows` without those that share a recording with the first run at some level, which is trained on."""
+    firsts = {label.values[row]: row for row in reversed(rows)}.values()
+    trained = {data.campaign[row].source for row in firsts}
+    return [row for row in rows if row in firsts or data.campaign[row].source not in trained]
 
 
 def _trial(data: StudyData, label: Label, rows: np.ndarray, mass: float, are_parts: bool) -> SequenceTrial:

@@ -1,5 +1,6 @@
 """Running every task that a campaign's labels allow."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -93,7 +94,13 @@ def study(
     if not tasks:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
         raise InputError(f"The labels ({', '.join(campaign.labels)}) allow no task.{reasons}")
-    return Study(_about(data), tasks, skipped, campaign)
+    about = _about(data)
+    if about["aliased_hz"]:
+        logging.getLogger("kappafold").warning(
+            f"At {about['fps']:.4g} frames a second, {data.frequency.text(*about['aliased_hz'])} look like lower "
+            "frequencies. The scores for the frequency hold for these values alone."
+        )
+    return Study(about, tasks, skipped, campaign)
 
 
 def _plan(data: StudyData, quick: bool, seed: int) -> dict[str, Callable[[], Task]]:
@@ -122,6 +129,7 @@ def _plan(data: StudyData, quick: bool, seed: int) -> dict[str, Callable[[], Tas
 
 def _about(data: StudyData) -> dict[str, Any]:
     setup, campaign = data.setup, data.campaign
+    frequencies = data.roles.get("frequency", data.frequency).levels()
     return {
         "simulated": all(any(step.get("step") == "simulate" for step in run.history) for run in campaign),
         "runs": len(data.steady),
@@ -129,6 +137,7 @@ def _about(data: StudyData) -> dict[str, Any]:
         "markers": len(setup.chosen),
         "unit": setup.unit,
         "fps": setup.fps,
+        "aliased_hz": frequencies[frequencies >= setup.fps / 2].tolist(),
         "trim_s": setup.trim_s,
         "window_s": data.windowed.windows.length_s,
         "columns": {role: label.name for role, label in data.roles.items()},

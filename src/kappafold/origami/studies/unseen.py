@@ -3,10 +3,10 @@
 import numpy as np
 
 from kappafold.origami.labels import BOOKKEEPING, Label
+from kappafold.origami.readout.folds import deal_sources, guessing_error
 from kappafold.origami.studies.data import StudyData, evenly
 from kappafold.origami.studies.results import Skipped, Task, joined, label_details, label_score
 
-_FOLDS = 5
 _LABORATORY = {"mass": "0.364 g, with a readout for each frequency, at one position"}
 
 
@@ -48,38 +48,38 @@ def uncovered_labels(data: StudyData) -> dict[str, Label]:
 
 
 def other_labels(data: StudyData, labels: dict[str, Label]) -> Task:
-    """Each of `labels` by cross-validation over whole runs."""
+    """Each of `labels` by cross-validation over whole recordings."""
     scores, details, guesses = [], {}, []
     for column, label in labels.items():
-        if not _can_be_learned(label):
+        known = np.flatnonzero(label.known)
+        if not _can_be_learned(label[known], sources := data.windowed.sources[known]):
             continue
-        # Dealing the runs out in order of their label gives each fold every value that there is enough of.
-        order = np.argsort(label.values, kind="stable")[: label.known.sum()]
-        folds = [np.isin(np.arange(len(data.steady)), order[n::_FOLDS]) for n in range(_FOLDS)]
-        folds = [fold for fold in folds if fold.any()]
-        estimates = joined([data.compare(label, ~fold, fold) for fold in folds])
-        tested = np.concatenate([np.flatnonzero(fold) for fold in folds])
+        tests = [known[test] for _, test in deal_sources(label.values[known], sources, keep_levels=False)]
+        folds = [np.isin(np.arange(len(data.steady)), test) for test in tests]
+        estimates, tested = (
+            joined([data.compare(label, ~fold, fold) for fold in folds]),
+            np.concatenate(tests),
+        )
         scores.append(label_score(column, label[tested], estimates))
         details[column] = label_details(label[tested], estimates)
         guesses.append(f"{_blind_guess(label[tested])} for {column}")
     if not scores:
         raise Skipped(
-            f"It needs four runs for a number and two for each class, which {', '.join(labels)} lack."
+            f"It needs four recordings for a number and two for each class, which {', '.join(labels)} lack."
         )
     setup = (
-        f"The runs are dealt into {_FOLDS} parts, and each part is tested after training on the others. "
+        "The recordings are dealt into five parts, and each part is tested after training on the others. "
         f"Guessing without any recording scores {'; '.join(guesses)}."
     )
     return Task("Other labels", setup, scores, details)
 
 
-def _can_be_learned(label: Label) -> bool:
-    _, counts = np.unique(label.values[label.known], return_counts=True)
-    return bool(np.median(counts) >= 2 if label.classes else counts.sum() >= 4)
+def _can_be_learned(label: Label, sources: np.ndarray) -> bool:
+    if not label.classes:
+        return len(set(sources)) >= 4
+    return bool(np.median([len(set(sources[label.among(level)])) for level in label.levels()]) >= 2)
 
 
 def _blind_guess(label: Label) -> str:
-    """The score of always answering with the commonest class, or with the mean."""
-    if label.classes:
-        return f"{np.bincount(label.values.astype(int)).max() / len(label.values):.0%}"
-    return f"{label.values.std():.3g} {label.unit}".strip()
+    error = guessing_error(label.outputs)
+    return f"{1 - error:.0%}" if label.classes else f"{error:.3g} {label.unit}".strip()

@@ -1,5 +1,6 @@
 """The standard reservoir benchmarks of one recording, each beside what the drive alone achieves."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,12 +11,13 @@ from kappafold.origami.signals import Run, Signals
 from kappafold.origami.studies.reservoir.capacity import Capacity, capacity, dependence, target_count
 from kappafold.origami.studies.reservoir.narma import held_out_nmse, narma_series
 from kappafold.origami.studies.reservoir.regression import lags_of
-from kappafold.origami.studies.reservoir.states import reason_to_leave_out
+from kappafold.origami.studies.reservoir.states import reason_to_leave_out, strays
 
 MAX_TARGETS = 200_000
 
 _MIN_SAMPLES = 50
 _SAMPLES_PER_SIGNAL = 2
+_FAR_WORSE = 3.0
 
 
 @dataclass(frozen=True)
@@ -77,15 +79,19 @@ def benchmark(
     left_out = {name: reason for name, reason in zip(run.sensors, reasons, strict=True) if reason}
     if all(reasons):
         raise InputError(f"No marker is left to score: {', '.join(map(': '.join, left_out.items()))}.")
-    states = samples[:, [not reason for reason in reasons]].reshape(len(drive), -1)
-    rows = np.flatnonzero(np.isfinite(states).all(axis=1))
+    used = [name for name in run.sensors if name not in left_out]
+    tracks = samples[:, [not reason for reason in reasons]]
+    rows = np.flatnonzero(np.isfinite(tracks).all(axis=(1, 2)))
     rows = rows[rows >= int(washout * len(drive))]
-    training, signals = int((1 - test_share) * len(rows)), max(states.shape[1], baseline_lags)
+    training, signals = int((1 - test_share) * len(rows)), max(tracks[0].size, baseline_lags)
     if training < _SAMPLES_PER_SIGNAL * signals or len(rows) - training < 5:
         raise InputError(
             f"{len(rows)} complete frames follow the washout, too few to fit and test {signals} signals. "
             "Record for longer, select fewer markers, or fill gaps."
         )
+    astray = strays(tracks[rows], training)
+    left_out |= {used[n]: "stops moving with the others in the test frames, as if mistracked" for n in astray}
+    states = np.delete(tracks, astray, axis=1).reshape(len(drive), -1)
 
     history, scores = lags_of(drive, baseline_lags), []
     for order in map(int, orders):
@@ -95,6 +101,11 @@ def benchmark(
             for x in (states, history)
         ]
         scores.append(Narma(order, *errors))
+    if worst := max((task.nmse for task in scores if task.nmse > _FAR_WORSE), default=0):
+        logging.getLogger("kappafold").warning(
+            f"An NMSE of {worst:.3g} is far worse than answering with the mean, so the end of the recording is "
+            "unlike the rest. Check whether the camera, the drive or the tracking changed, and cut that part off."
+        )
 
     late = rows[rows >= max_lag]
     refused: str | None
@@ -105,8 +116,8 @@ def benchmark(
     own, baseline = (
         None if refused else capacity(x, drive, late, max_lag, max_degree) for x in (states, history)
     )
-    used = tuple(name for name in run.sensors if name not in left_out)
-    return Benchmark(tuple(scores), own, baseline, refused, used, left_out, len(rows))
+    markers = tuple(name for name in used if name not in left_out)
+    return Benchmark(tuple(scores), own, baseline, refused, markers, left_out, len(rows))
 
 
 def _driven_part(run: Signals, stride: int) -> tuple[np.ndarray, np.ndarray]:
