@@ -138,7 +138,7 @@ class Model:
         with write_stored(path, KIND, VERSION, facts, force=force) as file:
             for name in _ARRAYS:
                 file.create_dataset(name, data=getattr(self, name), compression="gzip")
-            write_tensors(file, "weights", self.network.state_dict())
+            write_tensors(file, weights=self.network.state_dict())
 
     @cached_property
     def _descriptor_turns(self) -> np.ndarray:
@@ -173,7 +173,7 @@ def load_model(path: PathLike, *, device: str = "cpu") -> Model:
         facts = made_with(file)
         design = Design(**{**facts["design"], "contrasts": tuple(facts["design"]["contrasts"])})
         network = new_network(design, place)
-        network.load_state_dict(read_tensors(file, "weights"))
+        network.load_state_dict(read_tensors(file["weights"], place))
         errors = tuple(Errors(**each) for each in facts["errors"])
         arrays = {name: file[name][...] for name in _ARRAYS}
         return Model(design, tuple(facts["shape"]), errors, network=network, **arrays)
@@ -215,14 +215,15 @@ def run_network(
     return torch.cat(outputs).cpu().numpy()
 
 
-def write_tensors(file: h5py.File, group: str, tensors: Mapping[str, Tensor]) -> None:
-    """Store named tensors in a new group."""
-    file.create_group(group).update({name: tensor.cpu().numpy() for name, tensor in tensors.items()})
+def write_tensors(file: h5py.File, **groups: Mapping[str, Tensor]) -> None:
+    """Store each set of named tensors as a new group."""
+    for group, tensors in groups.items():
+        file.create_group(group).update({name: tensor.cpu().numpy() for name, tensor in tensors.items()})
 
 
-def read_tensors(file: h5py.File, group: str) -> dict[str, Tensor]:
-    """The tensors that `write_tensors` stored."""
-    return {name: torch.from_numpy(values[...]) for name, values in file[group].items()}
+def read_tensors(group: h5py.Group, device: torch.device) -> dict[str, Tensor]:
+    """One group that `write_tensors` stored."""
+    return {name: torch.as_tensor(values[...], device=device) for name, values in group.items()}
 
 
 def _two_phases(images: Sequence[np.ndarray], conductivity: Conductivities) -> tuple[Any, float, float]:

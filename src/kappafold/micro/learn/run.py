@@ -2,22 +2,23 @@
 
 import json
 import math
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kappafold._core.errors import ComputationError, InputError
+from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
 from kappafold._core.stored import made_with, open_stored, write_stored
 from kappafold._core.tables import to_json
 from kappafold.micro.dataset.scores import errors_by_contrast, to_mandel
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.learn.augment import augmented
-from kappafold.micro.learn.hybrid import BRANCHES, HybridNetwork, relative_loss
+from kappafold.micro.learn.hybrid import BRANCHES, relative_loss
 from kappafold.micro.learn.model import (
     Design,
     Model,
@@ -27,16 +28,16 @@ from kappafold.micro.learn.model import (
     run_network,
     write_tensors,
 )
-from kappafold.micro.learn.optimiser import Optimiser
+from kappafold.micro.learn.optimise import Schedule, TrainingState, minimise
 from kappafold.micro.learn.samples import Prepared, Samples, scaling
-from kappafold.micro.learn.stages import Stage, stages_of
+from kappafold.micro.learn.stages import stages_of
 from kappafold.micro.learn.turns import descriptor_turns, turns_of
 
 CHECKPOINT_KIND = "training checkpoint"
 CHECKPOINT_VERSION = 1
 _IMAGE_BATCH, _FEATURE_BATCH = 32, 256
-_STEPS_BETWEEN_CHECKS = 500
-_DECAY = 0.02
+_MOST_STEPS_UNSAVED = 500
+_WEIGHT_DECAY = 0.02
 
 
 class Training:
@@ -56,9 +57,9 @@ class Training:
 
     def run(self, progress: Progress, *, force: bool) -> Model:
         """Train, from the checkpoint if it is this run's. `force` allows another run's to be replaced."""
-        saved = self._read_checkpoint(force)
-        for number in range(saved.get("stage", 0), len(self.stages)):
-            self._run_stage(number, saved if number == saved.get("stage") else {}, progress)
+        first, state = self._read_checkpoint(force)
+        for number in range(first, len(self.stages)):
+            self._run_stage(number, state if number == first else None, progress)
         training, validation = self.data.parts
         shape, seen = self.data.dataset.shape, self.data.keys[training]
         model = Model(self.design, shape, (), self.data.basis, self.limits, seen, self.network)
@@ -67,75 +68,64 @@ class Training:
         )
         return replace(model, errors=errors_by_contrast(predicted, self.targets[validation]))
 
-    def _run_stage(self, number: int, saved: dict[str, Any], progress: Progress) -> None:
+    def _run_stage(self, number: int, resume: TrainingState | None, progress: Progress) -> None:
         """Leave the network with the weights that did best on the validation images."""
         design, network, stage = self.design, self.network, self.stages[number]
-        steps = math.ceil(stage.share * design.steps)
-        for name, branch in network.branches.items():
-            branch.requires_grad_(name in stage.trained)
-        trained = ((name, weights) for name, weights in network.named_parameters() if weights.requires_grad)
-        optimiser = Optimiser(trained, steps, stage.rate, _DECAY)
-        samples, interval = self._samples(stage.active), min(_STEPS_BETWEEN_CHECKS, max(20, steps // 4))
-        if not saved:
-            best, best_loss = _copied(network), self._validation_loss(samples, stage)
-        else:
-            best, best_loss = saved["best"], saved["best_loss"]
-            network.load_state_dict(saved["weights"])
-            for name, moment in optimiser.state.items():
-                moment.copy_(saved["optimiser"][name])
-        size = _FEATURE_BATCH if samples.pooled is None else _IMAGE_BATCH
-        for step in range(saved.get("step", 0), steps):
+        (training, validation), samples = self.data.parts, self._samples(stage.active)
+        device = network.offset.device
+
+        def batch_loss(step: int) -> Tensor:
             random = np.random.default_rng([design.seed, number, step])
-            rows = random.choice(self.data.parts[0], size)
+            rows = random.choice(training, _FEATURE_BATCH if samples.pooled is None else _IMAGE_BATCH)
             batch, targets = samples[rows], self.targets[rows]
             if design.augment:
                 batch, targets = augmented(random, batch, targets, self.turned)
             predicted = network(*network_inputs(network, batch, design.contrasts), stage.active)
-            optimiser.step(relative_loss(predicted, torch.from_numpy(targets).to(predicted.device)), step)
-            if (step + 1) % interval == 0 or step + 1 == steps:
-                if (loss := self._validation_loss(samples, stage)) < best_loss:
-                    best, best_loss = _copied(network), loss
-                if not math.isfinite(loss):
-                    raise ComputationError(
-                        f"Training diverged in the stage '{stage.name}'. Try another --seed."
-                    )
-                position = {"stage": number, "step": step + 1, "best_loss": best_loss}
-                self._write_checkpoint(
-                    position, weights=network.state_dict(), best=best, optimiser=optimiser.state
-                )
-            progress(f"Training: {stage.name}", (step + 1) / steps)
-        network.load_state_dict(best)
+            return relative_loss(predicted, torch.from_numpy(targets).to(device))
+
+        def validation_loss() -> Tensor:
+            predicted = run_network(network, samples[validation], design.contrasts, stage.active)
+            return relative_loss(torch.from_numpy(predicted), torch.from_numpy(self.targets[validation]))
+
+        for name, branch in network.branches.items():
+            branch.requires_grad_(name in stage.trained)
+        steps = math.ceil(stage.share * design.steps)
+        minimise(
+            network.state_dict(keep_vars=True),
+            batch_loss,
+            Schedule(steps, stage.rate, _WEIGHT_DECAY, min(_MOST_STEPS_UNSAVED, max(20, steps // 4))),
+            partial(progress, f"Training: {stage.name}"),
+            validation_loss,
+            resume=resume,
+            checkpoint=partial(self._write_checkpoint, number),
+        )
 
     def _samples(self, active: tuple[str, ...]) -> Samples:
         return self.data.samples if "image" in active else Samples(self.data.samples.descriptors, None)
 
-    def _validation_loss(self, samples: Samples, stage: Stage) -> float:
-        rows = self.data.parts[1]
-        predicted = run_network(self.network, samples[rows], self.design.contrasts, stage.active)
-        return float(relative_loss(torch.from_numpy(predicted), torch.from_numpy(self.targets[rows])))
-
-    def _write_checkpoint(self, position: dict[str, Any], **groups: dict[str, Tensor]) -> None:
-        facts = {"run": self.identity, **position}
+    def _write_checkpoint(self, stage: int, state: TrainingState) -> None:
+        facts = {"run": self.identity, "stage": stage, "step": state.step, "best_loss": state.best_loss}
         with write_stored(self.checkpoint, CHECKPOINT_KIND, CHECKPOINT_VERSION, facts, force=True) as file:
-            for group, tensors in groups.items():
-                write_tensors(file, group, tensors)
+            write_tensors(file, weights=self.network.state_dict(), best=state.best, optimiser=state.moments)
 
-    def _read_checkpoint(self, force: bool) -> dict[str, Any]:
-        if not self.checkpoint.exists():
-            return {}
-        try:
-            with open_stored(self.checkpoint, CHECKPOINT_KIND, CHECKPOINT_VERSION) as file:
-                if made_with(file)["run"] != self.identity:
+    def _read_checkpoint(self, force: bool) -> tuple[int, TrainingState | None]:
+        """The stage to start with, and how far it has come. The network gets the saved weights."""
+        if self.checkpoint.exists():
+            with (
+                suppress(InputError) if force else nullcontext(),
+                open_stored(self.checkpoint, CHECKPOINT_KIND, CHECKPOINT_VERSION) as file,
+            ):
+                facts, device = made_with(file), self.network.offset.device
+                if facts["run"] != self.identity:
                     raise InputError(
                         f"{self.checkpoint} is from a run on other data or settings. Repeat the command that "
                         "began it, or start again with --force (force=True)."
                     )
-                return {**made_with(file), **{group: read_tensors(file, group) for group in file}}
-        except InputError:
-            if force:
-                return {}
-            raise
-
-
-def _copied(network: HybridNetwork) -> dict[str, Tensor]:
-    return {name: weights.clone() for name, weights in network.state_dict().items()}
+                moments, best, weights = (
+                    read_tensors(file[name], device) for name in ("optimiser", "best", "weights")
+                )
+                self.network.load_state_dict(weights)
+                return facts["stage"], TrainingState(
+                    facts["step"], moments, best, torch.tensor(facts["best_loss"])
+                )
+        return 0, None

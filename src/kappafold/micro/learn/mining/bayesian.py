@@ -12,15 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kappafold.micro.learn.optimiser import Optimiser
+from kappafold.micro.learn.optimise import Schedule, minimise
 from kappafold.micro.learn.samples import scaling
 
 SHIFT = 0.25
 SIGMA_FLOOR = 1e-3
 _WIDTHS = (48, 32, 32)
 _BATCH = 128
-_STEPS_BETWEEN_CHECKS = 100
-_RATE, _DECAY = 0.02, 0.2
+_RATE, _WEIGHT_DECAY = 0.02, 0.2
 
 
 def shifted_loss(mean: Tensor, sigma: Tensor, true: Tensor) -> Tensor:
@@ -89,23 +88,16 @@ def fit_bayesian(
     random = torch.Generator().manual_seed(seed)
     networks = BayesianNetworks(inputs[training], targets[training], seeds, random)
     scaled, true, rows = networks.scaled(inputs), _tensor(targets), torch.from_numpy(training)
-    optimiser = Optimiser(networks.named_parameters(), steps, _RATE, _DECAY)
-    best = {name: weights.clone() for name, weights in networks.state_dict().items()}
-    best_losses = torch.full((seeds,), math.inf)
-    for step in range(steps):
-        batch = rows[torch.randint(len(rows), (seeds, _BATCH), generator=random)]
+
+    def losses(batch: Tensor | np.ndarray) -> Tensor:
         mean, sigma = networks(scaled[batch])
-        optimiser.step(shifted_loss(mean, sigma, true[batch]).sum(), step)
-        if (steps - 1 - step) % _STEPS_BETWEEN_CHECKS == 0:
-            with torch.no_grad():
-                mean, sigma = networks(scaled[validation])
-                losses = shifted_loss(mean, sigma, true[validation])
-            better = losses < best_losses
-            best_losses[better] = losses[better]
-            for name, weights in networks.state_dict().items():
-                best[name][better] = weights[better]
-            progress((step + 1) / steps)
-    networks.load_state_dict(best)
+        return shifted_loss(mean, sigma, true[batch])
+
+    def batch_loss(step: int) -> Tensor:
+        return losses(rows[torch.randint(len(rows), (seeds, _BATCH), generator=random)]).sum()
+
+    weights, schedule = networks.state_dict(keep_vars=True), Schedule(steps, _RATE, _WEIGHT_DECAY)
+    minimise(weights, batch_loss, schedule, progress, lambda: losses(validation))
     return networks
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kappafold.micro.learn.optimise import Schedule, minimise
 from kappafold.micro.learn.surrogate.examples import Examples
-from kappafold.micro.learn.surrogate.soap import Soap
 from kappafold.micro.solver.backends import backend_for, torch_device
 from kappafold.micro.solver.grid import Array
 from kappafold.micro.surrogate.circuit import Circuit
@@ -26,7 +26,6 @@ from kappafold.micro.surrogate.windows import Windows
 
 _CELLS_A_STEP = 6_000
 _FEWEST_IMAGES = 4
-_WARM_UP = 50
 _DOUBT_WEIGHT = 20
 """Gives the doubts about a twentieth of the say in the hidden layers."""
 _BIAS = 0.08
@@ -49,19 +48,17 @@ def fit(
         name: torch.tensor(values, device=place, requires_grad=True)
         for name, values in network.weights.items()
     }
-    optimiser, shares = Soap(list(weights.values())), np.array([share for _, share in lessons])
-    for step in range(steps):
+    shares = np.array([share for _, share in lessons])
+
+    def next_loss(step: int) -> Tensor:
         examples = lessons[random.choice(len(lessons), p=shares / shares.sum())][0]
         size = max(_FEWEST_IMAGES, _CELLS_A_STEP // cell_count(examples.shape, network.geometry.cell))
         picked = random.choice(len(examples), min(size, len(examples)), replace=False)
-        loss = batch_loss(network.geometry, weights, examples, picked, random)
-        gradients = torch.autograd.grad(loss, optimiser.matrices)
-        # One batch with a closed gap should count for no more than another.
-        length = torch.nn.utils.get_total_norm(gradients) + 1e-20
-        optimiser.step(
-            [each / length for each in gradients], rate * min((step + 1) / _WARM_UP, 1 - step / steps)
-        )
-        report((step + 1) / steps)
+        return batch_loss(network.geometry, weights, examples, picked, random)
+
+    # One batch with a closed gap should count for no more than another.
+    schedule = Schedule(steps, rate, unit_gradients=True, is_hidden=lambda name: name.startswith("layer"))
+    minimise(weights, next_loss, schedule, report)
     return replace(network, weights={name: values.detach().cpu().numpy() for name, values in weights.items()})
 
 
