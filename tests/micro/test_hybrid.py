@@ -15,11 +15,11 @@ from kappafold.micro.dataset.scores import errors_of, from_mandel, to_mandel
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.two_point import fit_basis
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.learn import hybrid, inception, turns
+from kappafold.micro.learn import hybrid, inception, symmetry
 from kappafold.micro.learn.augment import augmented
 from kappafold.micro.learn.evaluate import evaluate
+from kappafold.micro.learn.inputs import Inputs, pool, prepare
 from kappafold.micro.learn.model import load_model
-from kappafold.micro.learn.samples import Samples, pool, prepare
 from kappafold.micro.learn.train import train, training_contrasts
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -103,17 +103,19 @@ def test_nothing_is_fitted_on_validation_images_or_scored_on_training_ones(folde
 
 def test_turned_descriptors_and_targets_are_those_of_the_turned_image():
     image, describer = Recipe("ellipses", (32, 32)).image(0), Describer()
-    views = [np.ascontiguousarray(turns.turn_images(image, turn)) for turn in range(8)]
+    views = [np.ascontiguousarray(symmetry.transform_images(image, turn)) for turn in range(8)]
     results = micro.solve_many(views, [1, 0.1], boundary="periodic", scheme="element", tol=1e-9)
     values, targets = (
         np.array(list(map(describer, views))),
         to_mandel(np.array([each.tensor for each in results])),
     )
-    assert values[0] @ turns.descriptor_turns(describer) == pytest.approx(values, abs=1e-6)
-    assert all(np.array_equal(views[turn], np.rot90(image, n)) for n, turn in enumerate(turns.QUARTER_TURNS))
-    batch = Samples(values[[0] * 30], image[None][[0] * 30])
+    assert values[0] @ symmetry.descriptor_symmetries(describer) == pytest.approx(values, abs=1e-6)
+    assert all(
+        np.array_equal(views[turn], np.rot90(image, n)) for n, turn in enumerate(symmetry.QUARTER_TURNS)
+    )
+    batch = Inputs(values[[0] * 30], image[None][[0] * 30])
     drawn, drawn_targets = augmented(
-        np.random.default_rng(0), batch, targets[[0] * 30], turns.descriptor_turns(describer)
+        np.random.default_rng(0), batch, targets[[0] * 30], symmetry.descriptor_symmetries(describer)
     )
     assert len({each.tobytes() for each in drawn.pooled}) > 25
     assert drawn.descriptors[:, :32] == pytest.approx(
@@ -155,7 +157,10 @@ def test_wide_gaps_between_contrasts_are_filled():
 
 def test_the_commands_train_evaluate_and_predict(cli, folder, tmp_path):
     data, model = folder / "train.h5", tmp_path / "m.h5"
-    assert "80 images" in cli("micro", "train", data, "-o", model, "--model", "fraction", "--steps", 50).out
+    assert (
+        "80 images"
+        in cli("micro", "train", data, "-o", model, "--architecture", "fraction", "--steps", 50).out
+    )
     assert cli("micro", "evaluate", model, folder / "test.h5", "--json").json[0]["images"] == 20
     assert "trained for 5" in cli("micro", "evaluate", model, data, "-R", 6).err
     assert "is an input" in cli("micro", "train", data, "-o", data, "--force").err

@@ -6,10 +6,10 @@ from scipy import stats
 from kappafold import InputError, micro
 from kappafold._core.progress import silent
 from kappafold.micro.learn.mining.bayesian import shifted_loss
+from kappafold.micro.learn.mining.custom_descriptors import import_descriptor
 from kappafold.micro.learn.mining.mine import mine
-from kappafold.micro.learn.mining.own import import_descriptor
 from kappafold.micro.learn.mining.selection import select_features
-from kappafold.micro.learn.mining.trial import Bench
+from kappafold.micro.learn.mining.trial import Experiment
 
 NAME = "<script>=1+1"
 
@@ -25,9 +25,9 @@ def dataset(tmp_path_factory):
     return micro.make_dataset(folder / f"{NAME}.h5", folder)
 
 
-def bench(values, targets, steps):
+def experiment(values, targets, steps):
     parts = np.split(np.arange(len(values)), [len(values) * 3 // 5, len(values) * 4 // 5])
-    return Bench(tuple("abcd")[: values.shape[1]], values, targets, *parts, seeds=2, steps=steps, seed=0)
+    return Experiment(tuple("abcd")[: values.shape[1]], values, targets, *parts, seeds=2, steps=steps, seed=0)
 
 
 def test_the_loss_is_the_shifted_log_density():
@@ -39,7 +39,7 @@ def test_the_loss_is_the_shifted_log_density():
 def test_sigma_follows_the_noise():
     random = np.random.default_rng(0)
     x = random.uniform(0, 1, (5000, 1))
-    noisy = bench(x, 0.5 + 0.2 * x + (0.005 + 0.02 * x) * random.normal(size=(5000, 3)), 300)
+    noisy = experiment(x, 0.5 + 0.2 * x + (0.005 + 0.02 * x) * random.normal(size=(5000, 3)), 300)
     networks = noisy.fit([0], silent)
     means, sigmas = networks.predict(np.array([[0.25], [0.75]]))
     assert means.mean((0, 2)) == pytest.approx([0.55, 0.65], abs=0.003)
@@ -50,7 +50,7 @@ def test_sigma_follows_the_noise():
 def test_selection_finds_the_features_that_matter():
     x = np.random.default_rng(0).uniform(0, 1, (1000, 4))
     selection = select_features(
-        bench(x, 0.3 + (0.3 * x[:, 2:3] + 0.1 * x[:, :1]) * np.ones(3), 100), range(4), silent
+        experiment(x, 0.3 + (0.3 * x[:, 2:3] + 0.1 * x[:, :1]) * np.ones(3), 100), range(4), silent
     )
     assert selection.ranking[:2] == selection.selected == ("c", "a")
     assert [len(trial.features) for trial in selection.trials] == [4, 2, 1]

@@ -1,9 +1,6 @@
-from dataclasses import replace
-
 import pytest
 
 from kappafold import InputError
-from kappafold.micro.learn.study.models import QUICK
 from kappafold.micro.learn.study.study import study
 
 
@@ -25,4 +22,4 @@ def test_the_quick_study_reports_every_part_and_keeps_its_files(cli, tmp_path, o
     assert page.locator("img").count() == 4
     assert page.locator("table").count() == 5
     with pytest.raises(InputError, match="other settings"):
-        study(tmp_path, size=replace(QUICK, steps=9))
+        study(tmp_path, quick=True, steps=9)

@@ -40,7 +40,7 @@ def test_a_fresh_model_learns_and_knows_its_limits(dataset, tmp_path):
 
 def test_fine_tuning_starts_from_the_shipped_model_and_keeps_its_other_dimension(cli, dataset, tmp_path):
     path = tmp_path / "tuned.h5"
-    options = ("--model", "surrogate", "--start-from", "shipped", "--steps", 4, "--json")
+    options = ("--architecture", "surrogate", "--start-from", "shipped", "--steps", 4, "--json")
     [trained] = cli("micro", "train", dataset, "-o", path, *options).json
     assert trained["rms"] < 1.2 * trained["rms_before"] < 0.02
     kept, shipped = (

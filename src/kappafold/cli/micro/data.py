@@ -1,8 +1,9 @@
 """`micro generate`, `describe` and `dataset`."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -15,24 +16,19 @@ from kappafold.cli.micro import inputs
 from kappafold.cli.output import Shown
 from kappafold.cli.terminal import progress_bar, table_text
 
-if TYPE_CHECKING:
-    from kappafold.micro.images.generate import Recipe
-
 app = typer.Typer()
 
 _generating = partial(Option, rich_help_panel="Generating images")
+_numbers = partial(lists.option, lists.numbers, rich_help_panel="Generating images")
 _Kinds = Literal["paper", "circles", "rectangles", "mixed", "ellipses", "fibres", "packing", "field"]
 _KIND_HELP = "paper alternates circles and rectangles, and mixed has both in each image."
-Sides = Annotated[
-    str | None, _generating(metavar="Z,Y,X", help="Two or three sides in pixels. Default: 400,400.")
-]
 FeaturePx = Annotated[
-    str | None,
-    _generating(metavar="PX", help="An inclusion's typical width, or a range: 10,40. Default: by kind."),
+    Sequence[float] | None,
+    _numbers(metavar="PX", help="An inclusion's typical width, or a range: 10,40. Default: by kind."),
 ]
 Fraction = Annotated[
-    str | None,
-    _generating(metavar="SHARE", help="The inclusions' share, or a range: 0.2,0.5. Default: by kind."),
+    Sequence[float] | None,
+    _numbers(metavar="SHARE", help="The inclusions' share, or a range: 0.2,0.5. Default: by kind."),
 ]
 
 
@@ -46,7 +42,7 @@ def generate(
     seed: options.Seed = 0,
     force: options.Force = False,
     kind: Annotated[_Kinds, _generating(case_sensitive=False, help=_KIND_HELP)] = "mixed",
-    shape: Sides = None,
+    shape: Annotated[str, _generating(metavar="Z,Y,X", help="Two or three sides in pixels.")] = "400,400",
     feature_px: FeaturePx = None,
     fraction: Fraction = None,
 ) -> None:
@@ -94,7 +90,7 @@ def describe(
 @app.command()
 @grouped
 def dataset(
-    output: Annotated[Path, options.filled("--output", "-o", help="The file to write.")],
+    output: options.Output,
     images: Annotated[
         list[Path] | None,
         Argument(metavar="[IMAGE]...", help="Your own images, or folders of them. Default: generated ones."),
@@ -124,17 +120,13 @@ def dataset(
     generating = {"kind": kind, "feature-px": feature_px, "fraction": fraction}
     if unused := [name for name, value in (generating if images else own).items() if value is not None]:
         raise InputError(f"--{unused[0]} does not apply to {'your own' if images else 'generated'} images.")
-    source = (
-        inputs.image_paths(images, True)
-        if images
-        else _recipe(kind or "paper", reading.shape, seed, feature_px, fraction)
-    )
+    source = images or _recipe(kind or "paper", reading.shape or "400,400", seed, feature_px, fraction)
     with progress_bar() as progress:
         micro.make_dataset(
             output,
             source,
             count,
-            read=partial(micro.load, **vars(reading)),
+            read=partial(micro.load_sample, **vars(reading)),
             max_contrast=max_contrast,
             tol=tol,
             device=device,
@@ -147,16 +139,8 @@ def dataset(
         typer.echo(f"{output}: {len(made):,} images of {' x '.join(map(str, made.shape))} pixels.")
 
 
-def _recipe(
-    kind: str, shape: str | None, seed: int, feature_px: str | None, fraction: str | None
-) -> "Recipe":
-    from kappafold.micro.images.generate import Recipe
-
-    def numbers(text: str | None, option: str) -> Any:
-        if text is None:
-            return None
-        found = lists.numbers(text, option)
-        return found[0] if len(found) == 1 else tuple(found)
-
-    sides = numbers((shape or "400,400").lower().replace("x", ","), "--shape")
-    return Recipe(kind, sides, seed, numbers(feature_px, "--feature-px"), numbers(fraction, "--fraction"))
+def _recipe(kind: str, shape: str, seed: int, *ranges: Sequence[float] | None) -> "micro.Recipe":
+    """`ranges` are --feature-px and --fraction, each one number or two."""
+    sides: Any = tuple(lists.sides(shape, "--shape"))
+    values: list[Any] = [each and (each[0] if len(each) == 1 else tuple(each)) for each in ranges]
+    return micro.Recipe(kind, sides, seed, *values)

@@ -1,12 +1,14 @@
 """`micro train`, `evaluate`, `mine` and `study`."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
+from kappafold import micro
 from kappafold._core.errors import InputError
 from kappafold._core.tables import to_json
 from kappafold.cli import lists, options
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _CONTRAST = "R, the matrix's (darker) conductivity over the inclusions'."
+_contrasts = partial(lists.option, lists.sweep, "--contrast", "-R", metavar="R,...")
 Dataset = Annotated[
     Path, Argument(metavar="DATASET", help="A file from micro dataset, or in a DaRUS layout.")
 ]
@@ -33,7 +36,7 @@ Network = Annotated[
 def train(
     dataset: Dataset,
     output: options.Output,
-    model: Annotated[
+    architecture: Annotated[
         Literal["hybrid", "fraction", "features", "convolution", "surrogate"],
         Option(
             case_sensitive=False,
@@ -42,8 +45,7 @@ def train(
         ),
     ] = "hybrid",
     contrast: Annotated[
-        str | None,
-        Option("--contrast", "-R", metavar="R", help=f"{_CONTRAST} 2,100 trains for that range. Default: 5."),
+        Sequence[float] | None, _contrasts(help=f"{_CONTRAST} 2,100 trains for that range. Default: 5.")
     ] = None,
     network: Network = "compact",
     augment: Annotated[bool, Option(help="Shift, turn and mirror the images.")] = True,
@@ -61,13 +63,13 @@ def train(
     from kappafold.micro.learn.tables import contrast_table, percent
 
     shared: dict[str, Any] = {"steps": steps, "seed": seed, "device": device, "force": force}
-    if model == "surrogate":
-        from kappafold.micro.learn.surrogate.train import train_surrogate
-
+    if architecture == "surrogate":
         if contrast or group or network != "compact" or not augment:
             raise InputError("--contrast, --network, --no-augment and --group don't apply to the surrogate.")
         with progress_bar() as progress:
-            fitted = train_surrogate(dataset, output, start_from=start_from, progress=progress, **shared)
+            fitted = micro.train_surrogate(
+                dataset, output, start_from=start_from, progress=progress, **shared
+            )
         summary = (
             f"{output}: on {fitted.held_out:,} held-out images, from contrast 1/100 to 100, the per-sample RMS error "
             f"went from {percent(fitted.rms_before)} to {percent(fitted.rms)}, with the worst at "
@@ -75,15 +77,11 @@ def train(
         )
         typer.echo(to_json(fitted) if as_json else summary)
         return
-    from kappafold.micro.learn.train import train
-
     if start_from:
-        raise InputError("--start-from fine-tunes a surrogate. Add --model surrogate.")
-    design: dict[str, Any] = {"model": model, "network": network, "augment": augment, "group": group}
+        raise InputError("--start-from fine-tunes a surrogate. Add --architecture surrogate.")
+    design: dict[str, Any] = {"model": architecture, "network": network, "augment": augment, "group": group}
     with progress_bar() as progress:
-        trained = train(
-            dataset, output, contrast=_contrasts(contrast or "5"), progress=progress, **design, **shared
-        )
+        trained = micro.train(dataset, output, contrast=contrast or 5, progress=progress, **design, **shared)
     if as_json:
         typer.echo(to_json({"file": output, "design": trained.design, "errors": trained.errors}))
         return
@@ -98,19 +96,19 @@ def evaluate(
     ],
     dataset: Dataset,
     contrast: Annotated[
-        str | None, Option("--contrast", "-R", metavar="R,...", help=f"{_CONTRAST} Default: the model's own.")
+        Sequence[float] | None, _contrasts(help=f"{_CONTRAST} Default: the model's own.")
     ] = None,
     group: Group = None,
     device: options.Device = "cpu",
     as_json: Json = False,
 ) -> None:
     """A model's errors on a dataset."""
-    from kappafold.micro.learn.evaluate import evaluate
     from kappafold.micro.learn.tables import contrast_table
 
-    contrasts = None if contrast is None else _contrasts(contrast)
     with progress_bar() as progress:
-        scored = evaluate(model, dataset, contrast=contrasts, group=group, device=device, progress=progress)
+        scored = micro.evaluate(
+            model, dataset, contrast=contrast, group=group, device=device, progress=progress
+        )
     if as_json:
         typer.echo(to_json(scored))
         return
@@ -149,12 +147,11 @@ def mine(
     force: options.Force = False,
 ) -> None:
     """Find the microstructures that the descriptors don't explain, and try descriptors of your own."""
-    from kappafold.micro.learn.mining.mine import mine
-    from kappafold.micro.learn.mining.own import import_descriptor
+    from kappafold.micro.learn.mining.custom_descriptors import import_descriptor
     from kappafold.micro.learn.mining.report import findings, mining_table
 
     with progress_bar() as progress:
-        mining = mine(
+        mining = micro.mine(
             dataset,
             test=test,
             features=features,
@@ -201,18 +198,16 @@ def study(
     force: options.Force = False,
 ) -> None:
     """Repeat the homogenization paper, from data to report. Repeat the command to resume it."""
-    from kappafold.micro.learn.study.models import FULL, QUICK
     from kappafold.micro.learn.study.report import finding, study_tables
-    from kappafold.micro.learn.study.study import study
 
-    usual = QUICK if quick else FULL
-    size = replace(usual, images=images or usual.images, steps=steps or usual.steps)
     folder = folder or Path("micro-study-quick" if quick else "micro-study")
     report = report or folder / "report.html"
     with progress_bar() as progress:
-        done = study(
+        done = micro.study(
             folder,
-            size=size,
+            quick=quick,
+            images=images,
+            steps=steps,
             network=network,
             seed=seed,
             device=device,
@@ -227,10 +222,6 @@ def study(
     for table in study_tables(done).values():
         _show(table)
     typer.echo(f"\nReport: {report}")
-
-
-def _contrasts(text: str) -> list[float]:
-    return lists.numbers(text, "--contrast")
 
 
 def _show(table: "Table") -> None:

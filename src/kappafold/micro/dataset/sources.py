@@ -17,8 +17,7 @@ from kappafold.micro.boundary import is_periodic
 from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
 from kappafold.micro.images.formats.open import images_in
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.labels import as_labels
-from kappafold.micro.sample import Sample
+from kappafold.micro.sample import Sample, as_sample
 
 Reader = Callable[[Path], np.ndarray | Sample]
 Part = tuple[Iterable[np.ndarray], list[str]]
@@ -51,7 +50,7 @@ def from_images(images: Any, count: int | None, read: Reader, progress: Progress
     names = [item.name if isinstance(item, Path) else f"image-{index}" for index, item in enumerate(items)]
 
     def labels(index: int) -> np.ndarray:
-        return as_labels(read(items[index]) if isinstance(items[index], Path) else items[index])
+        return as_sample(read(items[index]) if isinstance(items[index], Path) else items[index]).labels
 
     shape, label_sets, seams, fingerprint = labels(0).shape, [], [], hashlib.sha256()
     for index, name in enumerate(names):

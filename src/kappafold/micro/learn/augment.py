@@ -2,28 +2,31 @@
 
 import numpy as np
 
-from kappafold.micro.learn.samples import Samples
-from kappafold.micro.learn.turns import turn_images, turn_targets
+from kappafold.micro.learn.inputs import Inputs
+from kappafold.micro.learn.symmetry import transform_images, transform_targets
 
 
 def augmented(
-    random: np.random.Generator, batch: Samples, targets: np.ndarray, descriptor_turns: np.ndarray
-) -> tuple[Samples, np.ndarray]:
-    """The batch and its targets, with each image under one of the turns in `descriptor_turns`.
+    random: np.random.Generator, batch: Inputs, targets: np.ndarray, descriptor_symmetries: np.ndarray
+) -> tuple[Inputs, np.ndarray]:
+    """The batch and its targets, with each image under one of the symmetries in `descriptor_symmetries`.
 
     Shifts are by whole pooled cells. As in the paper they leave the descriptors alone, although the cell
     statistics depend a little on where the frame lies.
     """
-    turns = random.integers(len(descriptor_turns), size=len(batch))
+    symmetries = random.integers(len(descriptor_symmetries), size=len(batch))
     descriptors, targets = batch.descriptors.copy(), targets.copy()
-    for turn, matrix in enumerate(descriptor_turns):
-        rows = turns == turn
-        descriptors[rows], targets[rows] = descriptors[rows] @ matrix, turn_targets(targets[rows], turn)
+    for symmetry, matrix in enumerate(descriptor_symmetries):
+        rows = symmetries == symmetry
+        descriptors[rows], targets[rows] = (
+            descriptors[rows] @ matrix,
+            transform_targets(targets[rows], symmetry),
+        )
     if batch.pooled is None:
-        return Samples(descriptors, None), targets
+        return Inputs(descriptors, None), targets
     shifts = random.integers(batch.pooled.shape[1], size=(len(batch), 2))
     pooled = [
-        np.roll(turn_images(image, turn), shift, (0, 1))
-        for image, turn, shift in zip(batch.pooled, turns, shifts, strict=True)
+        np.roll(transform_images(image, symmetry), shift, (0, 1))
+        for image, symmetry, shift in zip(batch.pooled, symmetries, shifts, strict=True)
     ]
-    return Samples(descriptors, np.array(pooled)), targets
+    return Inputs(descriptors, np.array(pooled)), targets

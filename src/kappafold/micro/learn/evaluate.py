@@ -16,8 +16,8 @@ from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.dataset.scores import Errors, errors_by_contrast, to_mandel
 from kappafold.micro.dataset.splits import unseen_rows
+from kappafold.micro.learn.inputs import read_inputs
 from kappafold.micro.learn.model import load_model
-from kappafold.micro.learn.samples import read_samples
 from kappafold.micro.learn.train import PAPER_CONTRASTS, checked_contrasts
 
 SHIPPED = "shipped"
@@ -61,9 +61,9 @@ def evaluate(
         hybrid.check_shape(opened.shape)
         hybrid.check_contrasts(contrasts)
         true, rows = to_mandel(opened.tensors(contrasts)), unseen_rows(opened, hybrid.seen)
-        samples = read_samples(opened, hybrid.basis, hybrid.design.side, progress)[rows]
+        inputs = read_inputs(opened, hybrid.basis, hybrid.design.side, progress)[rows]
         return Evaluation(
-            len(rows), contrasts, errors_by_contrast(hybrid.targets(samples, contrasts), true[rows])
+            len(rows), contrasts, errors_by_contrast(hybrid.targets(inputs, contrasts), true[rows])
         )
 
 

@@ -84,9 +84,9 @@ class HybridNetwork(nn.Module):
             branch = self.branches[name]
             if name == "image":
                 assert pooled is not None
-                seen = branch.get_submodule("inception")(pooled[:, None] * (2 / FULL_CELL) - 1)
+                features = branch.get_submodule("inception")(pooled[:, None] * (2 / FULL_CELL) - 1)
                 exponent = exponent + branch.get_submodule("head")(
-                    torch.cat([scaled[:, :1], seen], 1), levels
+                    torch.cat([scaled[:, :1], features], 1), levels
                 )
             else:
                 exponent = exponent + branch(scaled[:, :1] if name == "bypass" else scaled[:, 1:], levels)

@@ -23,8 +23,13 @@ from kappafold.micro.descriptors.phases import as_images, indicators
 from kappafold.micro.labels import count_labels, match_phases, total_counts
 from kappafold.micro.learn.hybrid import BRANCHES, DESCRIPTORS, HybridNetwork
 from kappafold.micro.learn.inception import INCEPTIONS
-from kappafold.micro.learn.samples import Samples, column_of, pool
-from kappafold.micro.learn.turns import descriptor_turns, turn_images, turn_targets, turns_of
+from kappafold.micro.learn.inputs import Inputs, pool
+from kappafold.micro.learn.symmetry import (
+    descriptor_symmetries,
+    symmetries_of,
+    transform_images,
+    transform_targets,
+)
 from kappafold.micro.solver.backends import torch_device
 
 KIND = "hybrid model"
@@ -32,13 +37,17 @@ VERSION = 1
 _ARRAYS = ("basis", "limits", "seen")
 _BATCH_PIXELS = 2**19
 _EXACT = "Use micro solve, or train a model on such images."
-# The descriptors by which an image may be unlike all that a model has seen, and the slack round their range.
-_WATCHED = {"fraction": "inclusion fraction", "edge_x_mean": "edge density", "edge_y_mean": "edge density"}
-_SLACK = 0.1
+# An image is refused if one of these descriptors lies outside the training range by more than the margin.
+_RANGE_CHECKED = {
+    "fraction": "inclusion fraction",
+    "edge_x_mean": "edge density",
+    "edge_y_mean": "edge density",
+}
+_RANGE_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
-class Design:
+class HybridDesign:
     """What is trained, and how. The fields are `train`'s options."""
 
     model: str = "hybrid"
@@ -63,14 +72,14 @@ class HybridPrediction:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class HybridModel:
     """A trained network with all that it needs. `errors` are on validation images, at each of its contrasts.
 
     `limits` is (2, 51), the lowest and highest descriptors of the training images, and `seen` has those
     images' microstructure keys.
     """
 
-    design: Design
+    design: HybridDesign
     shape: tuple[int, ...]
     errors: tuple[Errors, ...]
     basis: np.ndarray = field(repr=False)
@@ -88,16 +97,16 @@ class Model:
         for image in batch:
             self.check_shape(image.shape)
         inclusion, matrix, contrast = _two_phases(batch, conductivity)
-        samples = self.samples_of(next(indicators(image, [inclusion])) for image in batch)
-        self._check_familiar(samples)
-        tensors = matrix * from_mandel(self.targets(samples, [contrast])[:, 0])
+        inputs = self.inputs_of(next(indicators(image, [inclusion])) for image in batch)
+        self._check_in_range(inputs)
+        tensors = matrix * from_mandel(self.targets(inputs, [contrast])[:, 0])
         rms = np.interp(
             np.log(contrast), np.log(self.design.contrasts), [errors.rms for errors in self.errors]
         )
         std = rms * np.linalg.norm(tensors, axis=(1, 2), keepdims=True) / 2
         return HybridPrediction(tensors, std * np.ones((2, 2)))
 
-    def samples_of(self, images: Iterable[np.ndarray]) -> Samples:
+    def inputs_of(self, images: Iterable[np.ndarray]) -> Inputs:
         """What the network needs of uint8 0/1 images."""
         describer, side = Describer(self.basis), self.design.side
 
@@ -110,20 +119,20 @@ class Model:
             return values, pool(image, side) if side else None
 
         descriptors, pooled = zip(*run_jobs(sample, images), strict=True)
-        return Samples(np.array(descriptors, np.float32), np.array(pooled) if side else None)
+        return Inputs(np.array(descriptors, np.float32), np.array(pooled) if side else None)
 
     def targets(
-        self, samples: Samples, contrasts: Sequence[float], turns: Sequence[int] | None = None
+        self, inputs: Inputs, contrasts: Sequence[float], symmetries: Sequence[int] | None = None
     ) -> np.ndarray:
-        """(n, contrasts, 3) targets: the mean over `turns` of each image, by default all that keep its shape."""
+        """(n, contrasts, 3) targets: the mean over `symmetries` of each image, by default all that keep its shape."""
         self.check_contrasts(contrasts)
-        turns = turns_of(self.shape) if turns is None else turns
-        total = np.zeros((len(samples), len(contrasts), 3))
-        for turn in turns:
-            pooled = None if samples.pooled is None else turn_images(samples.pooled, turn)
-            turned = Samples(samples.descriptors @ self._descriptor_turns[turn], pooled)
-            total += turn_targets(run_network(self.network, turned, contrasts), turn)
-        return total / len(turns)
+        symmetries = symmetries_of(self.shape) if symmetries is None else symmetries
+        total = np.zeros((len(inputs), len(contrasts), 3))
+        for symmetry in symmetries:
+            pooled = None if inputs.pooled is None else transform_images(inputs.pooled, symmetry)
+            turned = Inputs(inputs.descriptors @ self._descriptor_symmetries[symmetry], pooled)
+            total += transform_targets(run_network(self.network, turned, contrasts), symmetry)
+        return total / len(symmetries)
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
         """Raise unless the model was trained on images of this shape."""
@@ -141,8 +150,8 @@ class Model:
             write_tensors(file, weights=self.network.state_dict())
 
     @cached_property
-    def _descriptor_turns(self) -> np.ndarray:
-        return descriptor_turns(Describer(self.basis))
+    def _descriptor_symmetries(self) -> np.ndarray:
+        return descriptor_symmetries(Describer(self.basis))
 
     def check_contrasts(self, contrasts: Sequence[float]) -> None:
         """Raise unless the model was trained for these contrasts."""
@@ -155,28 +164,29 @@ class Model:
                     f"the model was trained for {trained}. Use micro solve, or train with another --contrast."
                 )
 
-    def _check_familiar(self, samples: Samples) -> None:
-        for name, meaning in _WATCHED.items():
-            values, (low, high) = samples.descriptors[:, column_of(name)], self.limits[:, column_of(name)]
+    def _check_in_range(self, inputs: Inputs) -> None:
+        for name, meaning in _RANGE_CHECKED.items():
+            column = Describer().names.index(name)
+            values, (low, high) = inputs.descriptors[:, column], self.limits[:, column]
             distances = np.maximum(low - values, values - high)
-            if distances.max() > _SLACK * (high - low) + 1e-3 * high:
+            if distances.max() > _RANGE_MARGIN * (high - low) + 1e-3 * high:
                 raise InputError(
                     f"An image's {meaning} is {values[distances.argmax()]:.3g}, and the model was trained on "
                     f"{low:.3g} to {high:.3g}. {_EXACT}"
                 )
 
 
-def load_model(path: PathLike, *, device: str = "cpu") -> Model:
+def load_model(path: PathLike, *, device: str = "cpu") -> HybridModel:
     """Read a model that `train` wrote."""
     place = torch_device(device)
     with open_stored(path, KIND, VERSION) as file:
         facts = made_with(file)
-        design = Design(**{**facts["design"], "contrasts": tuple(facts["design"]["contrasts"])})
+        design = HybridDesign(**{**facts["design"], "contrasts": tuple(facts["design"]["contrasts"])})
         network = new_network(design, place)
         network.load_state_dict(read_tensors(file["weights"], place))
         errors = tuple(Errors(**each) for each in facts["errors"])
         arrays = {name: file[name][...] for name in _ARRAYS}
-        return Model(design, tuple(facts["shape"]), errors, network=network, **arrays)
+        return HybridModel(design, tuple(facts["shape"]), errors, network=network, **arrays)
 
 
 class _OwnRandomNumbers(TorchFunctionMode):
@@ -190,28 +200,28 @@ class _OwnRandomNumbers(TorchFunctionMode):
         return func(*args, **(kwargs or {}) | ({"generator": self.generator} if draws else {}))
 
 
-def new_network(design: Design, device: torch.device) -> HybridNetwork:
+def new_network(design: HybridDesign, device: torch.device) -> HybridNetwork:
     """A network whose first weights depend on the design's seed alone."""
     with _OwnRandomNumbers(design.seed):
         network = HybridNetwork(design.model, design.network, design.contrasts)
     return network.to(device)
 
 
-def network_inputs(network: HybridNetwork, samples: Samples, contrasts: Sequence[float]) -> tuple[Any, ...]:
+def as_tensors(network: HybridNetwork, inputs: Inputs, contrasts: Sequence[float]) -> tuple[Any, ...]:
     """The arguments of `network`, on its device."""
-    arrays = (samples.descriptors, samples.pooled, np.array(contrasts, np.float32))
+    arrays = (inputs.descriptors, inputs.pooled, np.array(contrasts, np.float32))
     place = network.offset.device
     return tuple(None if array is None else torch.from_numpy(array.copy()).to(place) for array in arrays)
 
 
 def run_network(
-    network: HybridNetwork, samples: Samples, contrasts: Sequence[float], active: Sequence[str] | None = None
+    network: HybridNetwork, inputs: Inputs, contrasts: Sequence[float], active: Sequence[str] | None = None
 ) -> np.ndarray:
     """(n, contrasts, 3) targets, a batch at a time."""
-    size = max(1, _BATCH_PIXELS // (128 if samples.pooled is None else samples.pooled[0].size))
+    size = max(1, _BATCH_PIXELS // (128 if inputs.pooled is None else inputs.pooled[0].size))
     with torch.inference_mode():
-        batches = (samples[start : start + size] for start in range(0, len(samples), size))
-        outputs = [network(*network_inputs(network, batch, contrasts), active) for batch in batches]
+        batches = (inputs[start : start + size] for start in range(0, len(inputs), size))
+        outputs = [network(*as_tensors(network, batch, contrasts), active) for batch in batches]
     return torch.cat(outputs).cpu().numpy()
 
 

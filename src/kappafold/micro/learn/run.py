@@ -19,19 +19,19 @@ from kappafold.micro.dataset.scores import errors_by_contrast, to_mandel
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.learn.augment import augmented
 from kappafold.micro.learn.hybrid import BRANCHES, relative_loss
+from kappafold.micro.learn.inputs import Inputs, TrainingData, scaling
 from kappafold.micro.learn.model import (
-    Design,
-    Model,
-    network_inputs,
+    HybridDesign,
+    HybridModel,
+    as_tensors,
     new_network,
     read_tensors,
     run_network,
     write_tensors,
 )
 from kappafold.micro.learn.optimise import Schedule, TrainingState, minimise
-from kappafold.micro.learn.samples import Prepared, Samples, scaling
 from kappafold.micro.learn.stages import stages_of
-from kappafold.micro.learn.turns import descriptor_turns, turns_of
+from kappafold.micro.learn.symmetry import descriptor_symmetries, symmetries_of
 
 CHECKPOINT_KIND = "training checkpoint"
 CHECKPOINT_VERSION = 1
@@ -40,51 +40,55 @@ _MOST_STEPS_UNSAVED = 500
 _WEIGHT_DECAY = 0.02
 
 
-class Training:
+class TrainingRun:
     """One run. Its batches depend on the seed, stage and step alone, so a resumed run ends as an unbroken one."""
 
-    def __init__(self, design: Design, data: Prepared, device: torch.device, checkpoint: Path) -> None:
+    def __init__(
+        self, design: HybridDesign, data: TrainingData, device: torch.device, checkpoint: Path
+    ) -> None:
         self.design, self.data, self.checkpoint = design, data, checkpoint
         self.stages = stages_of(design.model, design.network)
         self.targets = to_mandel(data.dataset.tensors(design.contrasts)).astype(np.float32)
-        self.turned = descriptor_turns(Describer(data.basis))[turns_of(data.dataset.shape)]
+        self.symmetries = descriptor_symmetries(Describer(data.basis))[symmetries_of(data.dataset.shape)]
         self.identity = json.loads(to_json({**asdict(design), "data": data.fingerprint}))
         self.network = new_network(design, device)
-        seen = (data.samples.descriptors[data.parts[0]] @ self.turned).reshape(-1, self.turned.shape[1])
-        self.limits = np.stack([seen.min(0), seen.max(0)])
-        for buffer, values in zip((self.network.offset, self.network.scale), scaling(seen), strict=True):
+        described = (data.inputs.descriptors[data.parts[0]] @ self.symmetries).reshape(
+            -1, self.symmetries.shape[1]
+        )
+        self.limits = np.stack([described.min(0), described.max(0)])
+        for buffer, values in zip((self.network.offset, self.network.scale), scaling(described), strict=True):
             buffer.copy_(torch.from_numpy(values))
 
-    def run(self, progress: Progress, *, force: bool) -> Model:
+    def run(self, progress: Progress, *, force: bool) -> HybridModel:
         """Train, from the checkpoint if it is this run's. `force` allows another run's to be replaced."""
         first, state = self._read_checkpoint(force)
         for number in range(first, len(self.stages)):
             self._run_stage(number, state if number == first else None, progress)
         training, validation = self.data.parts
         shape, seen = self.data.dataset.shape, self.data.keys[training]
-        model = Model(self.design, shape, (), self.data.basis, self.limits, seen, self.network)
+        model = HybridModel(self.design, shape, (), self.data.basis, self.limits, seen, self.network)
         predicted = model.targets(
-            self._samples(BRANCHES[self.design.model])[validation], self.design.contrasts
+            self._inputs(BRANCHES[self.design.model])[validation], self.design.contrasts
         )
         return replace(model, errors=errors_by_contrast(predicted, self.targets[validation]))
 
     def _run_stage(self, number: int, resume: TrainingState | None, progress: Progress) -> None:
         """Leave the network with the weights that did best on the validation images."""
         design, network, stage = self.design, self.network, self.stages[number]
-        (training, validation), samples = self.data.parts, self._samples(stage.active)
+        (training, validation), inputs = self.data.parts, self._inputs(stage.active)
         device = network.offset.device
 
         def batch_loss(step: int) -> Tensor:
             random = np.random.default_rng([design.seed, number, step])
-            rows = random.choice(training, _FEATURE_BATCH if samples.pooled is None else _IMAGE_BATCH)
-            batch, targets = samples[rows], self.targets[rows]
+            rows = random.choice(training, _FEATURE_BATCH if inputs.pooled is None else _IMAGE_BATCH)
+            batch, targets = inputs[rows], self.targets[rows]
             if design.augment:
-                batch, targets = augmented(random, batch, targets, self.turned)
-            predicted = network(*network_inputs(network, batch, design.contrasts), stage.active)
+                batch, targets = augmented(random, batch, targets, self.symmetries)
+            predicted = network(*as_tensors(network, batch, design.contrasts), stage.active)
             return relative_loss(predicted, torch.from_numpy(targets).to(device))
 
         def validation_loss() -> Tensor:
-            predicted = run_network(network, samples[validation], design.contrasts, stage.active)
+            predicted = run_network(network, inputs[validation], design.contrasts, stage.active)
             return relative_loss(torch.from_numpy(predicted), torch.from_numpy(self.targets[validation]))
 
         for name, branch in network.branches.items():
@@ -100,8 +104,8 @@ class Training:
             checkpoint=partial(self._write_checkpoint, number),
         )
 
-    def _samples(self, active: tuple[str, ...]) -> Samples:
-        return self.data.samples if "image" in active else Samples(self.data.samples.descriptors, None)
+    def _inputs(self, active: tuple[str, ...]) -> Inputs:
+        return self.data.inputs if "image" in active else Inputs(self.data.inputs.descriptors, None)
 
     def _write_checkpoint(self, stage: int, state: TrainingState) -> None:
         facts = {"run": self.identity, "stage": stage, "step": state.step, "best_loss": state.best_loss}

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 
 from kappafold.micro.dataset.scores import Errors
-from kappafold.micro.learn.mining.trial import Trial
 from kappafold.micro.report.tables import Table
 
 
@@ -23,21 +22,3 @@ def error_table(title: str, errors: Mapping[str, Errors]) -> Table:
 def contrast_table(errors: Mapping[float, Errors]) -> Table:
     """A row of errors for each contrast."""
     return error_table("contrast", {f"{contrast:.4g}": each for contrast, each in errors.items()})
-
-
-def trial_table(trials: Mapping[str, Trial]) -> Table:
-    """A row for each trial, with the means over its seeds."""
-    header = [
-        "descriptors",
-        "count",
-        "pooled error",
-        "sd over seeds",
-        "per-sample RMS",
-        "worst sample",
-        "within 1.96 sigma",
-    ]
-    rows = []
-    for name, trial in trials.items():
-        shares = (trial.pooled.mean(), trial.spread, trial.rms.mean(), trial.worst.mean(), trial.coverage)
-        rows.append([name, str(len(trial.features)), *map(percent, shares)])
-    return Table(header, rows)

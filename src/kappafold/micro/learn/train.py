@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike, check_writable
+from kappafold._core.files import PathLike, claim, flush
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.learn.hybrid import BRANCHES
 from kappafold.micro.learn.inception import INCEPTIONS
-from kappafold.micro.learn.model import Design, Model
-from kappafold.micro.learn.run import Training
-from kappafold.micro.learn.samples import Prepared, prepare
+from kappafold.micro.learn.inputs import TrainingData, prepare
+from kappafold.micro.learn.model import HybridDesign, HybridModel
+from kappafold.micro.learn.run import TrainingRun
 from kappafold.micro.solver.backends import torch_device
 
 PAPER_CONTRASTS = (2.0, 5.0, 10.0, 20.0, 50.0, 100.0)
-SHARES = (0.8, 0.2)
+SPLIT = (0.8, 0.2)
 RANGE_FACTOR = 2
 """A range of contrasts gets this many times the steps of one."""
 _WIDEST_GAP = 2.5
@@ -39,7 +39,7 @@ def train(
     device: str = "cpu",
     force: bool = False,
     progress: Progress = silent,
-) -> Model:
+) -> HybridModel:
     """Train on four fifths of a 2D dataset, validate on the rest, and write the model to `output`.
 
     After a break, the same call carries on from `output`.checkpoint.
@@ -57,27 +57,27 @@ def train(
             raise InputError(f"The {name} {value!r} is not known. Choose one of {', '.join(choices)}.")
     contrasts = training_contrasts(contrast)
     if steps is None:
-        steps = Design.steps * (RANGE_FACTOR if len(contrasts) > 1 else 1)
+        steps = HybridDesign.steps * (RANGE_FACTOR if len(contrasts) > 1 else 1)
     if steps < 1 or seed < 0:
         raise InputError(f"steps is {steps} and seed is {seed}. They must be at least 1 and at least 0.")
-    design = Design(model, network, contrasts, augment, steps, seed)
+    design = HybridDesign(model, network, contrasts, augment, steps, seed)
     torch_device(device)
-    with open_dataset(dataset, group=group) as opened:
-        if check_writable(output, force=force).resolve() == opened.path.resolve():
-            raise InputError(f"{output} is the dataset itself. Choose another name for the model.")
-        opened.tensors(design.contrasts)
-        data = prepare(opened, SHARES, design.side, seed, progress)
+    with claim(output, force=force), open_dataset(dataset, group=group) as opened:
+        opened.tensors(design.contrasts)  # Refuses a contrast that has no labels, before the slow part.
+        data = prepare(opened, SPLIT, design.side, seed, progress)
         return train_prepared(design, data, Path(output), device, force, progress)
 
 
 def train_prepared(
-    design: Design, data: Prepared, output: Path, device: str, force: bool, progress: Progress
-) -> Model:
+    design: HybridDesign, data: TrainingData, output: Path, device: str, force: bool, progress: Progress
+) -> HybridModel:
     """`train` on data that several runs can share."""
     checkpoint = Path(f"{output}.checkpoint")
-    model = Training(design, data, torch_device(device), checkpoint).run(progress, force=force)
-    model.save(output, force=force)
-    checkpoint.unlink()
+    with claim(output, force=force):
+        model = TrainingRun(design, data, torch_device(device), checkpoint).run(progress, force=force)
+        model.save(output, force=force)
+        flush(output)
+        checkpoint.unlink()
     return model
 
 

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kappafold.micro.learn.inputs import scaling
 from kappafold.micro.learn.optimise import Schedule, minimise
-from kappafold.micro.learn.samples import scaling
 
 SHIFT = 0.25
 SIGMA_FLOOR = 1e-3

@@ -2,56 +2,27 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy import stats
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike, check_writable
+from kappafold._core.files import PathLike, claim
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.dataset.scores import to_mandel
 from kappafold.micro.dataset.splits import unseen_rows
 from kappafold.micro.descriptors.describe import Describer
-from kappafold.micro.learn.mining.own import OwnDescriptor, describe_with
-from kappafold.micro.learn.mining.selection import Selection, select_features
-from kappafold.micro.learn.mining.trial import FEATURE_SETS, Bench, Trial
-from kappafold.micro.learn.samples import Prepared, prepare, read_samples
-from kappafold.micro.learn.train import SHARES
+from kappafold.micro.learn.inputs import TrainingData, prepare, read_inputs
+from kappafold.micro.learn.mining.custom_descriptors import CustomDescriptor, describe_with
+from kappafold.micro.learn.mining.result import Change, Mining
+from kappafold.micro.learn.mining.selection import select_features
+from kappafold.micro.learn.mining.trial import FEATURE_SETS, Experiment
+from kappafold.micro.learn.train import SPLIT
 
-STEPS = 3000
 MAX_SEEDS = 100
-_SHARES_WITHOUT_TEST = (0.64, 0.16, 0.2)
-
-
-@dataclass(frozen=True)
-class Change:
-    """The own descriptors' effect on the pooled error, with the half-width of its 95% interval over seeds."""
-
-    pooled: float
-    margin: float
-
-    @property
-    def verdict(self) -> str:
-        """What the change amounts to, in words."""
-        if abs(self.pooled) <= self.margin:
-            return "within the spread over seeds"
-        return f"{'better' if self.pooled < 0 else 'worse'}, beyond the spread over seeds"
-
-
-@dataclass(frozen=True)
-class Mining:
-    """`baseline` is without the own descriptors and `extended` with them. `images` names the unseen images."""
-
-    contrast: float
-    training_images: int
-    baseline: Trial
-    extended: Trial | None
-    change: Change | None
-    selection: Selection | None
-    images: tuple[str, ...] = field(repr=False)
+_SPLIT_WITHOUT_TEST = (0.64, 0.16, 0.2)
 
 
 def mine(
@@ -59,11 +30,11 @@ def mine(
     *,
     test: PathLike | None = None,
     features: str = "all",
-    descriptors: Sequence[OwnDescriptor] = (),
+    descriptors: Sequence[CustomDescriptor] = (),
     rank: bool = False,
     contrast: float = 5,
     seeds: int = 5,
-    steps: int = STEPS,
+    steps: int = 3000,
     seed: int = 0,
     group: str | None = None,
     test_group: str | None = None,
@@ -90,32 +61,32 @@ def mine(
         )
     if contrast == 1:
         raise InputError("At contrast 1 every image has the same tensor, and there is nothing to learn.")
-    if report:
-        check_writable(report, force=force)
-    with ExitStack() as stack:
+    with claim(report, force=force), ExitStack() as stack:
         sets = [stack.enter_context(open_dataset(dataset, group=group))]
         if test or test_group:
             sets.append(stack.enter_context(open_dataset(test or dataset, group=test_group)))
         for each in sets:
             each.require_planar()
             each.tensors(contrast)
-        own = [describe_with(function, sets, progress) for function in descriptors]
-        data = prepare(sets[0], SHARES if sets[1:] else _SHARES_WITHOUT_TEST, None, seed, progress)
-        bench = make_bench(data, sets[-1], contrast, seeds, steps, seed, progress)
+        custom = [describe_with(function, sets, progress) for function in descriptors]
+        data = prepare(sets[0], SPLIT if sets[1:] else _SPLIT_WITHOUT_TEST, None, seed, progress)
+        experiment = make_experiment(data, sets[-1], contrast, seeds, steps, seed, progress)
         columns = list(range(FEATURE_SETS[features]))
-        baseline, extended, change = bench.trial(columns, progress), None, None
-        if own:
-            names = (*bench.names, *(name for each in own for name in each.names))
-            columns += range(len(bench.names), len(names))
-            bench = replace(
-                bench, names=names, values=np.hstack([bench.values, *(each.values for each in own)])
+        baseline, extended, change = experiment.trial(columns, progress), None, None
+        if custom:
+            names = (*experiment.names, *(name for each in custom for name in each.names))
+            columns += range(len(experiment.names), len(names))
+            experiment = replace(
+                experiment,
+                names=names,
+                values=np.hstack([experiment.values, *(each.values for each in custom)]),
             )
-            extended = bench.trial(columns, progress)
-            change = _change(baseline, extended)
-        selection = select_features(bench, columns, progress) if rank else None
-        rows = bench.unseen - (len(bench.values) - len(sets[-1]))
+            extended = experiment.trial(columns, progress)
+            change = Change.between(baseline, extended)
+        selection = select_features(experiment, columns, progress) if rank else None
+        rows = experiment.unseen - (len(experiment.values) - len(sets[-1]))
         images = tuple(sets[-1].names[row] for row in rows)
-        mining = Mining(contrast, len(bench.training), baseline, extended, change, selection, images)
+        mining = Mining(contrast, len(experiment.training), baseline, extended, change, selection, images)
         if report:
             from kappafold.micro.learn.mining.report import write_mining_report
 
@@ -123,22 +94,16 @@ def mine(
         return mining
 
 
-def make_bench(
-    data: Prepared, test: Dataset, contrast: float, seeds: int, steps: int, seed: int, progress: Progress
-) -> Bench:
+def make_experiment(
+    data: TrainingData, test: Dataset, contrast: float, seeds: int, steps: int, seed: int, progress: Progress
+) -> Experiment:
     """The rows of `data`, followed by those of `test` unless that is its own dataset, which has three parts."""
-    values, tensors, parts = data.samples.descriptors, data.dataset.tensors(contrast), data.parts
+    values, tensors, parts = data.inputs.descriptors, data.dataset.tensors(contrast), data.parts
     if test is not data.dataset:
         parts = [*parts, len(values) + unseen_rows(test, data.keys)]
-        values = np.vstack([values, read_samples(test, data.basis, None, progress).descriptors])
+        values = np.vstack([values, read_inputs(test, data.basis, None, progress).descriptors])
         tensors = np.vstack([tensors, test.tensors(contrast)])
     training, validation, unseen = parts
-    return Bench(
+    return Experiment(
         Describer().names, values, to_mandel(tensors), training, validation, unseen, seeds, steps, seed
     )
-
-
-def _change(before: Trial, after: Trial) -> Change:
-    seeds = len(before.pooled)
-    margin = stats.t.ppf(0.975, 2 * seeds - 2) * np.hypot(before.spread, after.spread) / np.sqrt(seeds)
-    return Change(float(after.pooled.mean() - before.pooled.mean()), float(margin))

@@ -1,6 +1,7 @@
 """The mining page: error against uncertainty, with the microstructures of any selected region."""
 
 import io
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,9 +11,10 @@ from plotly.offline import get_plotlyjs
 from kappafold._core.files import PathLike
 from kappafold._core.report import data_uri, new_figure, write_report
 from kappafold.micro.dataset.dataset import Dataset
-from kappafold.micro.learn.mining.mine import Mining
+from kappafold.micro.learn.mining.result import Mining
 from kappafold.micro.learn.mining.selection import Selection
-from kappafold.micro.learn.tables import percent, trial_table
+from kappafold.micro.learn.mining.trial import Trial
+from kappafold.micro.learn.tables import percent
 from kappafold.micro.report.tables import Table
 
 _MOST_POINTS = 5000
@@ -39,8 +41,26 @@ def findings(mining: Mining) -> list[str]:
     return sentences
 
 
+def trial_table(trials: Mapping[str, Trial]) -> Table:
+    """A row for each trial, with the means over its seeds."""
+    header = [
+        "descriptors",
+        "count",
+        "pooled error",
+        "sd over seeds",
+        "per-sample RMS",
+        "worst sample",
+        "within 1.96 sigma",
+    ]
+    rows = []
+    for name, trial in trials.items():
+        shares = (trial.pooled.mean(), trial.spread, trial.rms.mean(), trial.worst.mean(), trial.coverage)
+        rows.append([name, str(len(trial.features)), *map(percent, shares)])
+    return Table(header, rows)
+
+
 def mining_table(mining: Mining) -> Table:
-    """The trials with and without the own descriptors, and those on the best few."""
+    """The trials with and without the custom descriptors, and those on the best few."""
     trials = {"built in": mining.baseline} | ({"with yours": mining.extended} if mining.extended else {})
     fewer = mining.selection.trials[1:] if mining.selection else ()
     return trial_table(trials | {f"best {len(trial.features)}": trial for trial in fewer})

@@ -38,7 +38,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Experiment:
     """(n, descriptors) `values`, their (n, 3) `targets`, the rows of each part, and how to train."""
 
     names: tuple[str, ...]

@@ -6,9 +6,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from kappafold._core.files import PathLike
 from kappafold._core.report import new_figure, write_report
-from kappafold.micro.learn.study.study import Study
+from kappafold.micro.learn.mining.report import trial_table
+from kappafold.micro.learn.study.result import Study
 from kappafold.micro.learn.study.tradeoff import CONTRASTS
-from kappafold.micro.learn.tables import contrast_table, error_table, percent, trial_table
+from kappafold.micro.learn.tables import contrast_table, error_table, percent
 from kappafold.micro.report.tables import Table
 
 _ITERATIONS = {"two-point": "two-point only", "bands": "plus bands", "all": "plus all 37"}

@@ -14,7 +14,7 @@ from kappafold._core.progress import Progress
 from kappafold.micro.conduction.solve import solve_many
 from kappafold.micro.dataset.scores import Errors, errors_of, from_mandel
 from kappafold.micro.learn.evaluate import ANY_INTERVAL
-from kappafold.micro.learn.model import Model
+from kappafold.micro.learn.model import HybridModel
 from kappafold.micro.surrogate.predict import predict_many
 
 CONTRASTS = (5.0, 100.0)
@@ -34,7 +34,7 @@ class Tradeoff:
 
 
 def tradeoffs(
-    models: Mapping[str, Model], images: Sequence[np.ndarray], progress: Progress
+    models: Mapping[str, HybridModel], images: Sequence[np.ndarray], progress: Progress
 ) -> list[Tradeoff]:
     """Each method against the value that it aims for: the element tensor, or the bracket's best estimate."""
     found = []
@@ -80,5 +80,5 @@ def _tensors(
     return np.array([answer.tensor for answer in function(images, k, boundary="periodic", **options)])
 
 
-def _predicted(model: Model, contrast: float, images: Sequence[np.ndarray]) -> np.ndarray:
-    return from_mandel(model.targets(model.samples_of(images), [contrast])[:, 0])
+def _predicted(model: HybridModel, contrast: float, images: Sequence[np.ndarray]) -> np.ndarray:
+    return from_mandel(model.targets(model.inputs_of(images), [contrast])[:, 0])

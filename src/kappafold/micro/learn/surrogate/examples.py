@@ -39,10 +39,10 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Source:
+class ImageSet:
     """`count` images of these `kinds`, with features of `widths` pixels, whole or cut from a larger `scene`.
 
-    Those `for_checks` are solved as `solve` would by default, since that is what the intervals must hold.
+    Those `for_calibration` are solved as `solve` would by default, since that is what the intervals must hold.
     """
 
     count: int
@@ -51,7 +51,7 @@ class Source:
     widths: tuple[float, float]
     periodic: bool = True
     scene: Shape | None = None
-    for_checks: bool = False
+    for_calibration: bool = False
 
     def draw(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Images that hold both phases, with either one as phase 1."""
@@ -64,7 +64,7 @@ class Source:
         return np.array(images[:count])
 
     def _cuts(self, random: np.random.Generator, whole: np.ndarray) -> list[np.ndarray]:
-        """A few pieces, leaning to those with much interface, where the narrow gaps are."""
+        """A few pieces, preferring those with much interface, where the narrow gaps are."""
         if self.scene is None:
             return [whole]
         spans = [
@@ -79,22 +79,22 @@ class Source:
         ]
 
 
-def generated_examples(source: Source, seed: tuple[int, ...], scheduler: Scheduler = None) -> Examples:
-    """Draw and solve the images of `source`."""
-    size = images_at_once(source.shape)
-    seeds = [(*seed, part) for part in range(math.ceil(source.count / size))]
-    return joined(list(run_jobs(partial(_generated_part, source, size), seeds, scheduler=scheduler)))
+def generated_examples(image_set: ImageSet, seed: tuple[int, ...], scheduler: Scheduler = None) -> Examples:
+    """Draw and solve the images of a set."""
+    size = images_at_once(image_set.shape)
+    seeds = [(*seed, part) for part in range(math.ceil(image_set.count / size))]
+    return joined(list(run_jobs(partial(_generated_part, image_set, size), seeds, scheduler=scheduler)))
 
 
 def solved_examples(
-    images: np.ndarray, log_contrast: float, periodic: bool, for_checks: bool, device: str = "cpu"
+    images: np.ndarray, log_contrast: float, periodic: bool, for_calibration: bool, device: str = "cpu"
 ) -> Examples:
     """`images` (n, *shape) of 0 and 1, solved well within the error that the surrogate will have."""
     results = solve_many(
         images,
         {0: 1.0, 1: math.exp(-log_contrast)},
         boundary="periodic" if periodic else "plates",
-        tol=1e-4 if for_checks else max(1e-5, 5e-5 * log_contrast**2),
+        tol=1e-4 if for_calibration else max(1e-5, 5e-5 * log_contrast**2),
         device=device,
     )
     bits = np.packbits(images.reshape(len(images), -1), axis=1)
@@ -118,7 +118,9 @@ def joined(parts: list[Examples]) -> Examples:
     return Examples(parts[0].shape, parts[0].periodic, *map(np.concatenate, columns))
 
 
-def _generated_part(source: Source, size: int, seed: tuple[int, ...]) -> Examples:
+def _generated_part(image_set: ImageSet, size: int, seed: tuple[int, ...]) -> Examples:
     random = np.random.default_rng(seed)
     log_contrast = random_contrast(random)
-    return solved_examples(source.draw(random, size), log_contrast, source.periodic, source.for_checks)
+    return solved_examples(
+        image_set.draw(random, size), log_contrast, image_set.periodic, image_set.for_calibration
+    )

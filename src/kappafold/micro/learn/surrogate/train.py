@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from kappafold._core.errors import InputError, require_extra
-from kappafold._core.files import PathLike, check_writable
+from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike, claim
 from kappafold._core.jobs import Scheduler, run_jobs
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.dataset.splits import microstructure_keys, split
-from kappafold.micro.learn.surrogate.calibrate import calibrated, try_network
+from kappafold.micro.learn.surrogate.calibrate import calibrated, residuals_of
 from kappafold.micro.learn.surrogate.examples import (
     Examples,
     images_at_once,
@@ -22,18 +23,20 @@ from kappafold.micro.learn.surrogate.examples import (
     random_contrast,
     solved_examples,
 )
+from kappafold.micro.learn.surrogate.fit import fit
+from kappafold.micro.learn.surrogate.shipped import PLANS, RATE
 from kappafold.micro.solver.backends import torch_device
-from kappafold.micro.surrogate.model import Model, Network, load_surrogate, save_surrogate
+from kappafold.micro.surrogate.model import Model, load_surrogate, save_surrogate
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 
 _STEPS, _TUNING_STEPS = 4_000, 1_500
 _TUNING_RATE = 1.5e-3
 _PIECE_SIDE = {2: 48, 3: 16}
-"""Most training is on small pieces, each of which tells about a few cells."""
+"""Most training is on small pieces, whose errors can be traced to a few cells."""
 _WHOLE_SIDE = {2: 400, 3: 48}
 """Larger images are cut to this size even to check the model, so that the time does not grow with theirs."""
 _PIXELS_A_STEP = {2: 2**16, 3: 2**15}
-_FEWEST_CHECKS = 32
+_FEWEST_IMAGES = 32
 
 
 @dataclass(frozen=True)
@@ -75,48 +78,44 @@ def train_surrogate(
         steps: for each network. The default is 4,000, or 1,500 to fine-tune. The solving grows in step.
         scheduler: a Dask cluster for the solving.
     """
-    require_extra("learn", "torch", "Training")
-    from kappafold.micro.learn.surrogate.fit import fit
-    from kappafold.micro.learn.surrogate.shipped import COURSES, RATE
-
-    check_writable(output, force=force)
     torch_device(device)
     if steps is None:
         steps = _STEPS if start_from is None else _TUNING_STEPS
     if steps < 1:
         raise InputError(f"steps is {steps}, and must be at least 1.")
-    start = (
-        tuple(course.untrained(seed) for course in COURSES)
-        if start_from is None
-        else load_surrogate(start_from)
-    )
-    with open_dataset(dataset) as data:
-        d, count, random = len(data.shape), len(data), np.random.default_rng(seed)
+    fresh = start_from is None
+    start = tuple(plan.untrained(seed) for plan in PLANS) if fresh else load_surrogate(start_from)
+    with claim(output, inputs=[start_from], force=force), open_dataset(dataset) as data:
+        d, random = len(data.shape), np.random.default_rng(seed)
         before = tuple(network for network in start if network.geometry.dimensions == d)
         if not before:
             raise InputError(f"{start_from} has no network for {d}D images. Start from shipped, or afresh.")
-        fitted, checked, tested = split(data, microstructure_keys(data), (0.7, 0.15, 0.15), seed)
+        training, calibration, test = split(data, microstructure_keys(data), (0.7, 0.15, 0.15), seed)
         solve = partial(_solve, data, steps * _PIXELS_A_STEP[d], random, device, scheduler, progress)
-        lessons = [(solve(fitted, _PIECE_SIDE[d], 0.5), 3.0), (solve(fitted, _WHOLE_SIDE[d], 0.5), 1.0)]
-        checks, tests = (solve(rows, _WHOLE_SIDE[d], 0.25, for_checks=True) for rows in (checked, tested))
+        sets = [(solve(training, _PIECE_SIDE[d], 0.5), 3.0), (solve(training, _WHOLE_SIDE[d], 0.5), 1.0)]
+        held_out, tests = (
+            solve(rows, _WHOLE_SIDE[d], 0.25, for_calibration=True) for rows in (calibration, test)
+        )
 
-    after: list[Network] = []
-    for old in before:
-        report = partial(progress, f"Training on cells of {old.geometry.cell} pixels")
-        rate = RATE if start_from is None else _TUNING_RATE
-        new = fit(old, lessons, steps, rate, seed=seed, device=device, report=report)
-        trials = [try_network(each, [checks], device).asked(old is before[-1]) for each in (old, new)]
-        if len(trials[0].true):
-            better = int(trials[1].errors().mean() < trials[0].errors().mean())
-            after.append(calibrated((old, new)[better], trials[better]))
-    errors, scores = _test(tuple(after), tests, device)
-    rms_before, rms = (float(np.sqrt(np.mean(each**2))) for each in (_test(before, tests, device)[0], errors))
-    outcome = Trained(
-        count, len(tested), steps, rms_before, rms, float(errors.max()), float(np.mean(scores < INTERVAL))
-    )
-    others = [network for network in start if network.geometry.dimensions != d and start_from is not None]
-    settings = {"dataset": dataset, "start_from": start_from, "seed": seed, "outcome": outcome}
-    save_surrogate(output, after + others, settings, force=force)
+        after: Model = ()
+        for old in before:
+            stage = partial(progress, f"Training on cells of {old.geometry.cell} pixels")
+            new = fit(
+                old, sets, steps, RATE if fresh else _TUNING_RATE, seed=seed, device=device, progress=stage
+            )
+            found = [
+                residuals_of(each, [held_out], device).in_scope(old is before[-1]) for each in (old, new)
+            ]
+            if len(found[0].true):
+                better = np.argmin([each.relative_errors().mean() for each in found])
+                after += (calibrated((old, new)[better], found[better]),)
+        (errors_before, _), (errors, scores) = (_test(model, tests, device) for model in (before, after))
+        rms_before, rms = (float(np.sqrt(np.mean(each**2))) for each in (errors_before, errors))
+        coverage = float(np.mean(scores < INTERVAL))
+        outcome = Trained(len(data), len(test), steps, rms_before, rms, float(errors.max()), coverage)
+        others = [network for network in start if network.geometry.dimensions != d and not fresh]
+        settings = {"dataset": dataset, "start_from": start_from, "seed": seed, "outcome": outcome}
+        save_surrogate(output, [*after, *others], settings, force=force)
     return outcome
 
 
@@ -130,11 +129,11 @@ def _solve(
     rows: np.ndarray,
     side: int,
     share: float,
-    for_checks: bool = False,
+    for_calibration: bool = False,
 ) -> Examples:
     """Solve `share` of the `budget` of pixels: the images in `rows`, or pieces of them between plates."""
     shape = tuple(min(side, length) for length in data.shape)
-    count = max(_FEWEST_CHECKS, round(share * budget / math.prod(shape)))
+    count = max(_FEWEST_IMAGES, round(share * budget / math.prod(shape)))
     size = min(images_at_once(shape), count // 16)
 
     def pieces() -> Iterator[np.ndarray]:
@@ -145,34 +144,24 @@ def _solve(
                 cuts = [image[tuple(map(slice, corner, corner + shape))] for corner in corners]
                 yield next((cut for cut in cuts if cut.min() < cut.max()), cuts[0])
 
-    source, parts = pieces(), []
-    groups = (
-        (np.array([next(source) for _ in range(size)]), random_contrast(random)) for _ in range(count // size)
-    )
-    work = partial(_solve_group, shape == data.shape, for_checks, device)
-    for part in run_jobs(work, groups, workers=None if device == "cpu" else 1, scheduler=scheduler):
+    def solved(group: tuple[np.ndarray, float]) -> Examples:
+        return solved_examples(*group, periodic, for_calibration, device)
+
+    drawn, parts, periodic = pieces(), [], shape == data.shape
+    groups = ((np.array(list(islice(drawn, size))), random_contrast(random)) for _ in range(count // size))
+    for part in run_jobs(solved, groups, workers=None if device == "cpu" else 1, scheduler=scheduler):
         parts.append(part)
         progress(f"Solving images of {' x '.join(map(str, shape))} pixels", len(parts) / (count // size))
     return joined(parts)
 
 
-def _solve_group(periodic: bool, for_checks: bool, device: str, group: tuple[np.ndarray, float]) -> Examples:
-    return solved_examples(*group, periodic, for_checks, device)
-
-
 def _test(model: Model, tests: Examples, device: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each example's error and each term's score, from the first network that would be asked."""
-    errors, scores = [], []
+    """Each example's relative error and each term's |error| / std, from the first network that answers it."""
+    errors, scores, unanswered = [], [], np.ones(len(tests), bool)
     for network in model:
-        if len(tests):
-            trial = try_network(network, [tests], device)
-            asked, left = trial.asked(network is model[-1]), trial.crowded
-            errors.append(asked.errors())
-            scores.append(asked.scores(network.calibration)[0])
-            tests = replace(
-                tests,
-                bits=tests.bits[left],
-                log_contrast=tests.log_contrast[left],
-                tensors=tests.tensors[left],
-            )
+        found = residuals_of(network, [tests], device)
+        answered = found[unanswered].in_scope(network is model[-1])
+        errors.append(answered.relative_errors())
+        scores.append(answered.scores(network.calibration)[0])
+        unanswered &= found.crowded
     return np.concatenate(errors), np.concatenate(scores)

@@ -1,4 +1,4 @@
-"""A dataset as the networks see it: split by microstructure first, then described on a basis of its own."""
+"""The networks' inputs. A dataset is split first, so that the two-point basis sees training images only."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,6 @@ from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.splits import microstructure_keys, split
-from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.two_point import correlation, fit_basis, transform
 from kappafold.micro.learn.hybrid import FULL_CELL
 
@@ -19,7 +18,7 @@ TWO_POINT = slice(1, 14)
 
 
 @dataclass(frozen=True)
-class Samples:
+class Inputs:
     """(n, 51) `descriptors`, and (n, side, side) uint8 `pooled` images where a network needs them."""
 
     descriptors: np.ndarray
@@ -28,19 +27,19 @@ class Samples:
     def __len__(self) -> int:
         return len(self.descriptors)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Samples":
-        return Samples(self.descriptors[rows], None if self.pooled is None else self.pooled[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "Inputs":
+        return Inputs(self.descriptors[rows], None if self.pooled is None else self.pooled[rows])
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """A dataset's `samples` and `keys`, the rows of each of its `parts`, and the first part's `basis`."""
+class TrainingData:
+    """A dataset's `inputs` and `keys`, the rows of each of its `parts`, and the first part's `basis`."""
 
     dataset: Dataset
     keys: np.ndarray
     parts: list[np.ndarray]
     basis: np.ndarray
-    samples: Samples
+    inputs: Inputs
 
     @property
     def fingerprint(self) -> str:
@@ -50,18 +49,16 @@ class Prepared:
 
 def prepare(
     dataset: Dataset, shares: Sequence[float], side: int | None, seed: int, progress: Progress
-) -> Prepared:
-    """Split `dataset` in `shares`, fit the two-point basis on the first, and read all the samples."""
+) -> TrainingData:
+    """Split `dataset` in `shares`, fit the two-point basis on the first, and read every image."""
     dataset.require_planar()
     keys = microstructure_keys(dataset)
     parts = split(dataset, keys, shares, seed)
     basis = fit_basis(_images(dataset, parts[0], "Fitting the two-point basis", progress))
-    return Prepared(dataset, keys, parts, basis, read_samples(dataset, basis, side, progress))
+    return TrainingData(dataset, keys, parts, basis, read_inputs(dataset, basis, side, progress))
 
 
-def read_samples(
-    dataset: Dataset, basis: np.ndarray, side: int | None, progress: Progress = silent
-) -> Samples:
+def read_inputs(dataset: Dataset, basis: np.ndarray, side: int | None, progress: Progress = silent) -> Inputs:
     """The stored descriptors, with their two-point part on `basis`, and the images pooled to `side`."""
     descriptors, pooled = dataset.descriptors.values.astype(np.float32), None
     if side:
@@ -73,7 +70,7 @@ def read_samples(
         )
         if pooled is not None:
             pooled[row] = pool(image, pooled.shape[1])
-    return Samples(descriptors, pooled)
+    return Inputs(descriptors, pooled)
 
 
 def scaling(descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,11 +84,6 @@ def pool(image: np.ndarray, side: int) -> np.ndarray:
     """The inclusions' share of each of side x side equal cells, from 0 to `FULL_CELL`."""
     rows, columns = (_overlaps(length, side) for length in image.shape)
     return np.asarray(np.rint(FULL_CELL * (rows @ image.astype(np.float32) @ columns.T)), np.uint8)
-
-
-def column_of(name: str) -> int:
-    """The place of a descriptor among the 51."""
-    return Describer().names.index(name)
 
 
 @lru_cache(maxsize=4)

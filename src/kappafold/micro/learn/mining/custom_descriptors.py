@@ -10,34 +10,37 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import add_inputs
 from kappafold._core.progress import Progress
 from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.descriptors.describe import Descriptors
 
-OwnDescriptor = Callable[[np.ndarray], Any]
+CustomDescriptor = Callable[[np.ndarray], Any]
 """Takes a 2D integer array that is 1 in the inclusions. Returns a number, several, or a dict of them."""
 
 MAX_VALUES = 1000
 
 
-def import_descriptor(name: str) -> OwnDescriptor:
+def import_descriptor(name: str) -> CustomDescriptor:
     """The function that "module:function" or "file.py:function" names. Modules may lie in the working folder."""
     source, _, attribute = name.rpartition(":")
     if not source:
         raise InputError(f"The descriptor {name!r} must be module:function or file.py:function.")
-    sys.path.insert(0, str(Path(source).resolve().parent if source.endswith(".py") else Path.cwd()))
+    folder = str(Path(source).resolve().parent if source.endswith(".py") else Path.cwd())
+    sys.path.insert(0, folder)
     try:
         found = runpy.run_path(source) if source.endswith(".py") else vars(importlib.import_module(source))
     except Exception as error:
         raise InputError(f"Importing {source} failed: {type(error).__name__}: {error}") from error
     finally:
-        sys.path.pop(0)
+        sys.path.remove(folder)
+    add_inputs([found.get("__file__")])
     if not callable(function := found.get(attribute)):
         raise InputError(f"{source} has no function {attribute!r}.")
     return function
 
 
-def describe_with(function: OwnDescriptor, datasets: Sequence[Dataset], progress: Progress) -> Descriptors:
+def describe_with(function: CustomDescriptor, datasets: Sequence[Dataset], progress: Progress) -> Descriptors:
     """`function` on every image of the datasets, one after another."""
     title = getattr(function, "__name__", "descriptor")
     rows, names, total = [], None, sum(map(len, datasets))
