@@ -18,7 +18,7 @@ def open_dataset(path: PathLike, *, group: str | None = None) -> Dataset:
     """
     path = Path(path)
     parts = [] if path.is_file() else sorted((path if path.is_dir() else parts_folder(path)).glob(PART_NAMES))
-    add_inputs([path, *parts])
+    add_inputs(parts)
     if path.is_file() and stored_kind(path) is None and darus_groups(path):
         return DarusDataset(path, group)
     if path.is_dir() and not parts:

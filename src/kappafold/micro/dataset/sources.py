@@ -76,10 +76,10 @@ def from_images(images: Any, count: int | None, read: Reader, progress: Progress
             "These images don't look periodic. A dataset's labels are those of each image wrapped round, "
             "which can be lower than what `micro solve` gives between plates."
         )
-    inclusions = [label for (label,) in map(PhaseChoice.for_batch(label_sets).of, label_sets)]
+    choice = PhaseChoice.for_batch(label_sets)
 
     def part(indices: range) -> Part:
-        binary = [(labels(index) == inclusions[index]).view(np.uint8) for index in indices]
+        binary = [choice.indicators(labels(index))[0] for index in indices]
         return binary, names[indices.start : indices.stop]
 
     return ImageSource({"count": len(items), "shape": shape, "sha256": fingerprint.hexdigest()}, part)

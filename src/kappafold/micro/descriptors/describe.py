@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +16,7 @@ from kappafold._core.progress import Progress, silent
 from kappafold.micro.colours import label_name
 from kappafold.micro.descriptors.band import band_features, band_names
 from kappafold.micro.descriptors.cells import CELL_NAMES, EDGE_NAMES, PROJECTION_NAMES, cell_features
-from kappafold.micro.descriptors.phases import as_images, described_labels, indicators
+from kappafold.micro.descriptors.phases import PhaseChoice, as_images, labels_of
 from kappafold.micro.descriptors.two_point import SIDE, correlation, default_basis, transform
 
 MAX_DIRECTIONS = 180
@@ -47,6 +49,16 @@ class Describer:
         if not self.half_width_px >= 0.5:
             raise InputError(f"The bands' half-width is {self.half_width_px} px, and must be at least 0.5.")
 
+    @classmethod
+    def with_modes(cls, modes: int, basis: np.ndarray | None = None, **settings: Any) -> Self:
+        """On the first `modes` of `basis`, by default the shipped one."""
+        basis = default_basis() if basis is None else basis
+        if not (isinstance(modes, Integral) and 0 <= modes <= len(basis)):
+            raise InputError(
+                f"modes is {modes}, and the basis has {len(basis)}. Ask for fewer, or fit a larger one."
+            )
+        return cls(basis[:modes], **settings)
+
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each value, in the paper's order."""
@@ -65,6 +77,16 @@ class Describer:
                 cell_features(image, self.cells),
             ]
         )
+
+    def of_phases(self, choice: PhaseChoice, image: np.ndarray) -> np.ndarray:
+        """The values of each chosen phase of a label image, one phase after another."""
+        return np.ravel([self(phase) for phase in choice.indicators(image)])
+
+    def names_of_phases(self, choice: PhaseChoice) -> tuple[str, ...]:
+        """The names of those values."""
+        if not choice.multi_phase or len(choice.every) == 1:
+            return self.names
+        return tuple(f"phase_{label_name(label)}_{name}" for label in choice.every for name in self.names)
 
 
 def describe(
@@ -92,23 +114,16 @@ def describe(
         basis: two-point modes from `fit_basis`, in place of the shipped ones.
         labels: the phases to describe, in place of the rule above.
     """
-    basis = default_basis() if basis is None else basis
-    if not (isinstance(modes, Integral) and 0 <= modes <= len(basis)):
-        raise InputError(
-            f"modes is {modes}, and the basis has {len(basis)}. Ask for fewer, or fit a larger one."
-        )
-    describer = Describer(basis[:modes], directions, half_width_px, cells)
-    batch = as_images(images)
-    chosen = described_labels(batch) if labels is None else [tuple(labels)] * len(batch)
-    rows = []
+    describer = Describer.with_modes(
+        modes, basis, directions=directions, half_width_px=half_width_px, cells=cells
+    )
+    batch, rows = as_images(images), []
+    choice = (
+        PhaseChoice.for_batch(map(labels_of, batch)) if labels is None else PhaseChoice(tuple(labels), True)
+    )
     for row in run_jobs(
-        lambda i: np.ravel([describer(phase) for phase in indicators(batch[i], chosen[i])]),
-        range(len(batch)),
-        workers=workers if len(batch) > 1 else 1,
+        partial(describer.of_phases, choice), batch, workers=workers if len(batch) > 1 else 1
     ):
         rows.append(row)
         progress("Describing", len(rows) / len(batch))
-    names = describer.names
-    if len(chosen[0]) != 1:
-        names = tuple(f"phase_{label_name(label)}_{name}" for label in chosen[0] for name in names)
-    return Descriptors(np.array(rows), names)
+    return Descriptors(np.array(rows), describer.names_of_phases(choice))

@@ -1,6 +1,6 @@
 """Which phases of a batch of label images are described."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -33,7 +33,7 @@ def as_images(images: Any) -> list[np.ndarray]:
 
 def labels_of(image: np.ndarray) -> tuple[Any, ...]:
     """An image's labels, darkest first."""
-    labels = [int(label) if label == int(label) else label for label in count_labels(image)]
+    labels = list(map(_plain, count_labels(image)))
     if len(labels) > MAX_PHASES:
         raise InputError(
             f"An image has {len(labels):,} levels, and the limit is {MAX_PHASES} phases. Segment it first, "
@@ -44,18 +44,16 @@ def labels_of(image: np.ndarray) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class PhaseChoice:
-    """`every` label of a batch, darkest first, and whether any one image has over two."""
+    """`every` label of a batch, darkest first, and whether each gets its own descriptors."""
 
     every: tuple[Any, ...]
     multi_phase: bool
 
     @classmethod
-    def for_batch(cls, label_sets: Collection[tuple[Any, ...]]) -> Self:
-        """From each image's `labels_of`."""
-        every, multi_phase = (
-            darkest_first(set().union(*label_sets)),
-            any(len(each) > 2 for each in label_sets),
-        )
+    def for_batch(cls, label_sets: Iterable[tuple[Any, ...]]) -> Self:
+        """From each image's `labels_of`. The batch is multi-phase if any one image has over two."""
+        distinct = set(label_sets)
+        every, multi_phase = darkest_first(set().union(*distinct)), any(len(each) > 2 for each in distinct)
         if multi_phase and len(every) > MAX_PHASES:
             raise InputError(
                 f"The images have {len(every)} labels between them, and at most {MAX_PHASES} can be described. "
@@ -63,23 +61,23 @@ class PhaseChoice:
             )
         return cls(tuple(every), multi_phase)
 
-    def of(self, labels: tuple[Any, ...]) -> tuple[Any, ...]:
-        """What to describe in an image with these labels: every phase of the batch, or its own brighter one.
+    def indicators(self, image: np.ndarray) -> list[np.ndarray]:
+        """A uint8 0/1 image for each phase to describe: every phase of the batch, or else its own brighter one.
 
-        A uniform image is all matrix if its label is 0 or the darkest of several. It gets NaN, which no pixel has.
+        A uniform image is all matrix if its label is 0 or the darkest of several.
         """
         if self.multi_phase:
-            return self.every
-        all_matrix = labels == (0,) or (len(self.every) > 1 and labels == self.every[:1])
-        return (np.nan,) if all_matrix else labels[-1:]
+            return [indicator(image, label) for label in self.every]
+        labels = tuple(darkest_first({_plain(image.min()), _plain(image.max())}))
+        if labels == (0,) or (len(self.every) > 1 and labels == self.every[:1]):
+            return [np.zeros(image.shape, np.uint8)]
+        return [indicator(image, labels[-1])]
 
 
-def described_labels(images: Iterable[np.ndarray]) -> list[tuple[Any, ...]]:
-    """The labels to describe in each image of a batch."""
-    label_sets = list(map(labels_of, images))
-    return list(map(PhaseChoice.for_batch(label_sets).of, label_sets))
+def indicator(image: np.ndarray, label: Any) -> np.ndarray:
+    """A uint8 image that is 1 where `image` has `label`."""
+    return np.ascontiguousarray(image == label).view(np.uint8)
 
 
-def indicators(image: np.ndarray, labels: Iterable[Any]) -> Iterator[np.ndarray]:
-    """For each label, a uint8 image that is 1 where `image` has it."""
-    return (np.ascontiguousarray(image == label).view(np.uint8) for label in labels)
+def _plain(label: Any) -> Any:
+    return int(label) if label == int(label) else label

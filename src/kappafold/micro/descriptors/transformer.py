@@ -1,5 +1,6 @@
 """The descriptors as a scikit-learn transformer."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -7,8 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from kappafold._core.errors import InputError
-from kappafold.micro.descriptors.describe import describe
-from kappafold.micro.descriptors.phases import as_images, described_labels, indicators, labels_of
+from kappafold._core.jobs import run_jobs
+from kappafold.micro.descriptors.describe import Describer
+from kappafold.micro.descriptors.phases import PhaseChoice, as_images, labels_of
 from kappafold.micro.descriptors.two_point import default_basis, fit_basis
 
 
@@ -34,13 +36,13 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         self.refit_basis = refit_basis
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fix the basis, and for multi-phase images the phases."""
+        """Fix the basis and the phases."""
         images = as_images(X)
-        labels = described_labels(images)
-        phases = (phase for pair in zip(images, labels, strict=True) for phase in indicators(*pair))
+        self.phases_ = PhaseChoice.for_batch(map(labels_of, images))
+        phases = (phase for image in images for phase in self.phases_.indicators(image))
         self.basis_ = fit_basis(phases, self.modes) if self.refit_basis else default_basis()
-        self.labels_ = labels[0] if len(labels[0]) > 1 else None
-        self.names_ = describe(images[:1], **self._options()).names
+        settings = {name: value for name, value in self.get_params().items() if name != "refit_basis"}
+        self.describer_ = Describer.with_modes(basis=self.basis_, **settings)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -48,15 +50,11 @@ class DescriptorTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         images = as_images(X)
         for labels in map(labels_of, images):
-            if not set(labels) <= set(self.labels_ or labels[:2]):
+            if not set(labels) <= set(self.phases_.every if self.phases_.multi_phase else labels[:2]):
                 raise InputError(f"An image has the labels {labels}, which are more phases than `fit` saw.")
-        return describe(images, **self._options()).values
+        return np.array(list(run_jobs(partial(self.describer_.of_phases, self.phases_), images)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each column."""
         check_is_fitted(self)
-        return np.array(self.names_, object)
-
-    def _options(self) -> dict[str, Any]:
-        shared = {name: value for name, value in self.get_params().items() if name != "refit_basis"}
-        return {**shared, "basis": self.basis_, "labels": self.labels_}
+        return np.array(self.describer_.names_of_phases(self.phases_), object)

@@ -19,7 +19,7 @@ from kappafold.micro.conduction.material import Conductivities, phase_tensors
 from kappafold.micro.dataset.scores import Errors, from_mandel
 from kappafold.micro.descriptors.cells import cell_features
 from kappafold.micro.descriptors.describe import Describer
-from kappafold.micro.descriptors.phases import as_images, indicators
+from kappafold.micro.descriptors.phases import as_images, indicator
 from kappafold.micro.labels import count_labels, match_phases, total_counts
 from kappafold.micro.learn.hybrid import BRANCHES, DESCRIPTORS, HybridNetwork
 from kappafold.micro.learn.inception import INCEPTIONS
@@ -97,7 +97,7 @@ class HybridModel:
         for image in batch:
             self.check_shape(image.shape)
         inclusion, matrix, contrast = _two_phases(batch, conductivity)
-        inputs = self.inputs_of(next(indicators(image, [inclusion])) for image in batch)
+        inputs = self.inputs_of(indicator(image, inclusion) for image in batch)
         self._check_in_range(inputs)
         tensors = matrix * from_mandel(self.targets(inputs, [contrast])[:, 0])
         rms = np.interp(

@@ -62,7 +62,7 @@ def train(
         raise InputError(f"steps is {steps} and seed is {seed}. They must be at least 1 and at least 0.")
     design = HybridDesign(model, network, contrasts, augment, steps, seed)
     torch_device(device)
-    with claim(output, force=force), open_dataset(dataset, group=group) as opened:
+    with claim(output, inputs=[dataset], force=force), open_dataset(dataset, group=group) as opened:
         opened.tensors(design.contrasts)  # Refuses a contrast that has no labels, before the slow part.
         data = prepare(opened, SPLIT, design.side, seed, progress)
         return train_prepared(design, data, Path(output), device, force, progress)

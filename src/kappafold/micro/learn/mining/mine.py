@@ -61,7 +61,7 @@ def mine(
         )
     if contrast == 1:
         raise InputError("At contrast 1 every image has the same tensor, and there is nothing to learn.")
-    with claim(report, force=force), ExitStack() as stack:
+    with claim(report, inputs=[dataset, test], force=force), ExitStack() as stack:
         sets = [stack.enter_context(open_dataset(dataset, group=group))]
         if test or test_group:
             sets.append(stack.enter_context(open_dataset(test or dataset, group=test_group)))

@@ -27,6 +27,7 @@ def cached_dataset(
     """The dataset at `path`, which is made first unless it is there."""
     if not (path.exists() and _is_reusable(path, _holds(path, recipe, count), force)):
         make_dataset(path, recipe, count, device=device, force=force, progress=progress)
+    add_inputs([path])
     return open_dataset(path)
 
 

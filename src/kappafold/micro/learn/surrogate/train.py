@@ -85,7 +85,7 @@ def train_surrogate(
         raise InputError(f"steps is {steps}, and must be at least 1.")
     fresh = start_from is None
     start = tuple(plan.untrained(seed) for plan in PLANS) if fresh else load_surrogate(start_from)
-    with claim(output, inputs=[start_from], force=force), open_dataset(dataset) as data:
+    with claim(output, inputs=[dataset, start_from], force=force), open_dataset(dataset) as data:
         d, random = len(data.shape), np.random.default_rng(seed)
         before = tuple(network for network in start if network.geometry.dimensions == d)
         if not before:
