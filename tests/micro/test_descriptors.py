@@ -1,8 +1,10 @@
 import csv
 import json
+from functools import partial
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -130,6 +132,26 @@ def test_the_transformer_fits_its_basis_on_training_images_alone():
 def test_bad_input_is_refused(images, options, cause):
     with pytest.raises(InputError, match=cause):
         micro.describe(images, **options)
+
+
+def test_a_pipeline_gives_a_uniform_image_the_phase_that_it_had_in_training():
+    fitted = DescriptorTransformer().fit(1 + micro.generate(4, shape=(12, 12)))
+    assert [fitted.transform([np.full((12, 12), label)])[0, 0] for label in (1, 2)] == [0, 1]
+
+
+def test_stretched_pixels_are_never_taken_for_squares(cli, tmp_path):
+    image, file = micro.generate(shape=(20, 20))[0], tmp_path / "stretched.tif"
+    tifffile.imwrite(file, image, imagej=True, resolution=(1, 2), metadata={"unit": "um"})
+    for call in (micro.describe, DescriptorTransformer().fit, partial(micro.make_dataset, tmp_path / "a.h5")):
+        with pytest.raises(InputError, match="need cubes"):
+            call([micro.load_sample(file)])
+    with pytest.raises(InputError, match="cubes"):
+        micro.make_dataset(tmp_path / "a.h5", [file])
+    for command in (("describe", file), ("dataset", file, "-o", tmp_path / "a.h5")):
+        refused = cli("micro", *command)
+        assert refused.code == 2 and "stretched.tif" in refused.err and "--spacing 1" in refused.err
+        assert cli("micro", *command, "--spacing", 1).code == 0
+    assert np.array_equal(micro.describe(micro.Sample(image, 3e-6)).values, micro.describe(image).values)
 
 
 def test_the_command_describes_any_format_alike_and_goes_past_a_bad_file(cli, tmp_path):

@@ -163,8 +163,8 @@ def _refuse_input(target: Path) -> None:
 def _identity(path: PathLike) -> _Identity | None:
     """The same for all names of a file: links, `..`, and other letter case where the file system folds it."""
     try:
-        about = Path(path).stat()
-    except (OSError, ValueError):
+        about = Path(path).expanduser().stat()
+    except (OSError, ValueError, RuntimeError):
         return None
     return about.st_dev, about.st_ino
 

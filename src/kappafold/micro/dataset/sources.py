@@ -14,10 +14,11 @@ from kappafold._core.files import add_inputs
 from kappafold._core.notices import notices
 from kappafold._core.progress import Progress
 from kappafold.micro.boundary import is_periodic
-from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
+from kappafold.micro.descriptors.phases import PhaseChoice, cubic_labels, labels_of
 from kappafold.micro.images.formats.open import images_in
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.sample import Sample, as_sample
+from kappafold.micro.labels import as_labels
+from kappafold.micro.sample import Sample
 
 Reader = Callable[[Path], np.ndarray | Sample]
 Part = tuple[Iterable[np.ndarray], list[str]]
@@ -50,9 +51,10 @@ def from_images(images: Any, count: int | None, read: Reader, progress: Progress
     names = [item.name if isinstance(item, Path) else f"image-{index}" for index, item in enumerate(items)]
 
     def labels(index: int) -> np.ndarray:
-        return as_sample(read(items[index]) if isinstance(items[index], Path) else items[index]).labels
+        image = read(items[index]) if isinstance(items[index], Path) else items[index]
+        return as_labels(cubic_labels(image, names[index]))
 
-    shape, label_sets, seams, fingerprint = labels(0).shape, [], [], hashlib.sha256()
+    shape, label_sets, periodic, fingerprint = labels(0).shape, [], [], hashlib.sha256()
     for index, name in enumerate(names):
         image = labels(index)
         if image.shape != shape:
@@ -66,12 +68,12 @@ def from_images(images: Any, count: int | None, read: Reader, progress: Progress
                 f"{name} has {len(label_sets[-1])} phases, and a dataset's images have two. "
                 "Merge them with --threshold (threshold= in micro.load)."
             )
-        seams.append(is_periodic(image))
+        periodic.append(is_periodic(image))
         fingerprint.update(
             repr((name, label_sets[-1])).encode() + np.packbits(image == image.max()).tobytes()
         )
         progress("Checking images", (index + 1) / len(names))
-    if np.mean(seams) < 0.9:
+    if np.mean(periodic) < 0.9:
         notices.warning(
             "These images don't look periodic. A dataset's labels are those of each image wrapped round, "
             "which can be lower than what `micro solve` gives between plates."
@@ -87,7 +89,7 @@ def from_images(images: Any, count: int | None, read: Reader, progress: Progress
 
 def _listed(images: Any) -> Sequence[Any]:
     listed: list[Any] = []
-    for item in [images] if isinstance(images, str | os.PathLike) else images:
+    for item in [images] if isinstance(images, str | os.PathLike | Sample) else images:
         if not isinstance(item, str | os.PathLike):
             listed.append(item)
         elif Path(item).is_dir():

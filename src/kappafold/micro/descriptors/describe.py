@@ -18,6 +18,7 @@ from kappafold.micro.descriptors.band import band_features, band_names
 from kappafold.micro.descriptors.cells import CELL_NAMES, EDGE_NAMES, PROJECTION_NAMES, cell_features
 from kappafold.micro.descriptors.phases import PhaseChoice, as_images, labels_of
 from kappafold.micro.descriptors.two_point import SIDE, correlation, default_basis, transform
+from kappafold.micro.sample import Sample
 
 MAX_DIRECTIONS = 180
 
@@ -90,7 +91,7 @@ class Describer:
 
 
 def describe(
-    images: ArrayLike | Iterable[ArrayLike],
+    images: ArrayLike | Sample | Iterable[ArrayLike | Sample],
     *,
     modes: int = 13,
     directions: int = 8,
@@ -107,7 +108,7 @@ def describe(
     batch gets its own set, named like "phase_85_band_0_inclusion".
 
     Args:
-        images: arrays of phase labels.
+        images: arrays of phase labels, or `Sample`s with square pixels.
         modes: the number of two-point coefficients.
         directions, half_width_px: the number of bands and their half-width.
         cells: the coarse grid's cells along each side.

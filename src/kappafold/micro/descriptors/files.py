@@ -10,7 +10,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
 from kappafold.micro.batch import Batch, Stack, Task
 from kappafold.micro.descriptors.describe import Describer
-from kappafold.micro.descriptors.phases import PhaseChoice, labels_of
+from kappafold.micro.descriptors.phases import PhaseChoice, cubic_labels, labels_of
 from kappafold.micro.sample import Sample
 
 
@@ -28,7 +28,7 @@ def describe_files(
                 "images add --each, and for one slice of a stack --crop z=0:1."
             )
         label_sets.add(labels_of(sample.labels))
-        return Sample(sample.labels.reshape(sample.shape[-2:]))
+        return Sample(cubic_labels(sample, "It").reshape(sample.shape[-2:]))
 
     batch = Batch(paths, boundary="periodic", read=read_picture, keep_going=True, progress=progress)
     choice = PhaseChoice.for_batch(label_sets)

@@ -9,15 +9,29 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold.micro.colours import darkest_first
 from kappafold.micro.labels import as_labels, count_labels
+from kappafold.micro.sample import Sample
 
 MAX_PHASES = 16
+
+
+def cubic_labels(image: Any, name: str = "An image") -> np.ndarray:
+    """The labels of an array or a `Sample`. Descriptors, datasets and networks all take voxels to be cubes."""
+    if not isinstance(image, Sample):
+        return np.asarray(image)
+    if len({size for size, count in zip(image.spacing or (), image.shape, strict=False) if count > 1}) > 1:
+        raise InputError(
+            f"{name} has voxels of {' x '.join(f'{size:g}' for size in image.spacing)}, and descriptors and datasets "
+            "need cubes. Resample it, or if the file is wrong, say so with --spacing 1 (spacing=1)."
+        )
+    return image.labels
 
 
 def as_images(images: Any) -> list[np.ndarray]:
     """One 2D image, or any number of them, as a list of arrays."""
     if isinstance(images, np.ndarray) and images.ndim == 3:
         as_labels(images)  # Refuses a colour picture, whose rows would pass for images.
-    batch = [np.asarray(image) for image in images] if np.iterable(images) else []
+    images = [images] if isinstance(images, Sample) else images
+    batch = list(map(cubic_labels, images)) if np.iterable(images) else []
     if batch and batch[0].ndim == 1 and len({row.shape for row in batch}) == 1:
         batch = [np.asarray(images if isinstance(images, np.ndarray) else batch)]
     if not batch:
