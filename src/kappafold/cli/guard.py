@@ -1,11 +1,10 @@
 """Puts every command under the guard of `_core.files`, by reading its parameters' annotations.
 
-A `Path` parameter is an input, unless it is declared with `options.written` or `options.filled`.
+Whatever file a parameter names is an input, unless it is declared with `options.written` or `options.filled`.
 """
 
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any, get_type_hints
 
 import typer
@@ -28,9 +27,7 @@ def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
         inputs, outputs = [], []
         for name, hint in get_type_hints(command, include_extras=True).items():
             value, declared = arguments.get(name), getattr(hint, "__metadata__", [None])[0]
-            paths = [
-                each for each in (value if isinstance(value, list) else [value]) if isinstance(each, Path)
-            ]
+            paths = value if isinstance(value, list) else [value]
             if not getattr(declared, "writable", False):
                 inputs += paths
             elif not getattr(declared, "dir_okay", True):

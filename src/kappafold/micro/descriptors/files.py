@@ -24,11 +24,11 @@ def describe_files(
         sample = read(path)
         if len(sample.shape) == 3 and sample.shape[0] > 1:
             raise InputError(
-                f"It is a volume of shape {sample.shape}, and descriptors are 2D. For a folder of separate "
-                "images add --each, and for one slice of a stack --crop z=0:1."
+                f"{path}: It is a volume of shape {sample.shape}, and descriptors are 2D. For a folder of "
+                "separate images add --each, and for one slice of a stack --crop z=0:1."
             )
         label_sets.add(labels_of(sample.labels))
-        return Sample(cubic_labels(sample, "It").reshape(sample.shape[-2:]))
+        return Sample(cubic_labels(sample, f"{path}: It").reshape(sample.shape[-2:]))
 
     batch = Batch(paths, boundary="periodic", read=read_picture, keep_going=True, progress=progress)
     choice = PhaseChoice.for_batch(label_sets)
