@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import get_type_hints
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -62,7 +63,7 @@ def snapshot():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(("words", "command", "read", "written"), commands())
+@pytest.mark.parametrize(("words", "command", "read", "written"), list(commands()))
 def test_an_output_is_no_input_no_other_output_and_has_one_writer(cli, words, command, read, written):
     Path("data.h5").write_text("precious")
     os.link("data.h5", "link.h5")
@@ -90,6 +91,7 @@ def test_an_output_is_no_input_no_other_output_and_has_one_writer(cli, words, co
         "micro describe slices --each --csv slices/1.png",
         "micro dataset slices -o slices/1.png",
         "micro solve first.ome.tif -k 1,2 --csv second.ome.tif",
+        "micro solve linked.h5 --array image -k 1,2 --csv target.h5",
         "micro train a.h5 -o a.h5.parts/000000000.h5",
         "micro mine dataset.h5 --descriptor ideas.py:one --report ideas.py",
         "micro study --quick --folder . --report train.h5",
@@ -120,11 +122,13 @@ def test_files_that_no_option_names_are_safe_too(cli, command):
         shutil.copy(STORED / name, name)
     shutil.copy(STORED / "campaign.h5", "campaign.json")
     shutil.copytree(STORED / "unfinished.h5.parts", "a.h5.parts")
+    with h5py.File("linked.h5", "w") as file, h5py.File("target.h5", "w") as target:
+        target["image"], file["image"] = images[0], h5py.ExternalLink("target.h5", "image")
     if "micro study" in command:
         micro.make_dataset("train.h5", micro.Recipe("paper", (80, 80), 1), 100)
     Path("ideas.py").write_text("def one(image): return 1")
     np.savetxt("log.csv", [[0, 0], [100, 1]], delimiter=",", header="time_s,drive", comments="")
-    Path("sheet.csv").write_text("file,mass_g,shaker_log\nrecording.h5,1,log.csv\nrecording.h5,2,log.csv\n")
+    Path("sheet.csv").write_text("file,mass_g,shaker_log\nrecording.h5,1,log.csv\n")
     before = snapshot()
     refused = cli(*command.split(), "--force")
     assert refused.code == 2 and ("is an input" in refused.err or "same name" in refused.err), refused.err

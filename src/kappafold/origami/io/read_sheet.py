@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike
+from kappafold._core.files import PathLike, add_inputs
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
@@ -58,6 +58,7 @@ def read_sheet(
     """
     path, preparation = Path(path), Preparation(markers, colour, fps, crop, scale, reference, max_gap_s)
     rows, labels = read_rows(path)
+    add_inputs(file for row in rows for file in (row.file, row.shaker_log))
     search, faults, logs = Search(**preparation.search), Faults(path), lru_cache(8)(read_log)
     jobs = [(row.file, replace(search, fps=row.fps or fps)) for row in rows]
     firsts: dict[Job, Row] = {}

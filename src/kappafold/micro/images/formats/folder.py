@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import add_inputs
 from kappafold.micro.images.crop import crop_box
 from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_layers
 from kappafold.micro.images.formats.voxels import VoxelSize
@@ -24,6 +25,7 @@ def files_in(folder: Path, kinds: Sequence[Collection[str]]) -> list[Path]:
     visible = sorted((file for file in folder.iterdir() if not file.name.startswith(".")), key=_natural_key)
     for suffixes in kinds:
         if files := [file for file in visible if file.suffix.lower() in suffixes]:
+            add_inputs(files)
             return files
     raise InputError("The folder has no pictures, .npy files or text matrices. Name the files to read.")
 

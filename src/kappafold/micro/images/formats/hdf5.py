@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import add_inputs
 from kappafold.micro.images.crop import Box, box_shape
 from kappafold.micro.images.formats import dream3d
 from kappafold.micro.images.formats.arrays import choose_array, from_array, from_grid, image_axes
@@ -139,8 +140,10 @@ def _entries(dataset: Any, group: Any) -> dict[str, Any]:
 
 def _check_written(dataset: Any, path: Path, layers: slice) -> None:
     """HDF5 reads as zeros what was never written, and what a virtual dataset's missing files held."""
+    add_inputs([dataset.file.filename])
     if dataset.is_virtual:
         for name in {source.file_name for source in dataset.virtual_sources()} - {"."}:
+            add_inputs([path.parent / name, name])
             if not (path.parent / name).is_file() and not Path(name).is_file():
                 raise InputError(
                     f"Part of its image is in {name}, which is missing. Put that file beside it."

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import tifffile
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import add_inputs
 from kappafold.micro.images.formats.voxels import VoxelSize, from_coordinates, stated
 
 # tifffile makes room for every plane that is declared, before it looks for any.
@@ -28,6 +29,7 @@ def companion_xml(root: ElementTree.Element, folder: Path) -> str | None:
     if (link := root.find("{*}BinaryOnly")) is None:
         return None
     companion = folder / link.attrib["MetadataFile"]
+    add_inputs([companion])
     if not companion.is_file():
         raise InputError(f"It is described in {companion.name}, which is missing. Put that file beside it.")
     if companion.suffix.lower() in (".ome", ".xml"):

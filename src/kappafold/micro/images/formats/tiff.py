@@ -13,6 +13,7 @@ import tifffile
 from tifffile import COMPRESSION
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import add_inputs
 from kappafold.micro.images.formats import ome
 from kappafold.micro.images.formats.arrays import choose_array, from_array
 from kappafold.micro.images.formats.pictures import turned, upright
@@ -46,6 +47,7 @@ def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
         count = len(pages) if series is None else max(len(pages), _declared_pages(file, series, pixels))
         orientation = first.tags.valueof("Orientation", 1)
         files = frozenset(map(Path, {page.parent.filehandle.path for page in pages}))
+        add_inputs(files)
         if first.axes.startswith("Z") and count > 1:
             raise InputError("Each of its pages is a volume. Save one of them.")
         if first.axes.startswith("Z") or (count == 1 and samples_are_depth(file, first, options.colour)):
