@@ -1,5 +1,6 @@
 """Fitting the surrogate to a user's dataset, and making the shipped weights again."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from kappafold import InputError, micro
 from kappafold.micro.images.generate import Recipe
 from kappafold.micro.learn.surrogate.textures import VARIED, texture
 from kappafold.micro.learn.surrogate.train import train_surrogate
-from kappafold.micro.surrogate.model import load_surrogate
+from kappafold.micro.surrogate.model import load_surrogate, save_surrogate
 
 load_model = pytest.importorskip("kappafold.micro.learn.model").load_model
 
@@ -38,15 +39,22 @@ def test_a_fresh_model_learns_and_knows_its_limits(dataset, tmp_path):
         train_surrogate(dataset, path)
 
 
-def test_fine_tuning_starts_from_the_shipped_model_and_keeps_its_other_dimension(cli, dataset, tmp_path):
+def test_fine_tuning_repairs_a_biased_model(dataset, tmp_path):
+    finest = [network for network in load_surrogate() if network.geometry.dimensions == 2][-1]
+    biased = replace(finest, weights={**finest.weights, "links_bias": finest.weights["links_bias"] + 0.2})
+    save_surrogate(tmp_path / "biased.h5", [biased], {}, force=False)
+    tuned = train_surrogate(dataset, tmp_path / "tuned.h5", start_from=tmp_path / "biased.h5", steps=30)
+    assert tuned.rms < tuned.rms_before / 2
+
+
+def test_tuning_that_harms_keeps_the_shipped_weights_in_both_dimensions(cli, dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr("kappafold.micro.learn.surrogate.train._TUNING_RATE", 0.5)
     path = tmp_path / "tuned.h5"
     options = ("--architecture", "surrogate", "--start-from", "shipped", "--steps", 4, "--json")
     [trained] = cli("micro", "train", dataset, "-o", path, *options).json
-    assert trained["rms"] < 1.2 * trained["rms_before"] < 0.02
-    kept, shipped = (
-        [net for net in load_surrogate(at) if net.geometry.dimensions == 3] for at in (path, None)
-    )
-    np.testing.assert_array_equal(kept[0].weights["links"], shipped[0].weights["links"])
+    assert trained["rms"] == trained["rms_before"] < 0.017
+    for kept, shipped in zip(load_surrogate(path), load_surrogate(), strict=True):
+        np.testing.assert_array_equal(kept.weights["links"], shipped.weights["links"])
 
 
 def test_the_shipped_recipe_runs(cli, tmp_path):

@@ -24,7 +24,8 @@ def guard_commands(app: typer.Typer) -> None:
 def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def run(**arguments: Any) -> Any:
-        inputs, outputs = [], []
+        inputs: list[Any] = []
+        outputs: list[Any] = []
         for name, hint in get_type_hints(command, include_extras=True).items():
             value, declared = arguments.get(name), getattr(hint, "__metadata__", [None])[0]
             paths = value if isinstance(value, list) else [value]

@@ -56,8 +56,8 @@ def fit(
         picked = random.choice(len(examples), min(size, len(examples)), replace=False)
         return batch_loss(network.geometry, weights, examples, picked, random)
 
-    # One batch with a closed gap should count for no more than another.
-    schedule = Schedule(steps, rate, unit_gradients=True, is_hidden=lambda name: name.startswith("layer"))
+    # One batch with a closed gap should count for no more than another. The hidden layers are layer0, layer1, ...
+    schedule = Schedule(steps, rate, unit_gradients=True, is_hidden=lambda name: name[-1].isdigit())
     minimise(weights, next_loss, schedule, progress)
     return replace(network, weights={name: values.detach().cpu().numpy() for name, values in weights.items()})
 
