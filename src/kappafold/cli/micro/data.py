@@ -51,9 +51,8 @@ def generate(
 
     recipe = _recipe(kind, shape, seed, feature_px, fraction)
     with progress_bar() as progress:
-        for done, path in enumerate(
-            write_generated(recipe, range(start, start + count), output, force=force), 1
-        ):
+        paths = write_generated(recipe, range(start, start + count), output, force=force)
+        for done, path in enumerate(paths, 1):
             typer.echo(path)
             progress("Generating", done / count)
 

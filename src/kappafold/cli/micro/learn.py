@@ -86,7 +86,7 @@ def train(
         typer.echo(to_json({"file": output, "design": trained.design, "errors": trained.errors}))
         return
     typer.echo(f"{output}: trained on {len(trained.seen):,} images. On the validation images:")
-    _show(contrast_table(dict(zip(trained.design.contrasts, trained.errors, strict=True))))
+    _show(contrast_table(trained.design.contrasts, trained.errors))
 
 
 @app.command()
@@ -113,7 +113,7 @@ def evaluate(
         typer.echo(to_json(scored))
         return
     typer.echo(f"{model} on {scored.images:,} images of {dataset}:")
-    _show(contrast_table(dict(zip(scored.contrasts, scored.errors, strict=True))))
+    _show(contrast_table(scored.contrasts, scored.errors))
 
 
 @app.command()

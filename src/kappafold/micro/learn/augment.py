@@ -7,21 +7,19 @@ from kappafold.micro.learn.symmetry import transform_images, transform_targets
 
 
 def augmented(
-    random: np.random.Generator, batch: Inputs, targets: np.ndarray, descriptor_symmetries: np.ndarray
+    random: np.random.Generator, batch: Inputs, targets: np.ndarray, matrices: np.ndarray
 ) -> tuple[Inputs, np.ndarray]:
-    """The batch and its targets, with each image under one of the symmetries in `descriptor_symmetries`.
+    """The batch and its targets, with each image under one of the symmetries that `matrices` stand for.
 
     Shifts are by whole pooled cells. As in the paper they leave the descriptors alone, although the cell
     statistics depend a little on where the frame lies.
     """
-    symmetries = random.integers(len(descriptor_symmetries), size=len(batch))
+    symmetries = random.integers(len(matrices), size=len(batch))
     descriptors, targets = batch.descriptors.copy(), targets.copy()
-    for symmetry, matrix in enumerate(descriptor_symmetries):
+    for symmetry, matrix in enumerate(matrices):
         rows = symmetries == symmetry
-        descriptors[rows], targets[rows] = (
-            descriptors[rows] @ matrix,
-            transform_targets(targets[rows], symmetry),
-        )
+        descriptors[rows] = descriptors[rows] @ matrix
+        targets[rows] = transform_targets(targets[rows], symmetry)
     if batch.pooled is None:
         return Inputs(descriptors, None), targets
     shifts = random.integers(batch.pooled.shape[1], size=(len(batch), 2))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from kappafold.micro.dataset.splits import unseen_rows
 from kappafold.micro.learn.inputs import read_inputs
 from kappafold.micro.learn.model import load_model
 from kappafold.micro.learn.train import PAPER_CONTRASTS, checked_contrasts
+from kappafold.micro.surrogate.predict import predict_many
 
 SHIPPED = "shipped"
 ANY_INTERVAL = 0.999
@@ -53,9 +55,7 @@ def evaluate(
     contrasts = () if contrast is None else checked_contrasts(contrast)
     with open_dataset(dataset, group=group) as opened:
         if model == SHIPPED or (Path(model).is_file() and stored_kind(model) == "surrogate model"):
-            return _surrogate(
-                None if model == SHIPPED else model, opened, contrasts or PAPER_CONTRASTS, device, progress
-            )
+            return _surrogate(model, opened, contrasts or PAPER_CONTRASTS, device, progress)
         hybrid = load_model(model, device=device)
         contrasts = contrasts or hybrid.design.contrasts
         hybrid.check_shape(opened.shape)
@@ -68,10 +68,9 @@ def evaluate(
 
 
 def _surrogate(
-    model: PathLike | None, dataset: Dataset, contrasts: tuple[float, ...], device: str, progress: Progress
+    model: PathLike, dataset: Dataset, contrasts: tuple[float, ...], device: str, progress: Progress
 ) -> Evaluation:
-    from kappafold.micro.surrogate.predict import predict_many
-
+    settings: dict[str, Any] = {"boundary": "periodic", "device": device}
     predicted, true = np.empty((2, len(dataset), len(contrasts), len(dataset.shape), len(dataset.shape)))
     answered = np.ones(len(dataset), bool)
     size = max(1, _BATCH_PIXELS // int(np.prod(dataset.shape)))
@@ -80,14 +79,10 @@ def _surrogate(
         images = list(map(dataset.image, rows))
         for column, contrast in enumerate(contrasts):
             k = {0: 1.0, 1: 1 / contrast}
-            answers = predict_many(
-                images, k, boundary="periodic", max_error=ANY_INTERVAL, model=model, device=device
-            )
+            answers = predict_many(images, k, max_error=ANY_INTERVAL, model=model, **settings)
             answered[rows] &= [answer.source != "solver" for answer in answers]
             predicted[rows, column] = [answer.tensor for answer in answers]
-            true[rows, column] = [
-                each.tensor for each in solve_many(images, k, boundary="periodic", device=device)
-            ]
+            true[rows, column] = [each.tensor for each in solve_many(images, k, **settings)]
         progress("Predicting and solving", rows.stop / len(dataset))
     if not answered.any():
         raise InputError(

@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -52,24 +51,25 @@ class TrainingRun:
         self.symmetries = descriptor_symmetries(Describer(data.basis))[symmetries_of(data.dataset.shape)]
         self.identity = json.loads(to_json({**asdict(design), "data": data.fingerprint}))
         self.network = new_network(design, device)
-        described = (data.inputs.descriptors[data.parts[0]] @ self.symmetries).reshape(
-            -1, self.symmetries.shape[1]
-        )
+        described = np.vstack(data.inputs.descriptors[data.parts[0]] @ self.symmetries)
         self.limits = np.stack([described.min(0), described.max(0)])
         for buffer, values in zip((self.network.offset, self.network.scale), scaling(described), strict=True):
             buffer.copy_(torch.from_numpy(values))
 
     def run(self, progress: Progress, *, force: bool) -> HybridModel:
         """Train, from the checkpoint if it is this run's. `force` allows another run's to be replaced."""
-        first, state = self._read_checkpoint(force)
+        try:
+            first, state = self._read_checkpoint() if self.checkpoint.exists() else (0, None)
+        except InputError:
+            if not force:
+                raise
+            first, state = 0, None
         for number in range(first, len(self.stages)):
             self._run_stage(number, state if number == first else None, progress)
-        training, validation = self.data.parts
-        shape, seen = self.data.dataset.shape, self.data.keys[training]
-        model = HybridModel(self.design, shape, (), self.data.basis, self.limits, seen, self.network)
-        predicted = model.targets(
-            self._inputs(BRANCHES[self.design.model])[validation], self.design.contrasts
-        )
+        design, data, (training, validation) = self.design, self.data, self.data.parts
+        seen = data.keys[training]
+        model = HybridModel(design, data.dataset.shape, (), data.basis, self.limits, seen, self.network)
+        predicted = model.targets(self._inputs(BRANCHES[design.model])[validation], design.contrasts)
         return replace(model, errors=errors_by_contrast(predicted, self.targets[validation]))
 
     def _run_stage(self, number: int, resume: TrainingState | None, progress: Progress) -> None:
@@ -112,24 +112,16 @@ class TrainingRun:
         with write_stored(self.checkpoint, CHECKPOINT_KIND, CHECKPOINT_VERSION, facts, force=True) as file:
             write_tensors(file, weights=self.network.state_dict(), best=state.best, optimiser=state.moments)
 
-    def _read_checkpoint(self, force: bool) -> tuple[int, TrainingState | None]:
+    def _read_checkpoint(self) -> tuple[int, TrainingState]:
         """The stage to start with, and how far it has come. The network gets the saved weights."""
-        if self.checkpoint.exists():
-            with (
-                suppress(InputError) if force else nullcontext(),
-                open_stored(self.checkpoint, CHECKPOINT_KIND, CHECKPOINT_VERSION) as file,
-            ):
-                facts, device = made_with(file), self.network.offset.device
-                if facts["run"] != self.identity:
-                    raise InputError(
-                        f"{self.checkpoint} is from a run on other data or settings. Repeat the command that "
-                        "began it, or start again with --force (force=True)."
-                    )
-                moments, best, weights = (
-                    read_tensors(file[name], device) for name in ("optimiser", "best", "weights")
+        with open_stored(self.checkpoint, CHECKPOINT_KIND, CHECKPOINT_VERSION) as file:
+            facts = made_with(file)
+            if facts["run"] != self.identity:
+                raise InputError(
+                    f"{self.checkpoint} is from a run on other data or settings. Repeat the command that "
+                    "began it, or start again with --force (force=True)."
                 )
-                self.network.load_state_dict(weights)
-                return facts["stage"], TrainingState(
-                    facts["step"], moments, best, torch.tensor(facts["best_loss"])
-                )
-        return 0, None
+            saved = {name: read_tensors(file[name], self.network.offset.device) for name in file}
+            self.network.load_state_dict(saved["weights"])
+            best_loss = torch.tensor(facts["best_loss"])
+            return facts["stage"], TrainingState(facts["step"], saved["optimiser"], saved["best"], best_loss)

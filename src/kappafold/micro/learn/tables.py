@@ -1,7 +1,7 @@
 """Errors as tables of text, which the terminal and the reports both show."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from kappafold.micro.dataset.scores import Errors
 from kappafold.micro.report.tables import Table
@@ -19,6 +19,6 @@ def error_table(title: str, errors: Mapping[str, Errors]) -> Table:
     return Table([title, "pooled error", "per-sample RMS", "worst sample"], rows)
 
 
-def contrast_table(errors: Mapping[float, Errors]) -> Table:
+def contrast_table(contrasts: Iterable[float], errors: Iterable[Errors]) -> Table:
     """A row of errors for each contrast."""
-    return error_table("contrast", {f"{contrast:.4g}": each for contrast, each in errors.items()})
+    return error_table("contrast", dict(zip(map("{:.4g}".format, contrasts), errors, strict=True)))

@@ -4,7 +4,7 @@ Several seeds are trained at once as one stack of networks, which costs little m
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -43,14 +43,14 @@ class _Layer(nn.Module):
 class BayesianNetworks(nn.Module):
     """`seeds` independent dense networks, scaled for these training `inputs` (n, features) and `targets` (n, 3)."""
 
-    def __init__(self, inputs: np.ndarray, targets: np.ndarray, seeds: int, random: torch.Generator) -> None:
+    def __init__(self, inputs: np.ndarray, targets: np.ndarray, seeds: int, seed: int) -> None:
         super().__init__()
-        self.seeds = seeds
+        self.seeds, self.random = seeds, torch.Generator().manual_seed(seed)
         self.input_scaling, self.target_scaling = scaling(inputs), _tensor(np.array(scaling(targets)))
         self.hidden = nn.ModuleList(
-            _Layer(seeds, *sizes, 1, random) for sizes in pairwise((inputs.shape[1], *_WIDTHS))
+            _Layer(seeds, *sizes, 1, self.random) for sizes in pairwise((inputs.shape[1], *_WIDTHS))
         )
-        self.output = _Layer(seeds, _WIDTHS[-1], 6, 0, random)
+        self.output = _Layer(seeds, _WIDTHS[-1], 6, 0, self.random)
 
     def scaled(self, inputs: np.ndarray) -> Tensor:
         """Descriptors as `forward` takes them."""
@@ -72,33 +72,26 @@ class BayesianNetworks(nn.Module):
             mean, sigma = self(self.scaled(inputs))
         return mean.numpy(), sigma.numpy()
 
+    def fit(
+        self,
+        inputs: np.ndarray,
+        targets: np.ndarray,
+        parts: Sequence[np.ndarray],
+        steps: int,
+        progress: Callable,
+    ) -> None:
+        """Fit on the rows `parts[0]`. Each network keeps the weights that did best on the rows `parts[1]`."""
+        scaled, true, rows = self.scaled(inputs), _tensor(targets), torch.from_numpy(parts[0])
 
-def fit_bayesian(
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    training: np.ndarray,
-    validation: np.ndarray,
-    *,
-    seeds: int,
-    steps: int,
-    seed: int,
-    progress: Callable[[float], None],
-) -> BayesianNetworks:
-    """Fit on the `training` rows. Each network keeps the weights that did best on the `validation` rows."""
-    random = torch.Generator().manual_seed(seed)
-    networks = BayesianNetworks(inputs[training], targets[training], seeds, random)
-    scaled, true, rows = networks.scaled(inputs), _tensor(targets), torch.from_numpy(training)
+        def losses(batch: Tensor | np.ndarray) -> Tensor:
+            mean, sigma = self(scaled[batch])
+            return shifted_loss(mean, sigma, true[batch])
 
-    def losses(batch: Tensor | np.ndarray) -> Tensor:
-        mean, sigma = networks(scaled[batch])
-        return shifted_loss(mean, sigma, true[batch])
+        def batch_loss(step: int) -> Tensor:
+            return losses(rows[torch.randint(len(rows), (self.seeds, _BATCH), generator=self.random)]).sum()
 
-    def batch_loss(step: int) -> Tensor:
-        return losses(rows[torch.randint(len(rows), (seeds, _BATCH), generator=random)]).sum()
-
-    weights, schedule = networks.state_dict(keep_vars=True), Schedule(steps, _RATE, _WEIGHT_DECAY)
-    minimise(weights, batch_loss, schedule, progress, lambda: losses(validation))
-    return networks
+        schedule = Schedule(steps, _RATE, _WEIGHT_DECAY)
+        minimise(self.state_dict(keep_vars=True), batch_loss, schedule, progress, lambda: losses(parts[1]))
 
 
 def _tensor(values: np.ndarray) -> Tensor:

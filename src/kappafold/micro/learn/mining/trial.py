@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from kappafold._core.progress import Progress
 from kappafold.micro.dataset.scores import errors_of, sample_errors
-from kappafold.micro.learn.mining.bayesian import BayesianNetworks, fit_bayesian
+from kappafold.micro.learn.mining.bayesian import BayesianNetworks
 
 FEATURE_SETS = {"two-point": 14, "bands": 30, "all": 51}
 """The paper's three iterations, by how many of the descriptors each uses."""
@@ -53,16 +54,12 @@ class Experiment:
 
     def fit(self, columns: Sequence[int], progress: Progress) -> BayesianNetworks:
         """A network for each seed, on these descriptors."""
-        return fit_bayesian(
-            self.values[:, columns],
-            self.targets,
-            self.training,
-            self.validation,
-            seeds=self.seeds,
-            steps=self.steps,
-            seed=self.seed,
-            progress=lambda done: progress(f"Bayesian networks on {len(columns)} descriptors", done),
+        inputs, stage = self.values[:, columns], f"Bayesian networks on {len(columns)} descriptors"
+        networks = BayesianNetworks(inputs[self.training], self.targets[self.training], self.seeds, self.seed)
+        networks.fit(
+            inputs, self.targets, (self.training, self.validation), self.steps, partial(progress, stage)
         )
+        return networks
 
     def score(self, networks: BayesianNetworks, columns: Sequence[int]) -> Trial:
         """How those networks do on the unseen rows."""

@@ -52,7 +52,7 @@ def study_tables(study: Study) -> dict[str, Table]:
             [[*row, cell] for row, cell in zip(models.rows, single, strict=True)],
         ),
         "consistency": Table(["one view", "scatter, shifted", "scatter, turned", *turns], consistency),
-        "contrasts": contrast_table(study.by_contrast),
+        "contrasts": contrast_table(study.by_contrast, study.by_contrast.values()),
         "tradeoffs": Table(
             ["method", "contrast", "ms an image", "pooled error", "per-sample RMS"], tradeoffs
         ),

@@ -80,11 +80,10 @@ def _run(
     folder: Path, size: StudySize, network: str, seed: int, device: str, force: bool, progress: Progress
 ) -> Study:
     shape, options = (size.side, size.side), (device, force, progress)
+    recipes = Recipe("paper", shape, seed + 1), Recipe("mixed", shape, seed + 2)
     with (
-        cached_dataset(folder / "train.h5", Recipe("paper", shape, seed + 1), size.images, *options) as train,
-        cached_dataset(
-            folder / "test.h5", Recipe("mixed", shape, seed + 2), size.test_images, *options
-        ) as test,
+        cached_dataset(folder / "train.h5", recipes[0], size.images, *options) as train,
+        cached_dataset(folder / "test.h5", recipes[1], size.test_images, *options) as test,
     ):
         side = INCEPTIONS[network].side
         data = prepare(train, SPLIT, side, seed, progress)

@@ -79,11 +79,11 @@ def train_surrogate(
         scheduler: a Dask cluster for the solving.
     """
     torch_device(device)
-    if steps is None:
-        steps = _STEPS if start_from is None else _TUNING_STEPS
+    fresh = start_from is None
+    usual_steps, rate = (_STEPS, RATE) if fresh else (_TUNING_STEPS, _TUNING_RATE)
+    steps = usual_steps if steps is None else steps
     if steps < 1:
         raise InputError(f"steps is {steps}, and must be at least 1.")
-    fresh = start_from is None
     start = tuple(plan.untrained(seed) for plan in PLANS) if fresh else load_surrogate(start_from)
     with claim(output, inputs=[dataset, start_from], force=force), open_dataset(dataset) as data:
         d, random = len(data.shape), np.random.default_rng(seed)
@@ -97,18 +97,17 @@ def train_surrogate(
             solve(rows, _WHOLE_SIDE[d], 0.25, for_calibration=True) for rows in (calibration, test)
         )
 
+        train = partial(fit, training_sets=sets, steps=steps, rate=rate, seed=seed, device=device)
         after: Model = ()
         for old in before:
-            stage = partial(progress, f"Training on cells of {old.geometry.cell} pixels")
-            new = fit(
-                old, sets, steps, RATE if fresh else _TUNING_RATE, seed=seed, device=device, progress=stage
+            both = (
+                old,
+                train(old, progress=partial(progress, f"Training on cells of {old.geometry.cell} pixels")),
             )
-            found = [
-                residuals_of(each, [held_out], device).in_scope(old is before[-1]) for each in (old, new)
-            ]
+            found = [residuals_of(each, [held_out], device).in_scope(old is before[-1]) for each in both]
             if len(found[0].true):
                 better = np.argmin([each.relative_errors().mean() for each in found])
-                after += (calibrated((old, new)[better], found[better]),)
+                after += (calibrated(both[better], found[better]),)
         (errors_before, _), (errors, scores) = (_test(model, tests, device) for model in (before, after))
         rms_before, rms = (float(np.sqrt(np.mean(each**2))) for each in (errors_before, errors))
         coverage = float(np.mean(scores < INTERVAL))
