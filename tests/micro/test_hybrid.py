@@ -70,12 +70,15 @@ def test_input_outside_the_training_is_refused(folder, image, k, cause):
         load_model(folder / "model.h5").predict(image, k)
 
 
-def test_an_interrupted_run_resumes_and_ends_with_the_same_weights(folder, tmp_path):
-    options, seen = {"model": "features", "steps": 160}, []
+@pytest.mark.parametrize(
+    ("model", "steps", "branch"), [("features", 160, "feature"), ("convolution", 80, "image")]
+)
+def test_an_interrupted_run_resumes_and_ends_with_the_same_weights(folder, tmp_path, model, steps, branch):
+    options, seen = {"model": model, "steps": steps}, []
     unbroken = train(folder / "train.h5", tmp_path / "a.h5", **options)
 
     def interrupt(stage, done):
-        if "feature" in stage and done > 0.6:
+        if f"{branch} branch" in stage and done > 0.6:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -85,7 +88,7 @@ def test_an_interrupted_run_resumes_and_ends_with_the_same_weights(folder, tmp_p
     resumed = train(
         folder / "train.h5", tmp_path / "b.h5", progress=lambda *told: seen.append(told), **options
     )
-    assert next(told for told in seen if "Training" in told[0]) == ("Training: feature branch", 41 / 80)
+    assert next(told for told in seen if "Training" in told[0]) == (f"Training: {branch} branch", 41 / 80)
     torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.h5", "b.h5"]
 

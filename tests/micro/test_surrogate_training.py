@@ -57,6 +57,18 @@ def test_tuning_that_harms_keeps_the_shipped_weights_in_both_dimensions(cli, dat
         np.testing.assert_array_equal(kept.weights["links"], shipped.weights["links"])
 
 
+def test_intervals_calibrated_on_two_images_still_hold_for_others(tmp_path):
+    few = micro.make_dataset(tmp_path / "few.h5", Recipe("mixed", (96, 96), seed=5), 12)
+    train_surrogate(few, tmp_path / "tuned.h5", start_from="shipped", steps=20)
+    images, options = micro.generate(60, shape=(96, 96), seed=6), {"boundary": "periodic"}
+    found = micro.predict_many(images, [1, 0.5], model=tmp_path / "tuned.h5", max_error=None, **options)
+    solved = micro.solve_many(images, [1, 0.5], **options)
+    held = [
+        np.abs(one.tensor - other.tensor) < 1.96 * one.std for one, other in zip(found, solved, strict=True)
+    ]
+    assert np.mean(held) > 0.95
+
+
 def test_the_shipped_recipe_runs(cli, tmp_path):
     assert cli("micro", "rebuild-surrogate", "-o", tmp_path / "again.h5", "--quick").code == 0
     for made, shipped in zip(load_surrogate(tmp_path / "again.h5"), load_surrogate(), strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
 from scipy.optimize import minimize
 
 from kappafold.micro.learn.surrogate.examples import Examples
@@ -76,8 +77,11 @@ def residuals_of(network: Network, sets: Sequence[Examples], device: str = "cpu"
     return Residuals(*map(np.concatenate, zip(*rows, strict=True)))
 
 
-def calibrated(network: Network, residuals: Residuals) -> Network:
-    """`network` with the most likely calibration for `residuals`. With few examples it stays near its own."""
+def calibrated(network: Network, residuals: Residuals, images: float = math.inf) -> Network:
+    """`network` with the most likely calibration for `residuals`. With few examples it stays near its own.
+
+    If the examples were cut from only a few `images`, the intervals widen as Student's prediction interval does.
+    """
     prior = network.calibration
 
     def negative_log_likelihood(flat: np.ndarray) -> float:
@@ -96,6 +100,7 @@ def calibrated(network: Network, residuals: Residuals) -> Network:
         return float(np.maximum(_COVERAGE * over, (_COVERAGE - 1) * over).sum() + (widening[1:] ** 2).sum())
 
     calibration[:-1] += minimize(pinball, np.zeros(powers.shape[1]), method="Powell").x
+    calibration[:-1, 0] += math.log(stats.t.ppf(0.975, images) / INTERVAL * math.sqrt(1 + 1 / images))
     calibration[2] = max(calibration[2, 0], math.log(_LEAST_ROUGH_BIAS)), 0, 0
     return replace(
         network, calibration=calibration, roughest=_ROUGHNESS_MARGIN * float(residuals.roughness.max())

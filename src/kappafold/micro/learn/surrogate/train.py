@@ -107,7 +107,7 @@ def train_surrogate(
             found = [residuals_of(each, [held_out], device).in_scope(old is before[-1]) for each in both]
             if len(found[0].true):
                 better = np.argmin([each.relative_errors().mean() for each in found])
-                after += (calibrated(both[better], found[better]),)
+                after += (calibrated(both[better], found[better], len(calibration)),)
         (errors_before, _), (errors, scores) = (_test(model, tests, device) for model in (before, after))
         rms_before, rms = (float(np.sqrt(np.mean(each**2))) for each in (errors_before, errors))
         coverage = float(np.mean(scores < INTERVAL))
