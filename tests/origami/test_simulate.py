@@ -215,3 +215,54 @@ def test_filming_afterwards_equals_filming_at_once():
 def test_bad_runs_are_refused(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def step_error(run, sheet, drive, **options):
+    finer = origami.simulate(sheet, drive, step_s=run.history[0]["step_s"] / 4, **options).positions
+    return np.linalg.norm(run.positions - finer) / np.linalg.norm(finer - finer.mean(axis=0))
+
+
+def test_a_run_that_does_not_repeat_is_refined_and_a_chaotic_one_says_so(caplog):
+    cases = [
+        (Sine(8, 4), Payload(16.5, "c")),
+        (Sine(7, 4), Payload(13.5, "f")),
+        (Sine(7, 4), Payload(3, "a")),
+    ]
+    chaotic, sensitive, steady = origami.simulate_many(SHEET, cases)
+    assert [run.history[0]["chaotic"] for run in (chaotic, sensitive, steady)] == [True, False, False]
+    assert "chaotic in 1 of 3 runs, first with 16.5 g at c at 8 Hz" in caplog.text
+    usual_s = steady.history[0]["step_s"]
+    coarse = origami.simulate(SHEET, Sine(7, 4), payload=cases[1][1], step_s=usual_s)
+    assert np.std(coarse.positions - sensitive.positions) > 0.1 and coarse.history[0]["chaotic"] is None
+    for run, (drive, payload) in zip((sensitive, steady), cases[1:], strict=True):
+        assert step_error(run, SHEET, drive, payload=payload) < 0.005
+
+
+def test_a_lightly_damped_sheet_under_a_random_drive_is_refined():
+    sheet, drive = replace(SHEET, paper=origami.Paper(damping_per_s=0.3)), origami.Sampled.random(1, 5)
+    run = origami.simulate(sheet, drive)
+    assert run.history[0]["step_s"] < 0.5 * sheet.stable_step_s and not run.history[0]["chaotic"]
+    assert step_error(run, sheet, drive) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("drive", "aliased"),
+    [
+        (Sine(12, 0.1), False),
+        (Sine(12.5, 0.1), True),
+        (Sine(20, 0), False),
+        (origami.SineSequence([(Sine(3, 1), 0.3), (Sine(20, 0.1), 0.3)]), True),
+        (origami.Sampled.random(0.1, 0.6), False),
+        (origami.Sampled.random(0.1, 0.6, rate_hz=50), True),
+    ],
+)
+def test_a_drive_from_half_the_frame_rate_up_is_flagged(drive, aliased, caplog):
+    assert origami.simulate(SHEET, drive, duration_s=0.6).history[0]["aliased"] is aliased
+    assert ("too fast for the frame rate" in caplog.text) is aliased
+
+
+def test_a_readout_flags_a_run_whose_drive_aliases_to_a_trained_frequency(cli):
+    *runs, fast = origami.simulate_many(SHEET, [(Sine(hz, 0.3), None) for hz in (6, 9, 17)], duration_s=3)
+    assert "too fast" in origami.fit(runs, {"frequency_hz": [6, 9]}).predict(fast).unfamiliar[-1]
+    ended = cli("origami", "simulate", "--frequency", 20, "--amplitude", 0.1, "--duration", 0.2)
+    assert "1 aliased" in ended.out and "too fast for the frame rate" in ended.err

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kappafold.origami.simulation.drives import Drive
 
 app = typer.Typer()
+_MOST_SINES = 100_000
 Number = float | None
 Numbers = Sequence[float] | None
 
@@ -64,7 +65,10 @@ class Drives:
         if self.sequence:
             parts = lists.records(self.sequence, "HZ:MM:S", "--sequence")
             return [origami.SineSequence([(origami.Sine(hz, mm), seconds) for hz, mm, seconds in parts])]
-        return [origami.Sine(hz, mm) for hz, mm in product(self.hz or [3.0], self.mm or [4.0])]
+        hz, mm = self.hz or [3.0], self.mm or [4.0]
+        if len(hz) * len(mm) > _MOST_SINES:
+            raise InputError(f"There are {len(hz) * len(mm):,} sines, and the limit is {_MOST_SINES:,}.")
+        return [origami.Sine(*each) for each in product(hz, mm)]
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,7 @@ def simulate(
     force: options.Force = False,
 ) -> None:
     """Shake a folded sheet. One run is written as a recording, and several as a labelled campaign."""
+    from kappafold.origami.simulation.simulate import WARNINGS
     from kappafold.origami.simulation.sweep import simulate_to_file
 
     if _typed(miura) if pattern.path else _typed(pattern):
@@ -155,8 +160,9 @@ def simulate(
         typer.echo(
             f"Natural frequencies: {', '.join(f'{f:.3g}' for f in rows[0]['natural_frequencies_hz'])} Hz"
         )
-    runs, buckled = f"{len(rows)} run{'s' * (len(rows) > 1)}", sum(row["buckled"] for row in rows)
-    typer.echo(f"Simulated {runs} of {rows[0]['duration_s']:.4g} s; {buckled or 'none'} buckled")
+    counts = {key: sum(bool(row[key]) for row in rows) for key in WARNINGS}
+    doubts = ", ".join(f"{count} {key}" for key, count in counts.items() if count) or "none buckled"
+    typer.echo(f"Simulated {len(rows)} run{'s' * (len(rows) > 1)} of {rows[0]['duration_s']:.4g} s; {doubts}")
     typer.echo(f"Wrote {output}" if output else "Add -o run.h5 to keep the recording.")
 
 

@@ -22,7 +22,7 @@ class Camera:
     """A fixed camera. Its positions are in millimetres, rightwards and upwards in the picture.
 
     Attributes:
-        fps: Frames a second. Each is an instant, so faster motion aliases as it does in a real camera.
+        fps: Frames a second. Each is an instant, so motion from half that rate up aliases as in a real camera.
         noise_mm: The standard deviation of independent Gaussian errors in each coordinate.
         view: "front", "side" (from the right), "top", or "3d" for all three coordinates.
         distance_mm: From the lens to `aim_mm`, where the scale is true. None is a distant camera.

@@ -54,6 +54,11 @@ class Sine:
     def duration_s(self) -> None:
         """A sine has no end."""
 
+    @property
+    def highest_hz(self) -> float:
+        """The highest frequency in it."""
+        return self.frequency_hz if self.amplitude_mm else 0.0
+
     def displacement_mm(self, time_s: np.ndarray) -> np.ndarray:
         """The shaker's position at each time."""
         return (
@@ -89,6 +94,11 @@ class SineSequence:
     def frequency_hz(self) -> float:
         """The highest frequency."""
         return max(sine.frequency_hz for sine, _ in self.parts)
+
+    @property
+    def highest_hz(self) -> float:
+        """The highest frequency at which it moves."""
+        return max(sine.highest_hz for sine, _ in self.parts)
 
     def displacement_mm(self, time_s: np.ndarray) -> np.ndarray:
         """The shaker's position at each time."""
@@ -155,6 +165,13 @@ class Sampled:
         speed = np.diff(self.samples_mm) / np.diff(self.time_s)
         return float(np.sqrt(np.mean(speed**2)) / (2 * np.pi * (self.samples_mm.std() or np.inf)))
 
+    @cached_property
+    def highest_hz(self) -> float:
+        """The frequency below which 95% of its power lies."""
+        _, frequencies_hz, terms = self._spectrum()
+        power = np.append(0, terms[1:] ** 2).cumsum()
+        return float(frequencies_hz[np.searchsorted(power, 0.95 * power[-1])])
+
     def displacement_mm(self, time_s: np.ndarray) -> np.ndarray:
         """The shaker's position at each time. It stands still after the last sample."""
         return self._spline(np.clip(time_s, 0, self.time_s[-1]))
@@ -165,9 +182,19 @@ class Sampled:
 
         if shaker.corner_hz is None:
             return self
+        times, frequencies_hz, terms = self._spectrum()
+        return Sampled(times, fft.idct(terms * shaker.gain(frequencies_hz)))
+
+    def _spectrum(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Even times, and the frequencies and terms of the cosine transform at those times."""
+        from scipy import fft
+
         times, interval = np.linspace(0, self.time_s[-1], len(self.time_s), retstep=True)
-        gain = shaker.gain(np.arange(len(times)) / (2 * len(times) * interval))
-        return Sampled(times, fft.idct(fft.dct(self.displacement_mm(times)) * gain))
+        return (
+            times,
+            np.arange(len(times)) / (2 * len(times) * interval),
+            fft.dct(self.displacement_mm(times)),
+        )
 
     @cached_property
     def _spline(self) -> Any:

@@ -19,15 +19,22 @@ from kappafold.origami.recording import Recording
 from kappafold.origami.simulation.camera import Camera
 from kappafold.origami.simulation.checkpoint import Checkpoint
 from kappafold.origami.simulation.checks import require_positive
+from kappafold.origami.simulation.convergence import Motion, converge
 from kappafold.origami.simulation.drives import Drive, Sampled, Shaker
 from kappafold.origami.simulation.mechanics.lanes import LANES
 from kappafold.origami.simulation.payload import Load, Payload, payloads_of
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import GRAVITY_M_S2, has_buckled, rest_poses
-from kappafold.origami.simulation.stepping import Clock, choose_clock, has_diverged, integrate
+from kappafold.origami.simulation.stepping import Clock, Lane, choose_clock, has_diverged, integrate
 
 _USUAL_DURATION_S = 15.0
 _STAGE = "Simulating"
+WARNINGS = {
+    "buckled": "The sheet buckled {where}. Lighten the payload, clamp more of the sheet, or use thicker paper.",
+    "chaotic": "The motion is chaotic {where}, so only its statistics mean something. Drive more gently, or damp more.",
+    "aliased": "The drive is too fast for the frame rate {where}, and looks slower. Film at over twice its frequency.",
+}
+"""What a run's history may say of it, and the warning for each."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class _Rig:
     shaker: Shaker
     gravity_m_s2: float
     seed: int
-    may_refine: bool
+    check_step: bool
 
 
 @dataclass(frozen=True)
@@ -57,14 +64,15 @@ def simulate(sheet: Sheet, drive: Drive, *, payload: Load = None, **options: Any
     """Shake a sheet that starts at rest in its sagged pose, and record its vertices in millimetres.
 
     The recording's `drive` is the shaker's displacement, and `history[0]` holds the settings, `step_s`,
-    `sag_mm` and `buckled`. Buckling is also logged as a warning; divergence raises `ComputationError`.
+    `sag_mm`, and whether the run `buckled`, is `chaotic`, or is `aliased` by too low a frame rate. Those three
+    are also logged as warnings. Divergence raises `ComputationError`.
 
     Options:
         duration_s: By default the drive's own, or 15 s for a sine.
         camera: By default exact 3D positions, 25 times a second.
         shaker: By default a vertical one that delivers any stroke.
         gravity_m_s2: By default the Earth's.
-        step_s: The longest time step. By default it is chosen to be stable and accurate.
+        step_s: The longest time step. By default it is halved until the motion no longer depends on it.
         seed: Of the camera's noise.
         progress: A callback.
     """
@@ -96,13 +104,13 @@ def simulate_many(
     camera = camera or Camera(view="3d")
     camera = replace(camera, aim_mm=camera.aim_mm or tuple(sheet.positions_mm.mean(axis=0).tolist()))
     camera.observe(sheet.positions_mm)  # refuses a camera inside the sheet before any work
-    rig = _Rig(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, may_refine=step_s is None)
+    rig = _Rig(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, check_step=step_s is None)
     asked = [(drive, payloads_of(payload)) for drive, payload in cases]
     clocks = [
         choose_clock(sheet, drive, _duration(drive, duration_s), camera.fps, step_s) for drive, _ in asked
     ]
     frames = [clock.frames for clock in clocks]
-    needed = 24 * len(sheet.markers) * (sum(frames) + 10 * max(frames, default=0))
+    needed = 24 * len(sheet.markers) * (sum(frames) + 30 * max(frames, default=0))
     needed += 100 * max((clock.steps_per_frame for clock in clocks), default=0)
     require_memory(needed, "Keeping these runs", "Simulate fewer or shorter runs at once.")
 
@@ -124,7 +132,12 @@ def simulate_many(
         finished.add({case.number: run for case, run in zip(pack, recordings, strict=True)})
         progress(_STAGE, len(finished.runs) / len(planned))
     runs = [finished.runs[case.number] for case in planned]
-    _report_buckling([case for case in planned if runs[case.number].history[0]["buckled"]], len(planned))
+    for key, warning in WARNINGS.items():
+        if found := [case for case in planned if runs[case.number].history[0][key]]:
+            share = f"in {len(found)} of {len(planned)} runs, first " if len(planned) > 1 else ""
+            logging.getLogger("kappafold").warning(
+                warning.format(where=f"{share}with {_described(found[0])}")
+            )
     return runs
 
 
@@ -157,31 +170,32 @@ def _run_pack(
     rig: _Rig, pack: Sequence[_Case], done: Callable[[float], None] = lambda share: None
 ) -> list[Recording]:
     sheet, clock = rig.sheet, pack[0].clock
-    drives = [case.drive.delivered_by(rig.shaker) for case in pack]
-    masses = [sheet.masses_kg(case.payloads) for case in pack]
-    starts = [case.start for case in pack]
-    axis = "xyz".index(rig.shaker.axis)
-    motions = integrate(
-        sheet, drives, masses, starts, clock, axis=axis, gravity_m_s2=rig.gravity_m_s2, done=done
+    lanes = [
+        Lane(case.drive.delivered_by(rig.shaker), sheet.masses_kg(case.payloads), case.start) for case in pack
+    ]
+    run = partial(
+        integrate, sheet, axis="xyz".index(rig.shaker.axis), gravity_m_s2=rig.gravity_m_s2, done=done
     )
-    runs = []
-    for case, drive, motion in zip(pack, drives, motions, strict=True):
-        if not has_diverged(sheet, motion[-1]):
-            runs.append(_record(rig, case, drive, motion * 1e3))
-        elif rig.may_refine:
-            finer = replace(case, clock=replace(clock, steps_per_frame=4 * clock.steps_per_frame))
-            runs += _run_pack(replace(rig, may_refine=False), [finer], done)
-        else:
-            raise ComputationError(
-                f"The run with {_described(case)} diverged at a step of {clock.step_s:.3g} s. Drive the sheet "
-                f"more gently, or set step_s lower: it is stable below {sheet.stable_step_s:.3g} s at best."
-            )
-    return runs
+    motions = (
+        converge(sheet, lanes, clock, run)
+        if rig.check_step
+        else [Motion(x, clock) for x in run(lanes, clock)]
+    )
+    return [
+        _record(rig, case, lane.drive, motion)
+        for case, lane, motion in zip(pack, lanes, motions, strict=True)
+    ]
 
 
-def _record(rig: _Rig, case: _Case, drive: Drive, motion_mm: np.ndarray) -> Recording:
-    """A run as the camera sees it, from its motion in the shaker's frame."""
-    sheet, clock = rig.sheet, case.clock
+def _record(rig: _Rig, case: _Case, drive: Drive, motion: Motion) -> Recording:
+    """A run as the camera sees it. `drive` is what the shaker delivered."""
+    sheet, clock = rig.sheet, motion.clock
+    if has_diverged(sheet, motion.positions[-1]):
+        raise ComputationError(
+            f"The run with {_described(case)} diverged at a step of {clock.step_s:.3g} s. Drive the sheet "
+            f"more gently, or set step_s lower: it is stable below {sheet.stable_step_s:.3g} s at best."
+        )
+    motion_mm = motion.positions * 1e3
     # Over the last two seconds a swing averages out, and a pose that the sheet fell into does not.
     settled = motion_mm[-max(1, round(2 * clock.fps)) :].mean(axis=0)
     bounds_mm = [sheet.positions_mm.min(axis=0).tolist(), sheet.positions_mm.max(axis=0).tolist()]
@@ -198,6 +212,8 @@ def _record(rig: _Rig, case: _Case, drive: Drive, motion_mm: np.ndarray) -> Reco
         "step_s": clock.step_s,
         "sag_mm": float(np.linalg.norm(motion_mm[0] - sheet.positions_mm, axis=1).max()),
         "buckled": has_buckled(sheet, motion_mm[0]) or has_buckled(sheet, settled),
+        "chaotic": motion.chaotic,
+        "aliased": case.drive.highest_hz >= clock.fps / 2,
     }
     time_s = np.arange(clock.frames) / clock.fps
     table_mm = drive.displacement_mm(time_s)
@@ -214,12 +230,3 @@ def _drive_settings(drive: Drive) -> dict[str, Any]:
 def _described(case: _Case) -> str:
     load = " and ".join(f"{payload.mass_g:g} g at {payload.at}" for payload in case.payloads)
     return f"{load or 'no payload'} at {case.drive.frequency_hz:.3g} Hz"
-
-
-def _report_buckling(buckled: Sequence[_Case], total: int) -> None:
-    if buckled:
-        where = f"in {len(buckled)} of {total} runs, first " if total > 1 else ""
-        logging.getLogger("kappafold").warning(
-            f"The sheet buckled {where}with {_described(buckled[0])}. "
-            "Lighten the payload, clamp more of the sheet, or use thicker paper."
-        )

@@ -1,8 +1,9 @@
-"""Choosing a time step, and stepping up to `LANES` runs of one sheet through time."""
+"""Choosing a time step, and stepping runs of one sheet through time."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ MAX_STEPS = 1e10
 # Deformation stiffens a sheet a little, so the step stays this far below the unloaded sheet's limit.
 _SAFETY = 0.95
 # Central differences shift a frequency w by (w dt)^2 / 24, and sharp resonances with a drive's harmonics
-# magnify that: with 670 steps a cycle, the worst run of the paper's campaign is off by 1.4%.
+# magnify that.
 _STEPS_PER_CYCLE = 850
 _STEP_RATIO = 1.15
 _VERTEX_STEPS_PER_CALL = 2_000_000
@@ -36,6 +37,14 @@ class Clock:
     @property
     def step_s(self) -> float:
         return 1 / (self.fps * self.steps_per_frame)
+
+
+class Lane(NamedTuple):
+    """One run: the shaker's motion, the (vertices,) masses in kg, and the (vertices, 3) pose in m to start from."""
+
+    drive: Drive
+    masses: np.ndarray
+    start: np.ndarray
 
 
 def choose_clock(sheet: Sheet, drive: Drive, duration_s: float, fps: float, step_s: float | None) -> Clock:
@@ -57,16 +66,29 @@ def choose_clock(sheet: Sheet, drive: Drive, duration_s: float, fps: float, step
 
 def integrate(
     sheet: Sheet,
-    drives: Sequence[Drive],
-    masses: Sequence[np.ndarray],
-    starts: Sequence[np.ndarray],
+    lanes: Sequence[Lane],
     clock: Clock,
     *,
     axis: int,
     gravity_m_s2: float,
     done: Callable[[float], None],
+) -> list[np.ndarray]:
+    """Each run's (frames, vertices, 3) positions in metres in the shaker's frame. `LANES` of them go at once."""
+    packs = (lanes[start : start + LANES] for start in range(0, len(lanes), LANES))
+    return [
+        motion for pack in packs for motion in _integrate_pack(sheet, pack, clock, axis, gravity_m_s2, done)
+    ]
+
+
+def _integrate_pack(
+    sheet: Sheet,
+    pack: Sequence[Lane],
+    clock: Clock,
+    axis: int,
+    gravity_m_s2: float,
+    done: Callable[[float], None],
 ) -> np.ndarray:
-    """(runs, frames, vertices, 3) positions in metres in the shaker's frame, from rest at `starts`."""
+    drives, masses, starts = zip(*pack, strict=True)
     x = in_lanes(starts)
     state, weight = (x, np.zeros_like(x)), in_lanes(weights(masses, gravity_m_s2))
     mobility = in_lanes([sheet.free * clock.step_s**2 / lane for lane in masses])

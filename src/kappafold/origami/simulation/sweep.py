@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from kappafold._core.errors import InputError
+from kappafold._core.memory import require_memory
 from kappafold._core.resume import Store
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.recording_files import checked_format
 from kappafold.origami.simulation.drives import Drive, Sine
 from kappafold.origami.simulation.payload import Payload
 from kappafold.origami.simulation.sheet import Sheet
-from kappafold.origami.simulation.simulate import simulate_many
+from kappafold.origami.simulation.simulate import WARNINGS, simulate_many
 from kappafold.origami.simulation.statics import natural_frequencies
+
+# Even the shortest run takes this much, with its history.
+_BYTES_A_RUN = 5000
 
 
 def simulate_campaign(
@@ -30,7 +34,13 @@ def simulate_campaign(
 
     The runs are labelled `mass_g`, `position`, and for a sine `frequency_hz` and the `amplitude_mm` asked for.
     """
-    cases = [(drive, Payload(mass, at)) for drive, at, mass in product(drives, positions, masses_g)]
+    axes = list(drives), list(positions), list(masses_g)
+    require_memory(
+        _BYTES_A_RUN * len(axes[0]) * len(axes[1]) * len(axes[2]),
+        "A campaign of so many runs",
+        "Simulate fewer.",
+    )
+    cases = [(drive, Payload(mass, at)) for drive, at, mass in product(*axes)]
     runs, made_with = simulate_many(sheet, cases, **options), {"simulated": True, "sheet": asdict(sheet)}
     return Campaign(runs, labels_of(cases), sheet.edges, sheet.clamped, made_with)
 
@@ -67,7 +77,7 @@ def simulate_to_file(
     rows: list[dict[str, Any]] = [
         {name: column[row].item() for name, column in campaign.labels.items()}
         | {"duration_s": run.duration_s}
-        | {key: run.history[0][key] for key in ("step_s", "sag_mm", "buckled")}
+        | {key: run.history[0][key] for key in ("step_s", "sag_mm", *WARNINGS)}
         for row, run in enumerate(campaign)
     ]
     if count == 1:
