@@ -17,6 +17,39 @@ SQUARE = {
 }
 
 
+def with_edges(edges, letters, points=()):
+    added = {"edges_vertices": edges, "edges_assignment": letters, "vertices_coords": points}
+    return SQUARE | {name: [*SQUARE[name], *more] for name, more in added.items()}
+
+
+def disc(corners):
+    turns = np.linspace(0, 2 * np.pi, corners, endpoint=False)
+    return {
+        "vertices_coords": np.c_[np.cos(turns), np.sin(turns)].tolist(),
+        "faces_vertices": [[*range(corners)]],
+    }
+
+
+def strip(letters):
+    count = len(letters) + 2
+    return {
+        "vertices_coords": [[x, y] for y in (0, 1) for x in range(count)],
+        "edges_vertices": [[x, x + count] for x in range(1, count - 1)],
+        "edges_assignment": list(letters),
+        "faces_vertices": [[x, x + 1, x + 1 + count, x + count] for x in range(count - 1)],
+    }
+
+
+def vertex(degrees, letters):
+    """Creases that meet in one point."""
+    count, turns = len(letters), np.radians(degrees)
+    return {
+        "vertices_coords": [*np.c_[np.cos(turns), np.sin(turns)].tolist(), [0, 0]],
+        "edges_vertices": [[count, n] for n in range(count)] + [[n, (n + 1) % count] for n in range(count)],
+        "edges_assignment": [*letters, *"B" * count],
+    }
+
+
 @pytest.fixture
 def load(tmp_path):
     def written(content, **options):
@@ -34,8 +67,10 @@ def load(tmp_path):
         ({"edges_foldAngle": [None, 0, 0, 0, 60]}, 30),
         ({"edges_foldAngles": [0, 0, 0, 0, 60]}, 30),
         ({"faces_vertices": None}, 90),
+        ({"faces_vertices": [[0.0, 1.0, 3.0], [1, 2, 3]]}, 90),
         ({"faces_vertices": [[0, 1, 3], [3, 2, 1]]}, 90),
         ({"edges_assignment": list("BBBBF")}, 0),
+        ({"edges_assignment": [*"BBBB", None], "edges_foldAngle": [0, 0, 0, 0, -60]}, -30),
     ],
 )
 def test_a_crease_folds_halfway(load, changes, degrees):
@@ -73,6 +108,98 @@ def test_a_flat_miura_pattern_folds_into_the_miura(load):
     assert sheet.clamped == folded.clamped
 
 
+@pytest.mark.parametrize("faces", [True, False], ids=["faces", "no faces"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        with_edges([[3, 1]], "V"),
+        with_edges([[3, 1], [0, 1], [2, 2]], "FUM"),
+        with_edges([[4, 5]], "F", [[0.5, 0.5], [1, 1]]),
+        with_edges([[4, 5]], "F", [[9, 9], [12, 9]]),
+        with_edges([[0, 4], [4, 5]], "FU", [[1, 1], [1, 2]])
+        | {"faces_vertices": [[4, 5, 4, 0, 1, 3, 0], [1, 2, 3]]},
+        with_edges([[4, 5], [5, 6], [6, 4]], "FFF", [[1, 1], [2, 1], [1, 2]]),
+        with_edges([[0, 2]], "F"),
+    ],
+    ids=["twice", "line on a crease", "loose", "outside", "dangling", "island", "crossing"],
+)
+def test_repeated_edges_and_loose_lines_change_nothing(load, content, faces):
+    clean, sheet = (load(each if faces else each | {"faces_vertices": []}) for each in (SQUARE, content))
+    np.testing.assert_allclose(sheet.positions_mm, clean.positions_mm, atol=0.05)
+    assert sheet.mechanism.hinge_stiffness == pytest.approx(clean.mechanism.hinge_stiffness, rel=1e-3)
+
+
+def test_a_ring_of_borders_is_a_hole(load):
+    ring = [[n, (n + 1) % 4] for n in range(4)]
+    content = {
+        "frame_unit": "cm",
+        "vertices_coords": [*SQUARE["vertices_coords"], [1, 1], [3, 1], [3, 3], [1, 3]],
+        "edges_vertices": [*ring, *np.add(ring, 4).tolist(), *([n, n + 4] for n in range(4))],
+        "edges_assignment": [*"B" * 8, *"JJJJ"],
+    }
+    assert load(content).mass_g == pytest.approx(160 * (16 - 4) * 1e-4)
+
+
+def test_frames_inherit_from_their_parents_and_only_if_they_say_so(load):
+    mesh = {name: value for name, value in SQUARE.items() if name != "vertices_coords"}
+    flat, heir = {"vertices_coords": SQUARE["vertices_coords"]}, {"frame_inherit": True}
+    frames = [
+        heir | flat | {"frame_parent": 2},
+        heir | {"frame_parent": 3, "edges_foldAngle": [0, 0, 0, 0, 60]},
+        mesh,
+        flat | {"frame_parent": 3, "faces_vertices": SQUARE["faces_vertices"]},
+    ]
+    content = {"frame_unit": "cm", "file_frames": frames}
+    assert np.degrees(load(content).mechanism.rest_angle) == pytest.approx([30], abs=0.2)
+    alone = load(content, frame=4)
+    assert np.ptp(alone.positions_mm, axis=0) == pytest.approx([150, 0, 150])
+    with pytest.raises(InputError, match="no frame 5"):
+        load(content, frame=5)
+
+
+@pytest.mark.parametrize(
+    ("content", "fold", "message"),
+    [
+        (strip("VVVV"), 0.5, "passes through itself"),
+        (strip("M" * 9), 0.3, "passes through itself"),
+        (vertex([0, 60, 180, 300], "VVVV"), 0.5, "stay flat"),
+        (vertex([0, 60, 180, 300], "VVMV"), 0.5, "wrong way"),
+        (vertex([0, 120, 240], "VVV"), 0.5, "do not fit together"),
+        (vertex([0, 120, 240], "VVV"), 0.2, "do not fit together|stretch"),
+        (
+            vertex([0, 60, 180, 300], "MVVV") | {"edges_foldAngle": [-90, 90, 90, 90, 0, 0, 0, 0]},
+            1,
+            "do not fit",
+        ),
+    ],
+)
+def test_a_pattern_that_paper_cannot_follow_is_refused(load, content, fold, message):
+    with pytest.raises(InputError, match=message):
+        load(content, fold=fold)
+
+
+@pytest.mark.parametrize("fold", [0.2, 0.5, 0.9])
+@pytest.mark.parametrize(
+    "content", [strip("MVMVMV"), vertex([0, 60, 180, 300], "MVVV"), vertex(range(0, 360, 45), "MV" * 4)]
+)
+def test_creases_fold_their_way_and_the_paper_keeps_its_size(load, content, fold):
+    flat, sheet = (load(content, fold=share, clamp="corner") for share in (0, fold))
+    mountains = sheet.mesh.hinges_among(sheet.mountains)
+    creases = sheet.mesh.hinges_among(content["edges_vertices"])
+    assert (np.where(mountains, -1, 1) * sheet.mechanism.rest_angle)[creases].min() > 0.3 * fold * np.pi
+    assert sheet.mass_g == pytest.approx(flat.mass_g, rel=0.006)
+
+
+def test_a_folded_form_that_passes_through_itself_is_refused(load):
+    def band(end):
+        points = [[x, y, z] for y in (0, 1) for x, z in [(0, 0), (2, 0), (2, 1), (1, 1), (1, end)]]
+        return {"vertices_coords": points, "faces_vertices": strip("VVV")["faces_vertices"]}
+
+    assert len(load(band(0)).markers) == 10
+    with pytest.raises(InputError, match="face 0 cuts through face 3"):
+        load(band(-0.1))
+
+
 def test_a_shut_crease_knows_which_way_it_opens(load):
     shut = SQUARE | {"vertices_coords": [[0, 0], [4, 0], [0, 0], [0, 4]]}
     for kind, degrees in (("V", 180), ("M", -180)):
@@ -91,6 +218,25 @@ def test_a_shut_crease_knows_which_way_it_opens(load):
         (SQUARE | {"edges_assignment": list("BBBBC")}, "Edge 4 is a cut"),
         (SQUARE | {"edges_assignment": list("BB")}, "5 edges, 2 assignments"),
         (SQUARE | {"edges_foldAngle": [0, 0, 0, 0, 400]}, "folds by 400"),
+        (SQUARE | {"edges_assignment": list("BBBBX")}, "assignment 'X'"),
+        (SQUARE | {"edges_assignment": [*"BBBB", ""]}, "assignment ''"),
+        (SQUARE | {"edges_assignment": list("BBBBB")}, "paper on both sides"),
+        (SQUARE | {"edges_foldAngle": [0, 0, 0, 0, -90]}, "assigned V and folds by -90"),
+        (SQUARE | {"edges_assignment": list("BBBBF"), "edges_foldAngle": [0, 0, 0, 0, 9]}, "assigned F and"),
+        (with_edges([[3, 1]], "M"), "listed twice, as V by 180 and as M"),
+        (with_edges([[0, 9]], "F"), r"Edge 5 is \[0, 9\]"),
+        (with_edges([[0, 2]], "M"), r"\(0, 2\) is assigned M, and is the side of no face"),
+        (with_edges([[0, 2]], "M") | {"faces_vertices": None}, "cross without a vertex"),
+        (with_edges([[0, 4]], "V", [[1, 1]]) | {"faces_vertices": None}, "side of no face"),
+        (SQUARE | {"vertices_coords": [[0, 0, 0, 1], [4, 0], [4, 4], [0, 4]]}, "three dimensions"),
+        (SQUARE | {"faces_vertices": [[0, 1, 3], [1, 2.5, 3]]}, "Face 1 is"),
+        ({"file_frames": [{"frame_inherit": True, "frame_parent": 1}]}, "inherits from frame 1"),
+        ({"file_frames": [{"frame_inherit": True, "frame_parent": 10**12}]}, "missing"),
+        (
+            SQUARE | {"vertices_coords": [[0, 0], [1e300, 0], [1e300, 1e300], [0, 1e300]], "frame_unit": "m"},
+            "1e.303 mm",
+        ),
+        (disc(20_000), "20,000 corners"),
     ],
 )
 def test_faults_are_named(load, content, message):
@@ -131,3 +277,8 @@ def test_the_large_real_pattern_loads(real_data):
     sheet = origami.load_fold(real_data / "origami/patterns/BoxPleatPyramid.fold", fold=0, size_mm=500)
     assert (len(sheet.markers), len(sheet.uncreased)) == (2704, 1836)
     assert sheet.mass_g == pytest.approx(0.25 * 160, rel=1e-5)
+
+
+def test_the_large_real_pattern_cannot_be_folded_at_once(real_data):
+    with pytest.raises(InputError, match="of 3264 stay flat or go the wrong way"):
+        origami.load_fold(real_data / "origami/patterns/BoxPleatPyramid.fold")

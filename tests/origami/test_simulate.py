@@ -238,8 +238,8 @@ def test_a_run_that_does_not_repeat_is_refined_and_a_chaotic_one_says_so(caplog)
         assert step_error(run, SHEET, drive, payload=payload) < 0.005
 
 
-def test_a_lightly_damped_sheet_under_a_random_drive_is_refined():
-    sheet, drive = replace(SHEET, paper=origami.Paper(damping_per_s=0.3)), origami.Sampled.random(1, 5)
+def test_an_undamped_sheet_under_a_random_drive_is_refined():
+    sheet, drive = replace(SHEET, paper=origami.Paper(damping_per_s=0)), origami.Sampled.random(8, 4)
     run = origami.simulate(sheet, drive)
     assert run.history[0]["step_s"] < 0.5 * sheet.stable_step_s and not run.history[0]["chaotic"]
     assert step_error(run, sheet, drive) < 0.005

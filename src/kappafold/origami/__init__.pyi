@@ -17,9 +17,9 @@ from .simulation.drives import Sampled as Sampled
 from .simulation.drives import Shaker as Shaker
 from .simulation.drives import Sine as Sine
 from .simulation.drives import SineSequence as SineSequence
-from .simulation.fold_file import load_fold as load_fold
 from .simulation.material import Paper as Paper
 from .simulation.miura import miura as miura
+from .simulation.pattern import load_fold as load_fold
 from .simulation.payload import Payload as Payload
 from .simulation.sheet import Sheet as Sheet
 from .simulation.simulate import simulate as simulate

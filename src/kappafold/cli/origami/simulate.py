@@ -84,6 +84,7 @@ class Miura:
 @dataclass(frozen=True)
 class Pattern:
     path: Annotated[Path | None, _sheet("--pattern", "FILE", "A FOLD file in place of the Miura-ori.")] = None
+    frame: Annotated[int | None, _sheet("--frame", "N", "Which of its frames; 0 is the key frame.")] = None
     size_mm: Annotated[Number, _sheet("--size-mm", "MM", "The pattern's longest side.")] = None
     fold: Annotated[Number, _sheet("--fold", "SHARE", "How far to fold a flat pattern. Default: 0.5.")] = None
 
@@ -129,7 +130,9 @@ def simulate(
     from kappafold.origami.simulation.sweep import simulate_to_file
 
     if _typed(miura) if pattern.path else _typed(pattern):
-        raise InputError("--size-mm and --fold go with --pattern, and the rows, sides and angles without it.")
+        raise InputError(
+            "--frame, --size-mm and --fold go with --pattern, and rows, sides and angles without."
+        )
     shape: dict[str, Any] = _typed(miura) | _typed(pattern) | {"paper": origami.Paper(**_typed(material))}
     if held := _lower_case_names(clamp):
         shape["clamp"] = held[0] if len(held) == 1 else held

@@ -1,25 +1,36 @@
-"""Folding a flat crease pattern."""
+"""Folding a flat crease pattern, and refusing one that paper cannot follow."""
 
-import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kappafold._core.errors import InputError
 from kappafold.origami.simulation.material import Paper
+from kappafold.origami.simulation.mechanics.crossing import crossing_triangles
 from kappafold.origami.simulation.mechanics.equilibrium import relax
-from kappafold.origami.simulation.mechanics.mesh import Edge, Face, edges_of, undirected
+from kappafold.origami.simulation.mechanics.mechanism import Mechanism
+from kappafold.origami.simulation.mechanics.mesh import Edge, Face, Mesh, edges_of, undirected
 from kappafold.origami.simulation.mechanics.stiffness import forces
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import descent_mobility
 
 # Creases far softer than facets make the facets stay flat where the angles asked for don't fit together.
 _SOFT_CREASES = Paper(crease_ratio=0.02)
-_TOLERANCES = (0.1, 0.1, 0.1, 1e-3)
+# Each stage's share of the angles, and the share of the creases' forces that may be left unbalanced.
+_STAGES = ((0.25, 0.1), (0.5, 0.1), (0.75, 0.1), (1.0, 1e-3))
+_MOST_STRAIN = 0.003
+# The shares of the angles asked for that each crease, and the creases on average, have to reach.
+_LEAST_SHARE, _LEAST_MEAN_SHARE = 0.05, 0.4
+# Folded all the way, the creases must fit together, and meet their angles this closely.
+_MOST_MISS = np.radians(10)
+_REMEDY = "Check the mountains and valleys, lower fold (--fold), or give a file with the folded form."
 
 
-def fold_up(flat_mm: np.ndarray, faces: Sequence[Face], angles: Mapping[Edge, float]) -> np.ndarray:
-    """(vertices, 3) the shape whose creases come closest to `angles`, in radians and positive for valleys.
+def fold_up(
+    flat_mm: np.ndarray, faces: Sequence[Face], angles: Mapping[Edge, float], fold: float
+) -> np.ndarray:
+    """(vertices, 3) the shape whose creases come closest to the share `fold` of `angles`, in radians.
 
     The creases are driven there in stages, so that the pattern folds the way its mountains and valleys ask.
     The result is turned to lie as the flat pattern did.
@@ -28,18 +39,66 @@ def fold_up(flat_mm: np.ndarray, faces: Sequence[Face], angles: Mapping[Edge, fl
     middle = min(faces, key=lambda face: np.linalg.norm(centred[list(face)].mean(axis=0)))
     smooth = [edge for face in faces for edge in edges_of(face) if undirected(edge) not in angles]
     sheet = Sheet(flat_mm, faces, [f"m{vertex + 1}" for vertex in middle], _SOFT_CREASES, uncreased=smooth)
-    mechanism = sheet.mechanism
-    targets = np.array([angles.get((i, j), 0.0) for i, j in mechanism.bars[: len(mechanism.hinges)].tolist()])
-    x, mobility = flat_mm / 1e3, descent_mobility(sheet)
-    imbalance = mobility @ (forces(mechanism.resting_at(targets), x[None])[0] ** 2).sum(axis=1, keepdims=True)
-    for stage, tolerance in enumerate(_TOLERANCES, start=1):
-        driven = mechanism.resting_at(targets * stage / len(_TOLERANCES))
-        x = relax(driven, x, np.zeros((1, *x.shape)), mobility, tolerance**2 * imbalance)[0]
-    if wrong := int((driven.fold_angles(x) * targets < 0).sum()):
-        logging.getLogger("kappafold").warning(
-            f"The pattern's creases cannot all fold at once: {wrong} of {np.count_nonzero(targets)} went the "
-            "other way. Check the shape, or give a file with the folded form."
-        )
+    mechanism, mobility = sheet.mechanism, descent_mobility(sheet)
+    hinges = [(i, j) for i, j in mechanism.bars[: len(mechanism.hinges)].tolist()]
+    targets = fold * np.array([angles.get(edge, 0.0) for edge in hinges])
+
+    def settled(x: np.ndarray, share: float, tolerance: float) -> np.ndarray:
+        drive = forces(mechanism.resting_at(targets), flat_mm[None] / 1e3)[0]
+        threshold = tolerance**2 * mobility @ (drive**2).sum(axis=1, keepdims=True)
+        return relax(mechanism.resting_at(share * targets), x, np.zeros((1, *x.shape)), mobility, threshold)[
+            0
+        ]
+
+    x = flat_mm / 1e3
+    for stage in _STAGES:
+        x = settled(x, *stage)
+    for softenings in range(3):
+        reached = mechanism.resting_at(targets).fold_angles(x)
+        _require_folded(hinges, reached, targets, _MOST_MISS if fold == 1 else np.inf)
+        if (strain := _strain(mechanism, x)) <= _MOST_STRAIN:
+            break
+        if softenings == 2:
+            raise InputError(f"Folding the pattern would stretch its paper by {strain:.1%}. {_REMEDY}")
+        # Bars give way to creases that don't fit together, as paper does not. Softer hinges stretch them less.
+        mechanism = mechanism._replace(hinge_stiffness=mechanism.hinge_stiffness / 10)
+        x = settled(x, 1.0, 1e-3)
+    # Layers that have passed through each other may end up exactly on each other, but not just before.
+    just_before = settled(x, 0.97, 1e-3)
+    for shape in x, just_before:
+        require_no_crossing(shape, sheet.mesh, "Folded that far, the pattern passes through itself", _REMEDY)
+    if abs(reached).max() > np.pi + 1e-3:  # such a crease would seem folded the other way
+        x = just_before
     folded = (x - x.mean(axis=0)) * 1e3
     folded = Rotation.align_vectors(centred, folded)[0].apply(folded)
     return folded - folded.min(axis=0)
+
+
+def require_no_crossing(points: np.ndarray, mesh: Mesh, fault: str, remedy: str) -> None:
+    """Raise if two faces cut through each other."""
+    if pair := crossing_triangles(points, mesh.triangles):
+        first, second = mesh.face_of[list(pair)]
+        raise InputError(f"{fault}: face {first} cuts through face {second}. {remedy}")
+
+
+def _strain(mechanism: Mechanism, x: np.ndarray) -> float:
+    """The largest change of a bar's length, as a share of it."""
+    start, end = x[mechanism.bars.T]
+    return float(abs(np.linalg.norm(end - start, axis=1) / mechanism.rest_length - 1).max())
+
+
+def _require_folded(
+    hinges: Sequence[Edge], reached: np.ndarray, targets: np.ndarray, most_miss: float
+) -> None:
+    creases = np.flatnonzero(targets)
+    shares, misses = reached[creases] / targets[creases], abs(reached - targets)[creases]
+    if failed := int((shares < _LEAST_SHARE).sum()):
+        how, worst = f"{failed} of {len(creases)} stay flat or go the wrong way", creases[shares.argmin()]
+    elif reached @ targets < _LEAST_MEAN_SHARE * targets @ targets or misses.max() > most_miss:
+        how, worst = "their angles do not fit together", creases[misses.argmax()]
+    else:
+        return
+    raise InputError(
+        f"The pattern's creases cannot all fold at once: {how}. The edge {hinges[worst]} reaches "
+        f"{np.degrees(reached[worst]):.0f} of {np.degrees(targets[worst]):.0f} degrees. {_REMEDY}"
+    )

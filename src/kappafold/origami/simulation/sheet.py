@@ -13,7 +13,7 @@ from kappafold.origami.simulation.mechanics.mesh import Edge, Face, Mesh, edges_
 from kappafold.origami.simulation.mechanics.stiffness import highest_frequency, softened
 from kappafold.origami.simulation.payload import Load, payloads_of
 
-MAX_VERTICES = 250_000
+MAX_VERTICES, MAX_CORNERS = 250_000, 1000
 
 Place = tuple[str, str, float]
 """A point on an edge: its two markers, and the share of the way from the first to the second."""
@@ -151,6 +151,8 @@ def check_surface(points: np.ndarray, faces: Sequence[Face]) -> None:
         raise InputError(f"The vertices have shape {points.shape}, and must be finite and (vertices, 3).")
     check_size(len(points))
     for number, face in enumerate(faces):
+        if len(face) > MAX_CORNERS:
+            raise InputError(f"Face {number} has {len(face):,} corners, and the limit is {MAX_CORNERS:,}.")
         if len(face) < 3 or len(set(face)) < len(face) or min(face) < 0 or max(face) >= len(points):
             raise InputError(
                 f"Face {number} is {list(face)}, and needs three or more different vertices "

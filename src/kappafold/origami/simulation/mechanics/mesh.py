@@ -97,7 +97,7 @@ def _clip_ears(corners: list[list[float]], face: Face, number: int) -> Iterator[
     """Triangles that cover a face, convex or not, without a sliver where corners lie in a line."""
     spatial = np.array([corners[vertex] for vertex in face])
     spatial -= spatial.mean(axis=0)
-    plane = spatial @ np.linalg.svd(spatial)[2][:2].T
+    plane = spatial @ np.linalg.svd(spatial, full_matrices=False)[2][:2].T
     at = dict(zip(face, (plane[:, 0] + 1j * plane[:, 1]).tolist(), strict=True))
     doubled_area = sum((at[i].conjugate() * at[j]).imag for i, j in edges_of(face))
     tiny = 1e-6 * max(map(abs, at.values())) ** 2
