@@ -65,6 +65,22 @@ def test_newer_foreign_and_cut_files_are_refused(tmp_path, attributes, message):
         origami.load_campaign(path)
 
 
+def test_a_small_file_that_claims_many_or_huge_runs_is_refused(tmp_path):
+    origami.Campaign([origami.Recording(np.arange(9999), np.ones((9999, 9, 3)))]).save(
+        path := tmp_path / "c.h5"
+    )
+    with h5py.File(path, "r+") as file:
+        for number in range(1, 3000):
+            file["runs"][str(number)] = file["runs/0"]
+    with pytest.raises(InputError, match="far larger than the file"):
+        origami.load_campaign(path)
+    with h5py.File(path, "r+") as file:
+        del file["runs/0/positions"]
+        file["runs/0"].create_dataset("positions", (10**8, 28, 3), float, chunks=True)
+    with pytest.raises(InputError, match="claims"):
+        origami.load_campaign(path)
+
+
 def test_the_command_writes_one_run_as_a_recording(cli, tmp_path):
     options = [
         "--mass",
@@ -112,6 +128,8 @@ def test_the_command_takes_sequences_and_signals(cli, tmp_path):
         (["--mass", "3,4"], 2, "campaign of 2 runs"),
         (["--mass", "heavy"], 2, "'heavy'"),
         (["--mass", "18..3"], 2, "must rise"),
+        (["--frequency", "1..9999", "--amplitude", "1..9999"], 2, "sines, and the limit"),
+        (["--mass", "1..9999", "--frequency", "1..9999", "--at", "a..h", "-o", "a.h5"], 2, "GB of memory"),
         (["--at", "z"], 2, "no point 'z'"),
         (["--frequency", 2, "--random", 1], 2, "Choose one drive"),
         (["--sequence", "4:2"], 2, "HZ:MM:S"),

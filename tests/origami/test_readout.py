@@ -272,6 +272,42 @@ def test_a_newer_foreign_or_cut_file_is_refused(grid, tmp_path):
         origami.load_readout(path)
 
 
+def claim_an_array(file):
+    del file["training"]
+    file.create_dataset("training", (10**6, 10**4, 7), float, chunks=True)
+
+
+def link_a_tree(file):
+    group = file["models/0"]
+    for depth in range(60):
+        child = file.create_group(f"level {depth}")
+        group[str(len(group))] = child
+        group[str(len(group))] = child
+        group = child
+
+
+def shrink_the_windows(file):
+    file.attrs["made_with"] = json.dumps({"method": "default", "window_s": 1e-10, "tracking": {}})
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"), [(claim_an_array, "claims"), (link_a_tree, "twice"), (shrink_the_windows, "empty")]
+)
+def test_a_small_file_that_claims_much_is_refused(damage, reason, tmp_path):
+    (path := tmp_path / "readout.h5").write_bytes(STORED.read_bytes())
+    with h5py.File(path, "r+") as file:
+        damage(file)
+    with pytest.raises(InputError, match=reason):
+        origami.load_readout(path).predict(toy_run())
+
+
+def test_a_run_with_one_wild_time_is_refused(readout):
+    run = toy_run(time=np.append(np.arange(124) / 25, 1e9))
+    for estimate in readout.predict, readout.follow, lambda run: origami.fit([run, run], {"y": [1, 2]}):
+        with pytest.raises(InputError, match="Check its times"):
+            estimate(run)
+
+
 def test_real_tracks_are_told_apart_in_a_repeat_and_a_moved_camera_is_flagged(real_data):
     """The two files repeat one experiment, so they are one class, and a weaker copy is another."""
     first, again = (origami.load(real_data / "origami" / "openprc" / f"experiment_{n}.h5") for n in (0, 1))

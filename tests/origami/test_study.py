@@ -1,7 +1,9 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kappafold import InputError, origami
 from kappafold.origami.labels import Label, find_columns
@@ -138,3 +140,12 @@ def test_the_search_swaps_out_a_marker_that_only_looked_best_alone():
 
     best = best_subsets(error, 9, [4, 5, 9], 9, np.random.default_rng(0))
     assert best == {4: [1, 2, 3, 4], 5: [0, 1, 2, 3, 4], 9: list(range(9))}
+
+
+def test_studies_in_threads_leave_the_thread_limits_as_they_were():
+    campaigns = [toy_campaign(range(3, 3 + count)) for count in (3, 5, 7)]
+    origami.study(campaigns[0], quick=True)
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        list(pool.map(lambda campaign: origami.study(campaign, quick=True), campaigns))
+        assert threadpool_info() == before

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, overload
 
 import h5py
@@ -18,6 +19,7 @@ from kappafold.origami.recording import Recording
 from kappafold.origami.recording_files import read_group, write_group
 
 KIND, VERSION = "campaign", 1
+_MOST_COMPRESSION = 100
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -111,7 +113,12 @@ def load_campaign(path: PathLike) -> Campaign:
             column.attrs["name"]: column[()] if column.dtype.kind == "f" else column.asstr()[()]
             for column in _numbered(file["labels"])
         }
-        runs = [Recording(**read_group(group)) for group in _numbered(file["runs"])]
+        runs, room = [], _MOST_COMPRESSION * Path(path).stat().st_size
+        for group in _numbered(file["runs"]):
+            runs.append(Recording(**read_group(group)))
+            # With links, a tiny file could list one run any number of times.
+            if (room := room - runs[-1].positions.nbytes) < 0:
+                raise InputError(f"{path} is damaged: its runs are far larger than the file.")
         return Campaign(runs, labels, **json.loads(file["layout"][()]), made_with=stored.made_with(file))
 
 

@@ -1,11 +1,17 @@
 """Arithmetic on arrays in which NaN stands for something that was not seen."""
 
+import math
+
 import numpy as np
+
+from kappafold._core.memory import require_memory
 
 
 def padded(*runs: np.ndarray) -> np.ndarray:
     """Stack arrays of different lengths, with NaN after the end of the shorter ones."""
-    stack = np.full((len(runs), max(map(len, runs)), *runs[0].shape[1:]), np.nan)
+    shape = (len(runs), max(map(len, runs)), *runs[0].shape[1:])
+    require_memory(32 * math.prod(shape), "Laying these runs side by side", "Cut the longest into pieces.")
+    stack = np.full(shape, np.nan)
     for row, run in zip(stack, runs, strict=True):
         row[: len(run)] = run
     return stack

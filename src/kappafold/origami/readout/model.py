@@ -9,6 +9,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
+from kappafold._core.stored import reporting_damage
 from kappafold.origami.labels import Target
 from kappafold.origami.readout.features import Features
 from kappafold.origami.readout.methods import Windowed, samples_in_time
@@ -204,7 +205,8 @@ class Readout:
 
 def load_readout(path: PathLike) -> Readout:
     """Open a readout that `Readout.save` or `kappafold origami fit` wrote."""
-    return Readout(**read_fields(path))
+    with reporting_damage(path):
+        return Readout(**read_fields(path))
 
 
 def _given(value: float) -> float | None:

@@ -43,7 +43,10 @@ def write_fields(path: PathLike, fields: Mapping[str, Any], *, force: bool) -> N
 def read_fields(path: PathLike) -> dict[str, Any]:
     """The fields of the `Readout` in a file of any format."""
     with stored.open_stored(path, KIND, VERSION) as file:
-        fields = stored.made_with(file) | {name: _read(file[name]) for name in ("training", "models")}
+        visited: set[Any] = set()
+        fields = stored.made_with(file) | {
+            name: _read(file[name], visited) for name in ("training", "models")
+        }
         fields["setup"] = setup = Setup(**_with_tuples(json.loads(file["setup"][()])))
         fields["targets"] = tuple(Target(**_with_tuples(each)) for each in json.loads(file["targets"][()]))
         if file.attrs["format_version"] > 1:
@@ -64,10 +67,14 @@ def _write(group: h5py.Group, parts: Mapping[str, Any]) -> None:
             group[name] = part
 
 
-def _read(node: h5py.Group | h5py.Dataset) -> Any:
+def _read(node: h5py.Group | h5py.Dataset, visited: set[Any]) -> Any:
+    # With links, a tiny file could be a tree of any size.
+    if node.id in visited:
+        raise ValueError(f"{node.name} is linked twice")
+    visited.add(node.id)
     if isinstance(node, h5py.Dataset):
         return node.asstr()[()].tolist() if node.dtype.kind == "O" else node[()]
-    parts = {name: _read(node[name]) for name in node}
+    parts = {name: _read(node[name], visited) for name in node}
     if "kind" not in node.attrs:
         return tuple(parts[str(number)] for number in range(len(parts)))
     # Format 1 packed the features into one array, and projected them all.
