@@ -54,7 +54,11 @@ def labelling():
 
 def _label(job):
     image, tol = job
-    return micro.response(image, boundary="periodic", tol=tol).spectrum.tensor(1, 1 / CONTRASTS)
+    return (
+        micro.response(image, boundary="periodic", scheme="element", tol=tol)
+        .spectra["element"]
+        .tensor(1, 1 / CONTRASTS)
+    )
 
 
 def _converged(image, contrast):

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 
@@ -67,6 +68,39 @@ def element_tensor(image, conductivities, boundary="periodic", spacing=None):
         return (
             least_energy(rises, sparse.block_diag([material] * len(points)), loads) / image.size / len(points)
         )
+
+    return solve(None) if boundary == "periodic" else np.diag([solve(axis)[axis, axis] for axis in range(d)])
+
+
+def split_element_tensor(image, conductivities, boundary="periodic", spacing=None):
+    """Each cell has corners of its own, which are tied to its neighbour's across each face that conducts."""
+    d, tensors = image.ndim, cell_tensors(image, conductivities)
+    spacing, conducts = np.ones(d) if spacing is None else spacing, tensors[..., 0, 0] > 0
+    own = np.arange(image.size * 2**d).reshape(*image.shape, *[2] * d)
+    points = list(product((0.5 - 12**-0.5, 0.5 + 12**-0.5), repeat=d))
+    slopes = [
+        kron([np.array([[-1, 1]]) / spacing[a] if a == i else [[1 - t, t]] for a, t in enumerate(point)])
+        for point in points
+        for i in range(d)
+    ]
+    gradients = sparse.kron(sparse.eye_array(image.size), sparse.vstack(slopes))
+    weights = sparse.block_diag([k for k in tensors.reshape(-1, d, d) for _ in points])
+
+    def solve(plates):
+        ties = []
+        for axis in range(d):
+            joined = conducts & np.roll(conducts, -1, axis)
+            if plates is not None:
+                np.moveaxis(joined, axis, 0)[-1] = False
+            ties.append([own.take(1, d + axis)[joined], np.roll(own, -1, axis).take(0, d + axis)[joined]])
+        tails, heads = (np.concatenate([tie[end].ravel() for tie in ties]) for end in (0, 1))
+        _, node = connected_components(sparse.coo_array((1.0 + 0 * tails, (tails, heads)), (own.size,) * 2))
+        shared = sparse.csc_array((np.ones(own.size), (own.ravel(), node)))
+        if plates is not None:
+            held = [node[own.take(end, d + plates).take(end, plates)] for end in (0, -1)]
+            shared = shared[:, np.setdiff1d(node, held)]
+        loads = np.tile(np.eye(d), (image.size * len(points), 1))
+        return least_energy(gradients @ shared, weights, loads) / image.size / len(points)
 
     return solve(None) if boundary == "periodic" else np.diag([solve(axis)[axis, axis] for axis in range(d)])
 

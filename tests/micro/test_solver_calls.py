@@ -8,7 +8,7 @@ import pytest
 from kappafold import ComputationError, InputError, micro
 from kappafold.micro.conduction.response import response_many
 from kappafold.micro.solver import krylov
-from tests.micro.test_solver_reference import blobs, tilted
+from tests.micro.test_solver_reference import blobs
 
 IMAGE = blobs((40, 36), blur=2)
 
@@ -26,7 +26,6 @@ IMAGE = blobs((40, 36), blur=2)
         (IMAGE, [1, [1, 2, 3]], {}, "2 x 2 tensor"),
         (IMAGE, [1, [[1, 0.5], [0, 1]]], {}, "symmetric"),
         (IMAGE, [1, [[1, 2], [2, 1]]], {}, "positive definite"),
-        (IMAGE, [1, tilted(2)], {"scheme": "volume"}, "off-diagonal"),
         (IMAGE, [1, 2], {"scheme": "fem"}, "bracket, element or volume"),
         (IMAGE, [1, 2], {"boundary": "open"}, "auto, periodic or plates"),
         (IMAGE, [1, 2], {"tol": 0}, "tol is 0"),

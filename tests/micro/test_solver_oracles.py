@@ -139,8 +139,8 @@ def test_a_dead_end_gives_exactly_zero_and_a_channel_its_area(boundary):
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_corners_alone_carry_nothing(boundary):
     result = micro.solve(np.eye(8, dtype=int), [0, 1], boundary=boundary)
-    assert not np.nan_to_num([result.tensor, result.lower]).any()
-    assert (result.upper.diagonal() > 0).all() and "corners" in result.notes[1]
+    assert not np.nan_to_num([result.tensor, result.lower, result.upper]).any()
+    assert (micro.solve(np.eye(8), [0, 1], boundary=boundary, scheme="element").tensor.diagonal() > 0).all()
 
 
 def test_a_channel_that_winds_only_along_a_diagonal():

@@ -10,7 +10,7 @@ from kappafold import micro
 from kappafold.micro.solver import problem
 from kappafold.micro.solver.backends import cpu
 from kappafold.micro.solver.preconditioners import fourier_cpu
-from tests.micro.direct import TENSOR
+from tests.micro.direct import TENSOR, split_element_tensor
 
 BOUNDARIES = ("periodic", "plates")
 
@@ -51,9 +51,8 @@ def test_both_ends_of_the_bracket_on_any_small_picture(boundary, shape, seed, co
     random = np.random.default_rng(seed)
     image, spacing = random.integers(0, 3, shape), random.uniform(1, 4, len(shape)) if stretched else None
     result = micro.solve(image, dict(enumerate(conductivities)), boundary=boundary, spacing=spacing)
-    lower, upper = (
-        TENSOR[scheme](image, conductivities, boundary, spacing) for scheme in ("volume", "element")
-    )
+    lower = TENSOR["volume"](image, conductivities, boundary, spacing)
+    upper = split_element_tensor(image, conductivities, boundary, spacing)
     assert max(distance(result.lower, lower), distance(result.upper, upper)) <= 1e-4
     slack = 1e-12 * max(conductivities)
     assert np.linalg.eigvalsh(lower - np.nan_to_num(result.lower))[0] >= -slack
@@ -110,7 +109,7 @@ def test_tensor_phases(shape, boundary):
 def test_a_tilted_phase_has_a_bracket_that_closes(other, boundary):
     image, phases = blobs((20, 22), blur=2, share=0.3), [tilted(2), other]
     coarse, fine = (micro.solve(image, phases, boundary=boundary, refine=refine) for refine in (1, 4))
-    assert distance(coarse.upper, TENSOR["element"](image, phases, boundary)) <= 1e-4
+    assert distance(coarse.upper, split_element_tensor(image, phases, boundary)) <= 1e-4
     assert np.linalg.eigvalsh(np.nan_to_num(fine.upper - coarse.lower))[0] > 0
     assert np.linalg.eigvalsh(np.nan_to_num(fine.upper - fine.lower))[0] > 0
     assert fine.gap < coarse.gap / 2
@@ -136,12 +135,34 @@ def test_the_path_for_large_images_gives_the_same(k, boundary, monkeypatch):
     assert distance(large.tensor, usual.tensor) < 1e-6
 
 
+@pytest.mark.parametrize("scheme", TENSOR)
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 @pytest.mark.parametrize("shape", [(33, 40), (8, 7, 9)])
-def test_response_at_every_contrast(shape, boundary):
+def test_response_at_every_contrast(shape, boundary, scheme):
     image, spacing = blobs(shape), np.arange(1.0, len(shape) + 1)
-    response = micro.response(image, boundary=boundary, spacing=spacing)
+    response = micro.response(image, boundary=boundary, spacing=spacing, scheme=scheme)
     for k in (0, 1e-4, 0.01, 0.2, 1, 3, 100):
         found = response([7, 7 * k])
-        assert distance(found, TENSOR["element"](image, [7, 7 * k], boundary, spacing)) <= 1e-4
+        assert distance(found, TENSOR[scheme](image, [7, 7 * k], boundary, spacing)) <= 1e-4
         assert np.isnan(found[0, 1]) == (boundary == "plates")
+
+
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+@pytest.mark.parametrize(
+    "image",
+    [
+        blobs((30, 26), blur=0.7),
+        blobs((1, 9, 8)),
+        np.indices((32, 32)).sum(axis=0) % 16 // 8,
+        np.eye(12, dtype=int),
+    ],
+    ids=["rough", "thin", "oblique", "corners"],
+)
+def test_response_gives_what_solve_gives(image, boundary):
+    response = micro.response(image, boundary=boundary, max_contrast=1e4)
+    for k in (0, 1e-4, 0.02, 1, 30, 5e3):
+        result = micro.solve(image, [1, k], boundary=boundary, tol=1e-6)
+        for found, exact in zip(
+            response.bracket([1, k]), (result.tensor, result.lower, result.upper), strict=True
+        ):
+            assert distance(found, np.nan_to_num(exact)) <= 2e-4

@@ -1,5 +1,7 @@
 """The GPU's code against the CPU's: on torch's CPU device always, and on a GPU where there is one."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -18,7 +20,7 @@ def operator_on(device, scheme, shape, periodic, first_phase):
     tensors = np.array([first_phase, 0.1 * np.eye(len(shape))])
     codes = np.stack([blobs(shape, seed) for seed in range(2)])
     medium = phase_medium(codes, tensors, np.full((2, 2), 0.5), np.arange(1.0, len(shape) + 1))
-    return SCHEMES[scheme](medium, periodic, backend_for(device, np.float64))
+    return SCHEMES[scheme](medium, None if periodic else 0, backend_for(device, np.float64))
 
 
 @on_each_device
@@ -26,15 +28,15 @@ def operator_on(device, scheme, shape, periodic, first_phase):
 @pytest.mark.parametrize("periodic", [True, False])
 @pytest.mark.parametrize("shape", [(7, 6), (4, 6, 5)])
 def test_each_kernel_agrees(shape, periodic, scheme, device):
-    for phase in (np.eye(len(shape)), tilted(len(shape))):
+    for phase in (np.eye(len(shape)), np.diag(tilted(len(shape)).diagonal())):
         outcomes = []
         for operator in (operator_on(name, scheme, shape, periodic, phase) for name in ("cpu", device)):
             backend = operator.backend
             u = backend.put(np.random.default_rng(0).normal(size=operator.shape))
             out, z = backend.zeros((2, *operator.shape))
-            energy = operator.sweep(u, out)
+            operator.sweep(u, out)
             operator.inverse_laplacian(exact=True)(out, z)
-            outcomes.append([backend.get(part) for part in (energy, out, z)])
+            outcomes.append([backend.get(part) for part in (out, z)])
         for ours, theirs in zip(*outcomes, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-11)
 
@@ -69,12 +71,47 @@ def test_fields_tilted_phases_and_the_response_agree(boundary, device):
     assert distance(theirs, ours) < 1e-4
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
-def test_the_operator_compiles_to_one_graph(scheme):
-    operator = operator_on("torch-cpu", scheme, (6, 13), False, np.eye(2))
-    arguments = (torch.rand(operator.grid.padded, dtype=torch.float64), *operator.coefficients)
-    fused = torch.compile(operator.stencil.expression, backend="eager", fullgraph=True)(*arguments)
-    assert fused.any() and torch.equal(fused, operator.stencil.expression(*arguments))
+def test_every_kind_of_solve_compiles_once_to_small_graphs(monkeypatch):
+    graphs = []
+
+    def counting(graph, inputs):
+        graphs.append(sum(node.op.startswith("call") for node in graph.graph.nodes))
+        return graph.forward
+
+    def solve_all(shape, seed):
+        image = blobs(shape, seed)
+        for phases, boundary in (([1, 0.1], "periodic"), ([tilted(2), 0.1], "plates"), ([1, 1e-5], "plates")):
+            ours, theirs = (
+                micro.solve(image, phases, boundary=boundary, device=d) for d in ("cpu", "torch-cpu")
+            )
+            assert distance(theirs.tensor, ours.tensor) < 1e-4
+        micro.predict(np.kron(image, np.ones((8, 8), int)), [1, 0.5], max_error=None, device="torch-cpu")
+
+    monkeypatch.setattr(
+        gpu.TorchBackend, "fused", lambda _, function: partial(gpu.run_compiled, function, counting)
+    )
+    solve_all((9, 12), 0)
+    first = len(graphs)
+    solve_all((14, 11), 1)
+    assert len(graphs) == first <= 16 and 50 < max(graphs) < 300
+
+
+def test_nothing_is_compiled_without_triton(monkeypatch):
+    backend = gpu.TorchBackend("cuda", torch.device("cuda"), np.float32)
+    for found in (None, "triton"):
+        monkeypatch.setattr(gpu, "find_spec", lambda name, found=found: found)
+        assert (backend.fused(abs) is abs) == (found is None)
+
+
+def test_a_client_of_a_gpu_cluster_needs_no_gpu(monkeypatch):
+    def on_the_cluster(work, groups, workers=None, scheduler=None):
+        return [["solved there"] * len(group) for group in groups] if scheduler else map(work, groups)
+
+    monkeypatch.setattr("kappafold.micro.batch.run_jobs", on_the_cluster)
+    for run in (micro.solve_many, micro.predict_many):
+        assert (
+            run([blobs((9, 9))] * 3, [1, 2], device="cuda:7", scheduler="elsewhere") == ["solved there"] * 3
+        )
 
 
 def test_batches_fit_the_free_memory_and_too_little_is_an_error(monkeypatch):

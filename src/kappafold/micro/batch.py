@@ -59,10 +59,13 @@ class Stack:
     def spacing(self) -> np.ndarray:
         return np.array(self.samples[0].spacing or (1.0,) * len(self.shape))
 
-    def codes(self) -> np.ndarray:
-        """(samples, *shape), each pixel's index into `labels`."""
+    def codes(self, refine: int = 1) -> np.ndarray:
+        """(samples, *shape), each pixel's index into `labels`, with each split `refine` times along every axis."""
         each = [encode(image, self.labels) for image in self.images]
-        return np.stack(each) if len(each) > 1 else each[0][None]
+        codes = np.stack(each) if len(each) > 1 else each[0][None]
+        for axis in range(1, codes.ndim) if refine > 1 else ():
+            codes = codes.repeat(refine, axis)
+        return codes
 
     def part(self, indices: Sequence[int]) -> "Stack":
         return replace(self, samples=[self.samples[at] for at in indices], fractions=self.fractions[indices])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kappafold.micro.conduction.homogenize import SchemeTensor
+from kappafold.micro.conduction.medium import MULTIGRID_FROM
 
 
 def wiener(tensors: np.ndarray, fractions: np.ndarray, periodic: bool = True) -> np.ndarray:
@@ -28,7 +29,7 @@ def hashin_shtrikman(values: np.ndarray, fractions: np.ndarray, dimensions: int)
 
 
 def bracket(
-    volume: SchemeTensor, element: SchemeTensor, means: np.ndarray, periodic: bool
+    volume: SchemeTensor, element: SchemeTensor, projector: np.ndarray, means: np.ndarray, periodic: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """(lower, upper), widened by what iteration and round-off may have done, but not past the Wiener `means`.
 
@@ -43,8 +44,8 @@ def bracket(
     error = low * roots * roots.sum(axis=1, keepdims=True) if periodic else own
     low_cut = error + np.minimum(volume.round_off, low - harmonic - own)
     high_rise = np.minimum(element.round_off, arithmetic - high)
-    lower = volume.projector @ (volume.tensor - low_cut[:, :, None] * identity) @ volume.projector
-    upper = element.projector @ (element.tensor + high_rise[:, :, None] * identity) @ element.projector
+    lower = projector @ (volume.tensor - low_cut[:, :, None] * identity) @ projector
+    upper = projector @ (element.tensor + high_rise[:, :, None] * identity) @ projector
     return lower, upper
 
 
@@ -61,4 +62,21 @@ def geometric_mean(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     # Equal ends must give that very matrix, not one that differs in the last place.
     return np.where(
         (lower == upper).all(axis=(1, 2), keepdims=True), upper, half @ half.transpose(0, 2, 1) * scale
+    )
+
+
+def within(tensors: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """`tensors` moved into the bracket, in every direction."""
+    values, axes = np.linalg.eigh(upper - lower)
+    roots = np.sqrt(np.where(values > 1e-14 * values[:, -1:], values, 0.0))[:, None, :]
+    whiten = axes / np.where(roots > 0, roots, np.inf)
+    shares, turn = np.linalg.eigh(whiten.transpose(0, 2, 1) @ (tensors - lower) @ whiten)
+    half = (axes * roots) @ turn * np.clip(shares, 0, 1)[:, None, :] ** 0.5
+    return lower + half @ half.transpose(0, 2, 1)
+
+
+def contacts_may_matter(contrast: float, lower: np.ndarray, upper: np.ndarray) -> bool:
+    """Whether a (d, d) bracket is so wide, for this contrast, that contacts at edges and corners may be why."""
+    return contrast > MULTIGRID_FROM and bool(
+        (upper.diagonal() > lower.diagonal() * (1 + contrast ** (-1 / 6))).any()
     )

@@ -6,15 +6,22 @@ in which each node is linked to the corners of the cells round it: (A u)_n = sum
 
 from functools import cache, reduce
 from itertools import combinations, product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numba import uint64
 
+from kappafold._core.compiled import kernel
 from kappafold.micro.conduction.element_stencil import STENCILS
-from kappafold.micro.conduction.medium import Medium, times_cells
-from kappafold.micro.conduction.scheme import Scheme
-from kappafold.micro.solver.grid import Array, Offset, differences, pair_sums, shared_grid
+from kappafold.micro.conduction.medium import times_cells
+from kappafold.micro.conduction.scheme import ScalarScheme
+from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.grid import Array, Offset, differences, pair_sums
 from kappafold.micro.solver.network import network_stencil
-from kappafold.micro.solver.protocols import Backend, Stencil
+from kappafold.micro.solver.protocols import Stencil
+
+if TYPE_CHECKING:
+    from kappafold.micro.solver.preconditioners.hierarchy import Outline
 
 
 @cache
@@ -38,51 +45,44 @@ def corner_network(dimensions: int) -> tuple[tuple[Offset, ...], Stencil]:
     return offsets, network_stencil(tuple(((0, origin), (0, offset)) for offset in offsets))
 
 
-class Elements(Scheme):
+class Elements(ScalarScheme):
     """The element operator of a medium. Its links are stored only if the phases differ by more than a factor."""
 
-    mass_coupling = 1 / 6
+    nodal, mass_coupling = True, 1 / 6
 
-    def __init__(self, medium: Medium, periodic: bool, backend: Backend) -> None:
-        super().__init__(
-            medium, shared_grid(len(medium.codes), medium.codes.shape[1:], periodic, True), backend
-        )
-        d = self.grid.dimensions
-        if medium.scalars is None:
-            offsets, self.stencil = corner_network(d)
-            self.coefficients = (self._assemble(offsets),)
-        else:
-            shares = -gradient_products(d)[0].diagonal(axis1=1, axis2=2) @ medium.reference
-            self.stencil = STENCILS[d]
-            self.coefficients = (self._lookup(medium.scalars), backend.put(shares.astype(backend.dtype)))
-
-    def load_energy(self, loads: np.ndarray) -> np.ndarray:
-        return self.grid.volume * loads @ self.medium.mean @ loads.T
-
-    def axis_conductances(self, axis: int) -> Array:
-        """With the masses lumped, which gives a network within a factor 3^(d-1) of this one."""
+    def assemble(self) -> None:
         medium, d = self.medium, self.grid.dimensions
-        scalar = medium.scalars is not None
-        links = self.coefficients[0] if scalar else self._lookup(medium.tensors[:, axis, axis])
-        links = links[(slice(None), *[slice(-1)] * d)]
-        for other in set(range(d)) - {axis}:
-            links = pair_sums(links, other + 1)
-        links *= float(medium.reference[axis] if scalar else 1) / 2 ** (d - 1)
-        return links
+        # The links of a strong axis also run across a weak one, and cancel there.
+        self.gross_energy = self.mean_energy()
+        self.coefficients = self.shared.get(self.backend.dtype, self._coefficients)
+        self.stencil = corner_network(d)[1] if medium.scalars is None else STENCILS[d]
 
-    def stiffest_mode(self) -> float:
-        reference = self.medium.reference
-        return 2.0 if self.medium.scalars is None else float(2 * reference.max() / reference.sum())
+    def outline(self) -> "Outline":
+        """With the masses lumped, which gives a network within a factor 3^(d-1) of this one."""
+        from kappafold.micro.solver.preconditioners.hierarchy import Outline
+
+        grid, medium, scalar = self.grid, self.medium, self.medium.scalars is not None
+        weights = np.zeros((grid.dimensions, grid.size), self.backend.dtype)
+        for axis, out in enumerate(weights):
+            cells = self.backend.get(
+                self.coefficients[0] if scalar else self.lookup(medium.tensors[:, axis, axis])
+            )
+            across = [(0, stride) for other, stride in enumerate(grid.strides[1:]) if other != axis]
+            steps = tuple(map(sum, product(*across)))
+            factor = (medium.reference[axis] if scalar else 1) / len(steps)
+            spread(_sum_round_edges, grid.size - steps[-1], grid.size, cells.ravel(), steps, factor, out)
+        values = medium.principal_values
+        return Outline(weights, float((2 * values[:, -1] / values.sum(axis=1)).max(initial=0.5)))
 
     def cell_means(self, u: Array) -> Array:
-        return self._over_corners(u, None)
+        return self.over_corners(u, None)
 
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
         axes = range(self.grid.dimensions)
-        gradients = [self.backend.get(self._over_corners(u, axis)) + (axis == load) for axis in axes]
+        gradients = [self.backend.get(self.over_corners(u, axis)) + (axis == load) for axis in axes]
         return times_cells(self.medium.tensors, self.medium.codes, gradients)
 
-    def _over_corners(self, u: Array, slope_along: int | None) -> Array:
+    def over_corners(self, u: Array, slope_along: int | None) -> Array:
         """Each cell's mean of `u`, or of its derivative along an axis."""
         grid = self.grid
         grid.wrap(grid.view(u))
@@ -92,15 +92,29 @@ class Elements(Scheme):
         values /= 2 ** (grid.dimensions - (slope_along is not None))
         return values
 
-    def _lookup(self, table: np.ndarray) -> Array:
-        return self.backend.lookup(self.grid, table, self.medium.codes, outside=0.0)
-
-    def _assemble(self, offsets: tuple[Offset, ...]) -> Array:
-        d, links = self.grid.dimensions, self.backend.zeros((len(offsets), *self.grid.padded))
-        tensors = self.medium.tensors.reshape(len(self.medium.tensors), -1)
+    def _coefficients(self) -> tuple[Array, ...]:
+        medium, d = self.medium, self.grid.dimensions
+        if medium.scalars is not None:
+            shares = -gradient_products(d)[0].diagonal(axis1=1, axis2=2) @ medium.reference
+            return self.lookup(medium.scalars), self.backend.put(shares.astype(self.backend.dtype))
+        offsets = corner_network(d)[0]
+        links, tensors = (
+            self.backend.zeros((len(offsets), *self.grid.padded)),
+            medium.tensors.reshape(-1, d * d),
+        )
         for (a, tail), (b, head) in combinations(enumerate(product((0, 1), repeat=d)), 2):
-            cells = self._lookup(-tensors @ gradient_products(d)[a, b].ravel())[(..., *[slice(-1)] * d)]
+            cells = self.lookup(-tensors @ gradient_products(d)[a, b].ravel())[(..., *[slice(-1)] * d)]
             offset = tuple(to - at for at, to in zip(tail, head, strict=True))
             tails = (..., *(slice(1, None) if at else slice(-1) for at in tail))
             links[offsets.index(offset)][tails] += cells
-        return links
+        return (links,)
+
+
+@kernel
+def _sum_round_edges(first: int, last: int, cells: Any, steps: Any, factor: float, out: Any) -> None:
+    """out[n] = factor times the sum of cells[n - step], from n = the last step on."""
+    for at in range(first + steps[-1], last + steps[-1]):
+        total = cells[uint64(at)] + cells[uint64(at - steps[1])]
+        if len(steps) == 4:
+            total += cells[uint64(at - steps[-2])] + cells[uint64(at - steps[-1])]
+        out[uint64(at)] = out.dtype.type(factor) * total

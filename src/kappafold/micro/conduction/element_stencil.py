@@ -35,34 +35,32 @@ def _line(
 
 @kernel
 def _loop_2d(
-    first: int, last: int, rows: Any, n: int, u: Any, out: Any, sums: Any, strides: Any, k: Any, shares: Any
+    first: int, last: int, fields: Any, products: Any, strides: Any, cells: Any, shares: Any
 ) -> None:
     """(A u)_n = sum over the 8 neighbours m of share(m - n) (sum of k over cells at both) (u_n - u_m)."""
-    dy = strides[1]
+    dy = strides[0]
     x, y, xy = shares[1], shares[2], shares[3]
-    for row in range(first, last):
-        total = u.dtype.type(0)
-        for at in range(rows[row], rows[row] + n):
+    for item in range(len(fields)):
+        u, out, k = fields[item], products[item], cells[item]
+        for at in range(first, last):
             centre = u[uint64(at)]
             a, b = k[uint64(at - dy - 1)], k[uint64(at - dy)]
             c, d = k[uint64(at - 1)], k[uint64(at)]
             heat = _line(u, at - dy, centre, a, b, xy, y) + _line(u, at + dy, centre, c, d, xy, y)
             heat += x * ((a + c) * (centre - u[uint64(at - 1)]) + (b + d) * (centre - u[uint64(at + 1)]))
             out[uint64(at)] = heat
-            total += centre * heat
-        sums[row] = total
 
 
 @kernel
 def _loop_3d(
-    first: int, last: int, rows: Any, n: int, u: Any, out: Any, sums: Any, strides: Any, k: Any, shares: Any
+    first: int, last: int, fields: Any, products: Any, strides: Any, cells: Any, shares: Any
 ) -> None:
     """As `_loop_2d`, over 26 neighbours."""
-    dz, dy = strides[1], strides[2]
+    dz, dy = strides[:2]
     x, y, xy, z, xz, yz, xyz = shares[1], shares[2], shares[3], shares[4], shares[5], shares[6], shares[7]
-    for row in range(first, last):
-        total = u.dtype.type(0)
-        for at in range(rows[row], rows[row] + n):
+    for item in range(len(fields)):
+        u, out, k = fields[item], products[item], cells[item]
+        for at in range(first, last):
             centre = u[uint64(at)]
             a, b = k[uint64(at - dz - dy - 1)], k[uint64(at - dz - dy)]
             c, d = k[uint64(at - dz - 1)], k[uint64(at - dz)]
@@ -83,8 +81,6 @@ def _loop_3d(
             left, right = (a + c) + (e + g), (b + d) + (f + h)
             heat += x * (left * (centre - u[uint64(at - 1)]) + right * (centre - u[uint64(at + 1)]))
             out[uint64(at)] = heat
-            total += centre * heat
-        sums[row] = total
 
 
 STENCILS = {2: Stencil(_loop_2d, _expression), 3: Stencil(_loop_3d, _expression)}

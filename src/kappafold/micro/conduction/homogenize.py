@@ -1,7 +1,9 @@
 """A medium's tensor by one scheme or both, with its axes in whatever order suits the solver."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +13,12 @@ from kappafold._core.progress import Progress
 from kappafold.micro.conduction.element import Elements
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.conduction.result import axis_names
-from kappafold.micro.conduction.scheme import Scheme
+from kappafold.micro.conduction.scheme import Scheme, Shared
 from kappafold.micro.conduction.volume import Volumes
 from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.backends.cpu import parallel_map
 from kappafold.micro.solver.grid import Array, axis_orders
-from kappafold.micro.solver.problem import Solution, converge
+from kappafold.micro.solver.problem import converge
 
 SCHEMES: dict[str, type[Elements] | type[Volumes]] = {"element": Elements, "volume": Volumes}
 
@@ -50,136 +52,138 @@ class Settings:
 class SchemeTensor:
     """One scheme's solutions joined, for each cell, in the medium's axes and units. See `Solution`.
 
-    Plates leave off-diagonal terms 0. `projector` (batch, d, d) is on to the directions in which it conducts.
+    Plates leave the off-diagonal terms of `tensor` (batch, d, d) 0. The others are (batch, d).
     """
 
-    projector: np.ndarray
     tensor: np.ndarray
     energy_error: np.ndarray
     round_off: np.ndarray
     steps: np.ndarray
 
 
-@dataclass(frozen=True)
-class Homogenized:
-    """`temperature` (batch, load, *cells) and `flows` (batch, load, component, *cells) are there on request."""
-
-    schemes: dict[str, SchemeTensor]
-    temperature: np.ndarray | None
-    flows: np.ndarray | None
+Observer = Callable[[Scheme, Sequence[int], list[Array], tuple[int, ...]], None]
+"""Is shown an operator, its loads' axes, their fields, and the medium's axis that each of the operator's is."""
 
 
-def homogenize(medium: Medium, periodic: bool, settings: Settings, progress: Progress) -> Homogenized:
-    batch, *shape = medium.codes.shape
-    d, dtype, volume = len(shape), medium.precision(settings.tol), medium.codes[0].size
-    joined = {
-        scheme: SchemeTensor(projector, 0 * projector, *np.zeros((2, batch, d)), np.zeros(batch, int))  # type: ignore[call-arg]
-        for scheme, projector in _projectors(medium, periodic, settings).items()
-    }
-    temperature = np.empty((batch, d, *shape), dtype) if settings.fields else None
-    flows = np.empty((batch, d, d, *shape), dtype) if settings.fields else None
-    orders = axis_orders(tuple(shape), periodic)
+class Homogenization:
+    """The cell problems of a medium. `projector` (batch, d, d) is on to the directions that conduct."""
 
-    def solve_order(index: int) -> dict[str, Solution]:
-        order = orders[index]
-        loads = list(order if periodic else order[:1])
-        back = (0, *(order.index(axis) + 1 for axis in range(d)))
+    def __init__(self, medium: Medium, periodic: bool, settings: Settings, progress: Progress) -> None:
+        self.medium, self.periodic, self.settings, self.progress = medium, periodic, settings, progress
+        self.projector, self.dtype = _projector(medium, periodic, settings), medium.precision(settings.tol)
+        self.schemes: dict[str, SchemeTensor] = {}
 
-        def report(scheme: str, load: int, done: float) -> None:
-            before = index * len(joined) + settings.schemes.index(scheme) * len(loads) + load
-            progress(
-                f"Solving along {axis_names(d)[loads[load]]} by {scheme}s",
-                (before + done) / (d * len(joined)),
+    def solve(self, schemes: Mapping[str, type[Scheme]], observe: Observer | None = None) -> None:
+        """Add these to `schemes`. The last one's fields are shown to `observe`."""
+        batch, *shape = self.medium.codes.shape
+        d, multigrid = len(shape), self.medium.needs_multigrid
+        self._done = {name: np.zeros(d) for name in schemes}
+        for name in schemes:
+            self.schemes[name] = SchemeTensor(
+                np.zeros((batch, d, d)), *(np.zeros((batch, d), kind) for kind in "ddl")
             )
+        # Transforms need the plates across the first axis, whereas multigrid shares its work among all axes.
+        orders = [_multigrid_order(shape)] if multigrid else axis_orders(tuple(shape), self.periodic)
+        all_plates = [None] if self.periodic else range(d if multigrid else 1)
 
-        def keep_fields(operator: Scheme, fields: list[Array]) -> None:
-            for load, u in enumerate(fields) if temperature is not None and flows is not None else ():
-                assert temperature is not None and flows is not None
-                temperature[:, loads[load]] = _temperature(operator, u, load).transpose(back)
-                for axis, component in zip(order, operator.cell_flows(u, load), strict=True):
-                    flows[:, loads[load], axis] = component.transpose(back)
+        def in_order(order: tuple[int, ...]) -> None:
+            turned, means = self.medium.transposed(order), list[Array]()
 
-        projectors = {scheme: each.projector[:, loads][:, :, loads] for scheme, each in joined.items()}
-        return _solve_schemes(medium.transposed(order), periodic, settings, projectors, report, keep_fields)
+            def keep_means(operator: Scheme, loads: Sequence[int], fields: list[Array], order: Any) -> None:
+                while fields:
+                    means.append(operator.cell_means(fields.pop(0)))
 
-    solved = parallel_map(solve_order, range(len(orders)), medium.codes.size, settings.device)
-    for order, solutions in zip(orders, solved, strict=True):
-        for scheme, part in solutions.items():
-            loads, whole = np.array(order[: part.energy.shape[1]]), joined[scheme]
-            whole.tensor[:, loads[:, None], loads] = part.energy / volume
-            whole.energy_error[:, loads] = part.energy_error / volume
-            whole.round_off[:, loads] = part.round_off / volume
-            whole.steps += part.steps
-    return Homogenized(joined, temperature, flows)
+            for name, kind in schemes.items():
+                # Volumes start from the elements' temperatures, unless those would wait in memory for long.
+                shown = (
+                    observe
+                    if name == [*schemes][-1]
+                    else None
+                    if multigrid or turned.has_off_diagonal
+                    else keep_means
+                )
+                run = partial(
+                    self._solve_loads, name, partial(kind, turned, shared=Shared()), order, means, shown
+                )
+                self._side_by_side(run, all_plates)
 
+        self._side_by_side(in_order, orders)
 
-def _projectors(medium: Medium, periodic: bool, settings: Settings) -> dict[str, np.ndarray]:
-    d = len(medium.reference)
-    projectors = {scheme: np.tile(np.eye(d), (len(medium.codes), 1, 1)) for scheme in settings.schemes}
-    if not medium.min_eigenvalue:
-        from kappafold.micro.percolation import percolation_projector
+    def _side_by_side(self, function: Callable[[Any], None], items: Sequence[Any]) -> None:
+        parallel_map(function, items, self.medium.codes.size, self.settings.device)
 
-        for item, codes in enumerate(medium.codes):
-            conducts = (medium.tensors[:, 0, 0] > 0)[codes]
-            for scheme in reversed(settings.schemes):
-                projectors[scheme][item] = percolation_projector(conducts, periodic, scheme == "element")
-                if projectors[scheme][item].trace() == d:
-                    break  # corners only add paths
-    return projectors
+    def _solve_loads(
+        self,
+        name: str,
+        make: Callable[..., Scheme],
+        order: tuple[int, ...],
+        means: list[Array],
+        observe: Observer | None,
+        plates: int | None,
+    ) -> None:
+        """One scheme under the loads of one boundary, from the cell `means` if there are any."""
+        medium, settings, whole, d = self.medium, self.settings, self.schemes[name], len(order)
+        loads = list(range(d)) if plates is None else [plates]
+        axes, volume = np.take(order, loads), medium.codes[0].size
 
-
-def _solve_schemes(
-    medium: Medium,
-    periodic: bool,
-    settings: Settings,
-    projectors: dict[str, np.ndarray],
-    report: Callable[[str, int, float], None],
-    keep_fields: Callable[[Scheme, list[Array]], None],
-) -> dict[str, Solution]:
-    """The schemes in turn, with the volumes starting from the elements' temperatures."""
-    solutions: dict[str, Solution] = {}
-    means: list[Array] = []
-    precision = medium.precision(settings.tol)
-    for scheme, projector in projectors.items():
-
-        def build(dtype: type[np.floating], scheme: str = scheme) -> Scheme:
-            if dtype is not precision:
-                needed = medium.bytes_needed(medium.codes.shape[1:], periodic, dtype, False)
+        def build(dtype: type[np.floating]) -> Scheme:
+            if dtype is not self.dtype:
+                needed = medium.bytes_needed(medium.codes.shape[1:], self.periodic, dtype, False)
                 require_memory(needed * len(medium.codes) / 2, "Going on in float64", MEMORY_REMEDY)
-            return SCHEMES[scheme](medium, periodic, backend_for(settings.device, dtype))
+            return make(plates, backend_for(settings.device, dtype))
 
-        loads = np.eye(len(medium.reference))[: projector.shape[1]]
-        # The lower bound gives up the errors of all loads together, since they may add in some direction.
-        tol = settings.tol / len(loads) if solutions else settings.tol
+        def report(load: int, share: float) -> None:
+            self._done[name][axes[load]] = share
+            done = sum(sum(each.tolist()) for each in self._done.values()) / (d * len(self._done))
+            self.progress(f"Solving along {axis_names(d)[axes[load]]} by {name}s", done)
+
         operator, solved = converge(
             build,
-            precision,
-            loads,
-            tol,
-            projector=projector,
-            accurate_fields=settings.fields,
+            self.dtype,
+            np.eye(d)[loads],
+            # The lower bound gives up the errors of all loads together, since they may add in some direction.
+            settings.tol / len(loads) if name == "volume" and settings.scheme == "bracket" else settings.tol,
+            projector=self.projector[:, axes[:, None], axes],
+            accurate_fields=settings.fields and name == settings.schemes[-1],
             start=(lambda volumes, load: volumes.field_from(means.pop(0))) if means else None,
-            report=lambda load, done, scheme=scheme: report(scheme, load, done),  # type: ignore[misc]
+            report=report,
         )
-        solutions[scheme] = replace(solved, fields=[])
-        if scheme == settings.schemes[-1] or medium.has_off_diagonal:
-            keep_fields(operator, solved.fields)
-        if scheme != settings.schemes[-1]:
-            if medium.has_off_diagonal:
-                from kappafold.micro.conduction.dual import dual_bound
-
-                bound = dual_bound(operator, solved, projectors["volume"], tol / len(loads), settings.device)
-                return {**solutions, "volume": bound}
-            while solved.fields:
-                means.append(operator.cell_means(solved.fields.pop(0)))
-        del operator, solved
-    return solutions
+        whole.tensor[:, axes[:, None], axes] = solved.energy / volume
+        whole.energy_error[:, axes] = solved.energy_error / volume
+        whole.round_off[:, axes], whole.steps[:, axes[0]] = solved.round_off / volume, solved.steps
+        if observe:
+            observe(operator, loads, solved.fields, order)
 
 
-def _temperature(operator: Scheme, u: Array, load: int) -> np.ndarray:
-    """Each cell's temperature, which rises by 1 a cell along `load` from 0 at the side, and is NaN in a pore."""
-    medium, cells = operator.medium, operator.grid.cells
-    temperature = operator.backend.get(operator.cell_means(u))
-    temperature += (np.arange(cells[load]) + 0.5).reshape(-1, *[1] * (len(cells) - 1 - load))
-    temperature[(medium.tensors[:, 0, 0] == 0)[medium.codes]] = np.nan
-    return temperature
+def scheme_type(scheme: str, medium: Medium, settings: Settings) -> type[Scheme]:
+    """The discretisation that stands for a scheme in this medium."""
+    if scheme == "volume" and medium.has_off_diagonal:
+        from kappafold.micro.conduction.mixed import MixedVolumes
+
+        return MixedVolumes
+    if scheme == "element" and settings.scheme == "bracket" and not medium.min_eigenvalue:
+        from kappafold.micro.conduction.split_element import SplitElements
+
+        return SplitElements
+    return SCHEMES[scheme]
+
+
+def _multigrid_order(shape: list[int]) -> tuple[int, ...]:
+    """A thin axis goes in the middle, since the first is shared among the cores and the last fills vectors."""
+    thin = int(np.argmin(shape))
+    others = [axis for axis in range(len(shape)) if axis != thin]
+    return tuple(range(len(shape))) if shape[thin] >= 16 else (others[0], thin, *others[1:])
+
+
+def _projector(medium: Medium, periodic: bool, settings: Settings) -> np.ndarray:
+    if medium.min_eigenvalue:
+        return np.tile(np.eye(len(medium.reference)), (len(medium.codes), 1, 1))
+    from kappafold.micro.percolation import percolation_projector
+
+    conducts = medium.tensors[:, 0, 0] > 0
+    return np.array(
+        [
+            percolation_projector(conducts[codes], periodic, settings.scheme == "element")
+            for codes in medium.codes
+        ]
+    )

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 MULTIGRID_FROM = 200
 """The contrast from which multigrid is used. Below it, the inverse Laplacian is about as fast and proves its error."""
+
+_FLOAT32_CYCLE = 1e13
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,51 @@ class Medium:
         # Multigrid sees only the diagonal of a tensor, so tensors stay longer with the inverse Laplacian.
         return self.min_eigenvalue * MULTIGRID_FROM * (1 if self.scalars is not None else 50) < 1
 
+    @cached_property
+    def conducting(self) -> np.ndarray:
+        """The tensors that are not pores."""
+        return self.tensors[self.tensors[:, 0, 0] > 0]
+
+    @cached_property
+    def principal_values(self) -> np.ndarray:
+        """(conducting kinds, d), ascending."""
+        if self.scalars is None:
+            return np.linalg.eigvalsh(self.conducting)
+        return np.sort(self.conducting.diagonal(axis1=1, axis2=2))
+
+    @property
+    def diagonal_share(self) -> float:
+        """The least that a cell conducts in any direction, relative to the diagonal part of its tensor."""
+        scale = self.conducting.diagonal(axis1=1, axis2=2) ** -0.5
+        return float(
+            np.linalg.eigvalsh(self.conducting * scale[:, :, None] * scale[:, None]).min(initial=1.0)
+        )
+
+    @cached_property
+    def contrast(self) -> float:
+        """Between any two directions of any two cells that conduct."""
+        values = self.principal_values
+        return float(values.max() / values.min()) if values.size else 1.0
+
+    @cached_property
+    def widest_step(self) -> tuple[float, float]:
+        """The two traces, of cells that conduct, that lie the furthest apart with none between."""
+        levels = np.unique(self.conducting.trace(axis1=1, axis2=2))
+        step = np.argmax(levels[1:] / levels[:-1]) if len(levels) > 1 else None
+        return (1.0, 1.0) if step is None else (levels[step], levels[step + 1])
+
     def precision(self, tol: float) -> type[np.floating]:
         """float32 where its round-off, magnified by the cancellation that the contrast can cause, is below `tol`."""
-        least = self.min_eigenvalue
-        if not least:
-            strengths = self.scalars if self.scalars is not None else np.linalg.eigvalsh(self.tensors)[:, 0]
-            least = strengths[strengths > 0].min(initial=1.0) / 10
-        return np.float32 if 5e-7 * (1 + 0.25 / least) <= tol else np.float64
+        return (
+            np.float32
+            if 5e-7 * (1 + 0.25 * self.contrast * (1 if self.min_eigenvalue else 10)) <= tol
+            else np.float64
+        )
+
+    @property
+    def cycle_precision(self) -> type[np.floating]:
+        """For multigrid. In float32 the good phase's round-off must stay below the poor phase's heat."""
+        return np.float32 if self.contrast * max(self.codes.shape) ** 2 <= _FLOAT32_CYCLE else np.float64
 
     def bytes_needed(
         self, shape: tuple[int, ...], periodic: bool, dtype: type[np.floating], fields: bool
@@ -60,10 +101,13 @@ class Medium:
         if self.needs_multigrid:
             arrays += 6 if d == 3 else 11
         if self.scalars is None:
-            arrays += 3**d // 2 + 1 + 2 * self.has_off_diagonal * (d + 3) ** 2
+            arrays += 3**d // 2 + 1 + self.has_off_diagonal * d * (8 + d * periodic)
         if fields:
             arrays += (d + 1) ** 2 + 2
         return math.prod(size + 3 for size in shape) * (3 + arrays * np.dtype(dtype).itemsize)
+
+    def diagonal_part(self) -> "Medium":
+        return replace(self, tensors=self.tensors * np.eye(len(self.reference)))
 
     def transposed(self, order: tuple[int, ...]) -> "Medium":
         """The same medium with its axes in another order."""

@@ -1,15 +1,21 @@
 """What the discretisations of div(k grad T) = 0 share. A load is a mean gradient g, and T = g . x + u."""
 
+import threading
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kappafold.micro.conduction.medium import Medium
-from kappafold.micro.solver.grid import Array, Grid
+from kappafold.micro.solver.backends import backend_for
+from kappafold.micro.solver.grid import Array, Grid, shared_grid
 from kappafold.micro.solver.preconditioners.fourier import inverse_laplacian
 from kappafold.micro.solver.preconditioners.laplacian import Laplacian
 from kappafold.micro.solver.protocols import Backend, Preconditioner, Stencil
+
+if TYPE_CHECKING:
+    from kappafold.micro.solver.preconditioners.hierarchy import Outline
 
 
 class GridOperator:
@@ -20,58 +26,83 @@ class GridOperator:
 
     def __init__(self, grid: Grid, backend: Backend) -> None:
         self.grid, self.backend, self.shape = grid, backend, (grid.batch, grid.size)
+        self.gross_energy = np.zeros(grid.batch)
 
-    def apply(self, u: Array, out: Array) -> Array:
-        self.grid.wrap(self.grid.view(u))
-        return self.sweep(u, out)
+    def apply(self, u: Array, out: Array) -> None:
+        if self.grid.periodic:
+            self.grid.wrap(self.grid.view(u))
+        self.sweep(u, out)
 
-    def sweep(self, u: Array, out: Array) -> Array:
-        """`apply`, with the ghosts of `u` as they are."""
-        return self.backend.sweep(self.grid, self.stencil, u, out, *self.coefficients)
+    def sweep(self, u: Array, out: Array) -> None:
+        """The stencil, with the ghosts of `u` as they are."""
+        self.backend.sweep(self.grid, self.stencil, u, out, *self.coefficients)
+
+    def clear(self, u: Array) -> None:
+        """Set the ghosts and fixed values of a field to 0."""
+        self.grid.clear(self.grid.view(u))
 
     def rhs(self, load: np.ndarray) -> Array:
         """-A (g . x): the heat that a uniform gradient leaves unbalanced at each unknown."""
         grid, backend = self.grid, self.backend
         ramp, b = backend.zeros(self.shape), backend.zeros(self.shape)
-        terms = [-slope * grid.coordinates(axis) for axis, slope in enumerate(load) if slope]
-        grid.view(ramp)[...] = backend.put(sum(terms[1:], terms[0]).astype(backend.dtype))
+        terms = [-slope * self.coordinates(axis) for axis, slope in enumerate(load) if slope]
+        by_image = grid.view(ramp).reshape(grid.batch, grid.components, *grid.padded[1:])
+        by_image[...] = backend.put(sum(terms[1:], terms[0]).astype(backend.dtype))
         self.sweep(ramp, b)
         return b
 
+    def coordinates(self, axis: int) -> np.ndarray:
+        """Each value's position along `axis`, shaped to broadcast over an image's components."""
+        return self.grid.coordinates(axis)
+
+
+class Shared:
+    """What one scheme's operators of one medium need to make only once, whichever way the plates lie."""
+
+    def __init__(self) -> None:
+        self._made: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, name: Any, make: Callable[[], Any]) -> Any:
+        with self._lock:
+            if name not in self._made:
+                self._made[name] = make()
+            return self._made[name]
+
 
 class Scheme(GridOperator, ABC):
-    """The operator of a medium, with the preconditioner that suits it and the fields that its solutions stand for."""
+    """The operator of a medium, periodic or between `plates` across an axis, and the fields that it stands for."""
 
-    mass_coupling: float
-    """See `Laplacian`."""
+    nodal: bool
 
-    def __init__(self, medium: Medium, grid: Grid, backend: Backend) -> None:
-        super().__init__(grid, backend)
-        self.medium = medium
+    def __init__(
+        self, medium: Medium, plates: int | None, backend: Backend, shared: Shared | None = None
+    ) -> None:
+        self.medium, self.plates, self.shared = medium, plates, shared or Shared()
+        super().__init__(self.make_grid(), backend)
+        self.assemble()
 
-    def preconditioner(self) -> Preconditioner:
-        if self.backend.device != "cpu" or not self.medium.needs_multigrid:
-            return self.inverse_laplacian(exact=False)
-        from kappafold.micro.solver.preconditioners.multigrid import Multigrid
+    def make_grid(self) -> Grid:
+        codes = self.medium.codes
+        return shared_grid(len(codes), codes.shape[1:], self.plates is None, self.nodal, self.plates)
 
-        links = map(self.axis_conductances, range(self.grid.dimensions))
-        return Multigrid(self, self.grid, links, self.stiffest_mode())
+    def load_energy(self, loads: np.ndarray) -> np.ndarray:
+        return self.grid.volume * loads @ self.medium.mean @ loads.T
 
-    def inverse_laplacian(self, *, exact: bool) -> Preconditioner:
-        laplacian = Laplacian(self.grid, tuple(self.medium.reference), self.mass_coupling)
-        least = np.full(self.grid.batch, self.medium.min_eigenvalue)
-        return inverse_laplacian(laplacian, self.backend, least, exact=exact)
+    def mean_energy(self) -> np.ndarray:
+        """(batch,): under a unit gradient, averaged over its directions."""
+        return self.grid.volume * self.medium.mean.trace(axis1=1, axis2=2) / self.grid.dimensions
 
-    def stiffest_mode(self) -> float:
-        """A bound on the operator, relative to the diagonal of the network of `axis_conductances`."""
-        return 2.0
-
-    @abstractmethod
-    def load_energy(self, loads: np.ndarray) -> np.ndarray: ...
+    def lookup(self, table: np.ndarray, outside: float = 0.0) -> Array:
+        """The padded array of each cell's entry in `table`."""
+        return self.backend.lookup(self.grid, table, self.medium.codes, outside)
 
     @abstractmethod
-    def axis_conductances(self, axis: int) -> Array:
-        """The links along `axis`, those to the ghosts included, of a nearest-neighbour network like this one."""
+    def assemble(self) -> None:
+        """Set the stencil and its coefficients."""
+
+    @abstractmethod
+    def preconditioner(self) -> Preconditioner: ...
 
     @abstractmethod
     def cell_means(self, u: Array) -> Array:
@@ -80,3 +111,30 @@ class Scheme(GridOperator, ABC):
     @abstractmethod
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
         """Each component of the cells' mean k grad T, on the host, for a unit gradient along the axis `load`."""
+
+
+class ScalarScheme(Scheme):
+    """A scheme with one unknown for each cell, which resembles a Laplacian."""
+
+    mass_coupling: float
+    """See `Laplacian`."""
+
+    def preconditioner(self) -> Preconditioner:
+        if not self.medium.needs_multigrid:
+            return self.inverse_laplacian(exact=False)
+        from kappafold.micro.solver.preconditioners.hierarchy import Hierarchy
+        from kappafold.micro.solver.preconditioners.multigrid import Multigrid
+
+        backend, smoothed = backend_for(self.backend.device, self.medium.cycle_precision), self
+        if backend.dtype is not self.backend.dtype:
+            smoothed = type(self)(self.medium, self.plates, backend, self.shared)
+        hierarchy = self.shared.get("hierarchy", lambda: Hierarchy(self.grid, smoothed.outline(), backend))
+        return Multigrid(smoothed, hierarchy, self.medium.diagonal_share)
+
+    def inverse_laplacian(self, *, exact: bool) -> Preconditioner:
+        laplacian = Laplacian(self.grid, tuple(self.medium.reference), self.mass_coupling)
+        least = np.full(self.grid.batch, self.medium.min_eigenvalue)
+        return inverse_laplacian(laplacian, self.backend, least, exact=exact)
+
+    @abstractmethod
+    def outline(self) -> "Outline": ...

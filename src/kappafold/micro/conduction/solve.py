@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.batch import Batch, Image, Stack, Task
-from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Settings, homogenize
+from kappafold.micro.conduction.fields import FieldRecorder
+from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Homogenization, Settings, scheme_type
 from kappafold.micro.conduction.material import Conductivities, stack_tensors
 from kappafold.micro.conduction.medium import Medium, phase_medium
 from kappafold.micro.conduction.result import Result
@@ -85,24 +85,20 @@ def solve_task(settings: Settings) -> Task:
 
 def solve_stack(settings: Settings, stack: Stack, progress: Progress) -> list[Result]:
     count, medium, refine = len(stack.samples), _medium(stack), settings.refine
-    if count > 1 and medium.needs_multigrid and settings.device == "cpu":  # a cycle suits one image
+    if count > 1 and medium.needs_multigrid:  # a cycle suits one image
         return [solve_stack(settings, stack.part([at]), progress)[0] for at in range(count)]
-    if settings.scheme == "volume" and medium.has_off_diagonal:
-        raise InputError(
-            "Finite volumes cannot hold a phase with off-diagonal terms. Use scheme bracket or element."
-        )
     shape = [size * refine for size in stack.shape]
     purpose = f"Solving {' x '.join(map(str, shape))} pixels"
     with device_memory(
         settings.device, count * _bytes_needed(settings, stack, medium), purpose, MEMORY_REMEDY
     ):
         require_memory(3 * math.prod(shape), purpose, MEMORY_REMEDY)
-        codes = stack.codes()
-        for axis in range(1, codes.ndim) if refine > 1 else ():
-            codes = codes.repeat(refine, axis)
-        medium = replace(medium, codes=codes)
-        solved = homogenize(medium, stack.periodic, settings, progress)
-    return summarize(solved, medium, stack, settings)
+        problems = Homogenization(
+            replace(medium, codes=stack.codes(refine)), stack.periodic, settings, progress
+        )
+        fields = FieldRecorder(problems.medium, problems.dtype) if settings.fields else None
+        problems.solve({name: scheme_type(name, medium, settings) for name in settings.schemes}, fields)
+        return summarize(problems, stack, fields)
 
 
 def _medium(stack: Stack) -> Medium:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kappafold.micro.conduction.element import Elements
+from kappafold.micro.conduction.fluxes import Fluxes
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.solver.backends.cpu import parallel_map
 from kappafold.micro.solver.grid import axis_orders
@@ -37,15 +38,18 @@ class Spectrum:
 
 
 def spectra(
-    medium: Medium, bright: np.ndarray, periodic: bool, backend: Backend, tol: float
+    scheme: str, medium: Medium, bright: np.ndarray, periodic: bool, backend: Backend, tol: float
 ) -> list[Spectrum]:
     """The spectrum of each image of a medium whose phases conduct 1 and 1 / contrast, with the shares `bright`.
 
-    It is within `tol` up to that contrast, with either phase the better one.
+    It is within `tol` up to that contrast, with either phase the better one. The scheme "volume" gives the
+    resistivity as a function of the phases' resistivities.
     """
     d, volume, runs = len(medium.reference), medium.codes[0].size, []
     for order in axis_orders(medium.codes.shape[1:], periodic):
-        operator = Elements(medium.transposed(order), periodic, backend)
+        operator: Any = (Elements if scheme == "element" else Fluxes)(
+            medium.transposed(order), None if periodic else 0, backend
+        )
         runs += [
             (operator, load[list(order)], terms)
             for load, terms in _loads(order if periodic else order[:1], d)
@@ -54,9 +58,10 @@ def spectra(
     def run(index: int) -> list[Rule]:
         operator, load, _ = runs[index]
         energies = volume * (load @ load) * np.array([np.ones(len(bright)), bright])
-        gradient = load / np.sqrt(operator.medium.reference)  # of that size in the user's lengths
+        # A gradient of that size in the user's lengths. Fluxes are scaled already.
+        scaled = load / np.sqrt(operator.medium.reference) if scheme == "element" else load
         inverse = operator.inverse_laplacian(exact=True)
-        return gauss_rules(operator, inverse, gradient, medium.min_eigenvalue, energies, tol / 2)
+        return gauss_rules(operator, inverse, scaled, medium.min_eigenvalue, energies, tol / 2)
 
     found = parallel_map(run, range(len(runs)), medium.codes.size, backend.device)
     return [

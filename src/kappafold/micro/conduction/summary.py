@@ -4,9 +4,9 @@ import numpy as np
 
 from kappafold.micro.batch import Stack
 from kappafold.micro.conduction import bounds
-from kappafold.micro.conduction.homogenize import Homogenized, Settings
-from kappafold.micro.conduction.medium import Medium
-from kappafold.micro.conduction.result import Bracketed, Fields, Result, axis_names
+from kappafold.micro.conduction.fields import FieldRecorder
+from kappafold.micro.conduction.homogenize import Homogenization
+from kappafold.micro.conduction.result import Bracketed, Result, axis_names
 
 WIDE_GAP = 0.05
 
@@ -16,13 +16,13 @@ PLATES_NOTE = (
 )
 
 
-def summarize(solved: Homogenized, medium: Medium, stack: Stack, settings: Settings) -> list[Result]:
+def summarize(solved: Homogenization, stack: Stack, fields: FieldRecorder | None) -> list[Result]:
     """A result for each sample of the stack."""
-    phases, d = medium.phases, len(stack.shape)
+    settings, phases, d = solved.settings, solved.medium.phases, len(stack.shape)
     wiener = bounds.wiener(phases, stack.fractions, stack.periodic)
-    projector = solved.schemes[settings.schemes[-1]].projector
+    projector = solved.projector
     lost = np.rint(d - projector.trace(axis1=1, axis2=2))
-    ends = _estimate_and_bracket(solved, medium, wiener, stack.periodic)
+    ends = _estimate_and_bracket(solved, wiener)
     values, axes = _principal(ends[0], lost)
     if not stack.periodic:
         ends[:, :, ~np.eye(d, dtype=bool)] = values[:] = axes[:] = np.nan
@@ -54,7 +54,7 @@ def summarize(solved: Homogenized, medium: Medium, stack: Stack, settings: Setti
                 unit=sample.unit,
                 history=sample.history,
                 error=float(error[item]),
-                steps=int(sum(scheme.steps[item] for scheme in solved.schemes.values())),
+                steps=int(sum(scheme.steps[item].sum() for scheme in solved.schemes.values())),
                 fractions=dict(zip(stack.labels, shares.tolist(), strict=True)),
                 principal_values=values[item],
                 principal_axes=axes[item],
@@ -63,21 +63,27 @@ def summarize(solved: Homogenized, medium: Medium, stack: Stack, settings: Setti
                 blocked=blocked,
                 tortuosity=Bracketed(*formation[:, item] * shares[conducts].sum()) if porous else None,
                 formation_factor=Bracketed(*formation[:, item]) if porous else None,
-                notes=_notes(settings.scheme, stack.periodic, blocked, lost[item], upper[item], gaps[item]),
-                fields=_fields(solved, item, medium.unit, stack.spacing / settings.refine),
+                notes=_notes(settings.scheme, stack.periodic, blocked, lost[item], d, gaps[item]),
+                fields=fields.in_units(item, stack.spacing / settings.refine) if fields else None,
             )
         )
     return results
 
 
-def _estimate_and_bracket(
-    solved: Homogenized, medium: Medium, wiener: np.ndarray, periodic: bool
-) -> np.ndarray:
+def _estimate_and_bracket(solved: Homogenization, wiener: np.ndarray) -> np.ndarray:
     """(3, batch, d, d): the estimate, lower and upper in the user's units. One scheme alone has NaN for the bounds."""
+    medium, periodic = solved.medium, solved.periodic
     *element, last = solved.schemes.values()
     if element:
-        lower, upper = bounds.bracket(last, element[0], wiener / medium.unit, periodic)
-        tensor = last.projector @ bounds.geometric_mean(lower, upper) @ last.projector
+        lower, upper = bounds.bracket(last, element[0], solved.projector, wiener / medium.unit, periodic)
+        poor, good = medium.widest_step if medium.needs_multigrid else (1, 1)
+        if bounds.contacts_may_matter(good / poor, lower[0], upper[0]):
+            from kappafold.micro.conduction.contacts import estimate_with_contacts
+
+            tensor = estimate_with_contacts(solved, lower, upper)
+        else:
+            tensor = bounds.geometric_mean(lower, upper)
+        tensor = solved.projector @ tensor @ solved.projector
     else:
         tensor, lower, upper = last.tensor, *np.full((2, *last.tensor.shape), np.nan)
     ends = np.array([tensor, lower, upper]) * medium.unit
@@ -96,30 +102,19 @@ def _principal(tensors: np.ndarray, lost: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _notes(
-    scheme: str, periodic: bool, blocked: tuple[int, ...], lost: int, upper: np.ndarray, gap: float
+    scheme: str, periodic: bool, blocked: tuple[int, ...], lost: int, d: int, gap: float
 ) -> tuple[str, ...]:
     notes = []
     path = "conducting path" if scheme == "element" else "face-connected conducting path"
     if blocked:
-        names = " or ".join(axis_names(len(upper))[axis] for axis in blocked)
+        names = " or ".join(axis_names(d)[axis] for axis in blocked)
         notes.append(f"No {path} crosses the sample along {names}, so the conductivity there is exactly 0.")
-        if (upper[list(blocked)] > 0).any():
-            notes.append("The upper end is not 0 there, because elements conduct through corners that touch.")
     if lost > len(blocked):
         notes.append(f"Every {path} runs obliquely, so the conductivity across them is exactly 0.")
-    if WIDE_GAP < gap < np.inf:
+    if gap > WIDE_GAP:
         notes.append(
             f"The bracket is {gap:.0%} wide, as the pixels are coarse for these features. refine narrows it."
         )
     if not periodic:
         notes.append(PLATES_NOTE)
     return tuple(notes)
-
-
-def _fields(solved: Homogenized, item: int, unit: np.ndarray, cell_size: np.ndarray) -> Fields | None:
-    if solved.temperature is None or solved.flows is None:
-        return None
-    temperature, flux, cells = solved.temperature[item], solved.flows[item], (1,) * len(unit)
-    temperature *= cell_size.reshape(-1, *cells)
-    flux *= -unit.reshape(*unit.shape, *cells)
-    return Fields(temperature, flux, tuple(cell_size.tolist()))

@@ -46,11 +46,7 @@ def sweep_task(settings: Settings, conductivity: Mapping[Any, Any]) -> Task:
     cases = [{**conductivity, label: value} for value in conductivity[label].values]
     pairs = [list(case.values()) for case in cases if len(case) == 2 and not any(map(np.ndim, case.values()))]
     contrasts = [max(pair) / min(pair) for pair in pairs if 0 < max(pair) <= _MOST_IN_ONE_RUN * min(pair)]
-    responding = (
-        response_task(settings, conductivity, max(contrasts))
-        if contrasts and settings.scheme == "element"
-        else None
-    )
+    responding = response_task(settings, conductivity, max(contrasts)) if len(contrasts) > 1 else None
     sized = partial(_bytes_needed, solve_task(settings), cases[0])
     return Task("Solving", partial(_curves, settings, label, cases, responding), sized, settings.device)
 
@@ -64,9 +60,8 @@ def _curves(
     progress: Progress,
 ) -> list[Curve]:
     if responding:
-        ends = [
-            [(found := response(case), np.nan * found, np.nan * found) for case in cases]
-            for response in responding.run(stack, progress)
+        ends: Any = [
+            [response.bracket(case) for case in cases] for response in responding.run(stack, progress)
         ]
     else:
         results = zip(

@@ -3,72 +3,76 @@
 Their flux is conserved exactly, so their converged energy bounds the true one from below.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
-from kappafold.micro.conduction.medium import Medium
-from kappafold.micro.conduction.scheme import Scheme
-from kappafold.micro.solver.grid import Array, pair_sums, shared_grid, window
-from kappafold.micro.solver.protocols import Backend, Stencil
+from kappafold.micro.conduction.scheme import ScalarScheme
+from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.grid import Array, along, pair_sums, window
+from kappafold.micro.solver.protocols import Stencil
+
+if TYPE_CHECKING:
+    from kappafold.micro.solver.preconditioners.hierarchy import Outline
 
 
-def resistivities(tensors: np.ndarray) -> np.ndarray:
-    """The inverse of each of (kinds, d, d) tensors, with 0 for a pore, where no heat flows to be resisted."""
-    inverses = np.zeros_like(tensors)
-    conducts = tensors[:, 0, 0] > 0
-    inverses[conducts] = np.linalg.inv(tensors[conducts])
-    return inverses
+class Volumes(ScalarScheme):
+    """The volume operator of a medium of diagonal tensors. A face conducts `scale[axis] / (rho_n + rho_m)`."""
 
+    nodal, mass_coupling = False, 0.0
 
-class Volumes(Scheme):
-    """The volume operator of a medium. A face across `axis` conducts `scale[axis] / (rho_n + rho_m)`."""
-
-    mass_coupling = 0.0
-
-    def __init__(self, medium: Medium, periodic: bool, backend: Backend) -> None:
-        super().__init__(
-            medium, shared_grid(len(medium.codes), medium.codes.shape[1:], periodic, False), backend
-        )
+    def assemble(self) -> None:
+        medium, backend = self.medium, self.backend
         self.scale = backend.put((2 * medium.reference).astype(backend.dtype))
         if medium.scalars is None:
-            tables = resistivities(medium.tensors).diagonal(axis1=1, axis2=2) * medium.reference
-            self.rho = [self._lookup(np.where(table > 0, table, np.inf)) for table in tables.T]
+            self.rho = [
+                self._resistivity(table) for table in (medium.tensors.diagonal(0, 1, 2) / medium.reference).T
+            ]
         else:
-            with np.errstate(divide="ignore"):
-                self.rho = [self._lookup(1 / medium.scalars)] * self.grid.dimensions
+            self.rho = [self._resistivity(medium.scalars)] * self.grid.dimensions
         self.stencil, self.coefficients = _STENCIL, (self.scale, self.rho[0], *self.rho[-2:])
 
     def load_energy(self, loads: np.ndarray) -> np.ndarray:
+        used = np.abs(loads).sum(axis=0)
         sums = [
-            self._face_sum(axis) if used else np.zeros(self.grid.batch)
-            for axis, used in enumerate(abs(loads).sum(axis=0))
+            self._face_sum(axis) if used[axis] else np.zeros(self.grid.batch) for axis in range(len(used))
         ]
         return loads * np.transpose(sums)[:, None] @ loads.T
+
+    def outline(self) -> "Outline":
+        from kappafold.micro.solver.preconditioners.hierarchy import Outline
+
+        grid, get = self.grid, self.backend.get
+        weights = np.zeros((grid.dimensions, grid.size), self.backend.dtype)
+        for axis, (out, scale, stride) in enumerate(
+            zip(weights, get(self.scale), grid.strides[1:], strict=True)
+        ):
+            rho = get(self.rho[axis])
+            spread(_conductances, grid.size - stride, grid.size, rho.ravel(), stride, scale, out)
+            for face, cell in () if grid.periodic else ((0, 1), (-2, -2)):
+                with np.errstate(divide="ignore"):
+                    out.reshape(grid.padded)[along(axis + 1, face)] = scale / rho[along(axis + 1, cell)]
+        return Outline(weights, 2.0)
 
     def sides(self, view: Array, axis: int) -> tuple[Array, Array]:
         """A padded array before and behind each face across `axis`, the outer two included."""
         return view[window(self.grid.step(axis, 0), axis)], view[window(self.grid.step(axis), axis)]
 
-    def axis_conductances(self, axis: int) -> Array:
-        before, behind = self.sides(self.rho[axis], axis)
-        return self.scale[axis] / (before + behind)
-
     def cell_means(self, u: Array) -> Array:
         return 1 * self.grid.view(u)[self.grid.interior]
 
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
-        return [pair_sums(self.face_flows(u, a, a == load), a + 1) / 2 for a in range(self.grid.dimensions)]
-
-    def face_flows(self, u: Array, axis: int, slope: float = 0.0) -> np.ndarray:
-        """Conductance times the rise of `u`, plus a ramp of `slope`, over each face across `axis`."""
-        self.grid.wrap(self.grid.view(u))
-        before, behind = self.sides(self.backend.get(self.grid.view(u)), axis)
-        rise = behind - before
-        rise += slope * np.diff(self.grid.coordinates(axis), axis=0)
-        return self.backend.get(self.axis_conductances(axis)) * rise
+        grid, flows = self.grid, []
+        grid.wrap(grid.view(u))
+        for axis in range(grid.dimensions):
+            before, behind = self.sides(self.backend.get(grid.view(u)), axis)
+            rise = behind - before
+            rise += (axis == load) * np.diff(grid.coordinates(axis), axis=0)
+            rise *= self.backend.get(self.scale[axis] / sum(self.sides(self.rho[axis], axis)))
+            flows.append(pair_sums(rise, axis + 1) / 2)
+        return flows
 
     def field_from(self, cell_means: Array) -> Array:
         """The field with these values in the cells."""
@@ -82,14 +86,16 @@ class Volumes(Scheme):
         teeth = np.arange(grid.padded[axis + 1], dtype=backend.dtype) % 2 - 0.5
         if not grid.periodic:
             teeth[[0, -1]] = 0
-        zigzag = backend.zeros(self.shape)
+        zigzag, product = backend.zeros(self.shape), backend.zeros(self.shape)
         grid.view(zigzag)[...] = backend.put(teeth.reshape(grid.coordinates(axis).shape))
-        return backend.get(self.sweep(zigzag, backend.zeros(self.shape)))
+        self.sweep(zigzag, product)
+        return backend.get(backend.dot(zigzag, product))
 
-    def _lookup(self, table: np.ndarray) -> Array:
-        rho = self.backend.lookup(self.grid, table, self.medium.codes, outside=np.inf)
-        if not self.grid.periodic:
-            rho[:, 0] = rho[:, -1] = 0.0
+    def _resistivity(self, conductivities: np.ndarray) -> Array:
+        with np.errstate(divide="ignore"):
+            rho = self.lookup(1 / conductivities, outside=np.inf)
+        if self.plates is not None:
+            rho[along(self.plates + 1, 0)] = rho[along(self.plates + 1, -1)] = 0.0
         return rho
 
 
@@ -112,20 +118,37 @@ def _faces(u: Any, rho: Any, at: int, step: int) -> float:
 
 @kernel
 def _loop(
-    first: int, last: int, rows: Any, n: int, u: Any, out: Any, sums: Any, strides: Any,
-    scale: Any, rho_z: Any, rho_y: Any, rho_x: Any,
-) -> None:  # fmt: skip
+    first: int,
+    last: int,
+    fields: Any,
+    products: Any,
+    strides: Any,
+    scale: Any,
+    along_z: Any,
+    along_y: Any,
+    along_x: Any,
+) -> None:
     """(A u)_n = sum over the 2d neighbours m of scale[axis] (u_n - u_m) / (rho_n + rho_m)."""
     z, y, x = scale[0], scale[-2], scale[-1]
-    for row in range(first, last):
-        total = u.dtype.type(0)
-        for at in range(rows[row], rows[row] + n):
+    for item in range(len(fields)):
+        u, out, rho_z, rho_y, rho_x = (
+            fields[item],
+            products[item],
+            along_z[item],
+            along_y[item],
+            along_x[item],
+        )
+        for at in range(first, last):
             heat = x * _faces(u, rho_x, at, 1) + y * _faces(u, rho_y, at, strides[-2])
-            if len(strides) == 4:
-                heat += z * _faces(u, rho_z, at, strides[1])
+            if len(strides) == 3:
+                heat += z * _faces(u, rho_z, at, strides[0])
             out[uint64(at)] = heat
-            total += u[uint64(at)] * heat
-        sums[row] = total
+
+
+@kernel
+def _conductances(first: int, last: int, rho: Any, stride: int, scale: float, out: Any) -> None:
+    for at in range(first, last):
+        out[uint64(at)] = scale / (rho[uint64(at)] + rho[uint64(at + stride)])
 
 
 _STENCIL = Stencil(_loop, _expression)

@@ -101,6 +101,10 @@ def _label(settings: dict[str, Any], device: str, part: Part) -> bytes:
     """One part's file."""
     images, names = np.stack(list(part[0])), part[1]
     options = {name: settings[name] for name in ("max_contrast", "tol")}
-    responses = response_many(images, boundary="periodic", labels=(0, 1), device=device, **options)
+    responses = response_many(
+        images, boundary="periodic", scheme="element", labels=(0, 1), device=device, **options
+    )
     descriptors = np.array(list(map(Describer(), images))) if images.ndim == 3 else None
-    return layout.encode_part(settings, images, names, [each.spectrum for each in responses], descriptors)
+    return layout.encode_part(
+        settings, images, names, [each.spectra["element"] for each in responses], descriptors
+    )

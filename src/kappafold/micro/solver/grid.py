@@ -1,8 +1,8 @@
 """Where the unknowns of a problem lie in memory.
 
 A field is a (batch, size) numpy or torch array. It holds each component in turn with one layer of ghosts all round,
-so that a stencil needs no special case at a boundary. Periodic ghosts copy the far side. Otherwise the image lies
-between two plates across axis 0, where ghosts hold the fixed values, and nothing crosses its other sides.
+so that a stencil needs no special case at a boundary. Periodic ghosts copy the far side. Otherwise they are 0, and so
+are the nodes on the two plates between which the image may lie.
 """
 
 import math
@@ -21,12 +21,16 @@ Offset = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Grid:
-    """`batch` images of shape `cells`. Unknowns lie on the cells' corners if `nodal`, else at their centres."""
+    """`batch` images of shape `cells`. Values lie on the cells' corners if `nodal`, else at their centres.
+
+    `plates` is the axis across which two plates hold an image that is not periodic, if any do.
+    """
 
     batch: int
     cells: tuple[int, ...]
     periodic: bool
     nodal: bool
+    plates: int | None = None
     components: int = 1
 
     @property
@@ -34,16 +38,25 @@ class Grid:
         return len(self.cells)
 
     @cached_property
-    def unknowns(self) -> tuple[int, ...]:
-        """The number of unknowns along each axis."""
-        if self.periodic or not self.nodal:
-            return self.cells
-        return (self.cells[0] - 1, *(count + 1 for count in self.cells[1:]))
-
-    @cached_property
     def padded(self) -> tuple[int, ...]:
         """The shape of `view`: an entry for each image and component, and then the axes with their ghosts."""
-        return (self.batch * self.components, *(count + 2 for count in self.unknowns))
+        spare = 3 if self.nodal and not self.periodic else 2
+        return (self.batch * self.components, *(count + spare for count in self.cells))
+
+    @cached_property
+    def margins(self) -> tuple[int, ...]:
+        """The layers at either end of each axis that hold no unknowns: the ghosts, and the nodes on a plate."""
+        return tuple(1 + (self.nodal and axis == self.plates) for axis in range(self.dimensions))
+
+    @cached_property
+    def unknowns(self) -> tuple[int, ...]:
+        """The number of unknowns along each axis."""
+        return tuple(size - 2 * margin for size, margin in zip(self.padded[1:], self.margins, strict=True))
+
+    @cached_property
+    def interior(self) -> tuple[slice, ...]:
+        """Index of the unknowns in a view."""
+        return (slice(None), *(slice(margin, -margin) for margin in self.margins))
 
     @cached_property
     def size(self) -> int:
@@ -59,21 +72,6 @@ class Grid:
         """The step through a field to the next component, and then along each axis."""
         return tuple(math.prod(self.padded[axis + 1 :]) for axis in range(len(self.padded)))
 
-    @cached_property
-    def interior(self) -> tuple[slice, ...]:
-        """Index of the unknowns in a view."""
-        return window((0,) * self.dimensions)
-
-    @cached_property
-    def rows(self) -> np.ndarray:
-        """The flat index at which each row of unknowns starts."""
-        return self._row_starts(self.interior)
-
-    @cached_property
-    def cell_rows(self) -> np.ndarray:
-        """The flat index at which each row of cells starts."""
-        return self._row_starts(self.cell_window())
-
     def view(self, field: Array) -> Array:
         """A field in the shape `padded`, without a copy."""
         return field[:, : self.size].reshape(self.padded)
@@ -83,35 +81,44 @@ class Grid:
 
     def cell_window(self, extra: int = 0) -> tuple[slice, ...]:
         """Index of the cells in a view, each at its lowest corner. With `extra=1`, of all their corners."""
-        first = [1] * self.dimensions
-        first[0] = int(self.periodic or not self.nodal)
-        return (slice(None), *(slice(at, at + n + extra) for at, n in zip(first, self.cells, strict=True)))
+        return (slice(None), *(slice(1, 1 + count + extra) for count in self.cells))
 
     def coordinates(self, axis: int) -> np.ndarray:
         """Position along `axis` in cells, from near the middle, shaped to broadcast over a view."""
         size = self.padded[axis + 1]
         positions = np.arange(size, dtype=np.float64) - size // 2
-        if axis == 0 and not (self.periodic or self.nodal):
+        if axis == self.plates and not self.nodal:
             positions[[0, -1]] += 0.5, -0.5  # a plate is half a cell from the nearest centre
         return positions.reshape(-1, *[1] * (self.dimensions - 1 - axis))
+
+    def on_plates(self, places: np.ndarray) -> np.ndarray:
+        """Whether each of these places in a field is a node on a plate."""
+        if self.plates is None:
+            return np.zeros(places.shape, bool)
+        size = self.padded[self.plates + 1]
+        layers = places // self.strides[self.plates + 1] % size
+        return (layers == 1) | (layers == size - 2)
 
     def wrap(self, view: Array) -> None:
         """Bring the ghosts of a periodic view up to date."""
         for ghost, source in self._ghosts if self.periodic else ():
             view[ghost] = view[source]
 
-    def fill_ghosts(self, view: Array, value: float) -> None:
-        for ghost, _ in self._ghosts:
-            view[ghost] = value
+    def clear(self, view: Array, value: float = 0) -> None:
+        """Set all but the unknowns of a view."""
+        for margin in self._margin_layers:
+            view[margin] = value
 
     @cached_property
     def _ghosts(self) -> list[tuple[Any, Any]]:
         axes = range(1, self.dimensions + 1)
         return [(along(axis, at), along(axis, far)) for axis in axes for at, far in ((0, -2), (-1, 1))]
 
-    def _row_starts(self, index: tuple[slice, ...]) -> np.ndarray:
-        row_numbers = np.arange(math.prod(self.padded[:-1])).reshape(self.padded[:-1])
-        return row_numbers[index[:-1]].ravel() * self.padded[-1] + index[-1].start
+    @cached_property
+    def _margin_layers(self) -> list[Any]:
+        return [
+            along(axis, end) for axis, n in enumerate(self.margins, 1) for end in (slice(n), slice(-n, None))
+        ]
 
 
 shared_grid = lru_cache(maxsize=16)(Grid)
@@ -132,7 +139,7 @@ def axis_orders(shape: tuple[int, ...], periodic: bool) -> list[tuple[int, ...]]
 
 
 def window(offset: Offset, links_along: int | None = None) -> tuple[slice, ...]:
-    """Index of a view's unknowns moved by `offset`, from one ghost earlier along the axis `links_along`."""
+    """Index of all but a view's ghosts, moved by `offset`, from one ghost earlier along the axis `links_along`."""
     return (
         slice(None),
         *[slice(by + (axis != links_along), by - 1 or None) for axis, by in enumerate(offset)],

@@ -39,7 +39,8 @@ def conjugate_gradients(
             rz = backend.dot(r, scratch)
             going = going * (rz > floor)
             backend.combine(p, going * _quotient(rz, previous), scratch, going)
-            length = _quotient(rz, operator.apply(p, scratch))
+            operator.apply(p, scratch)
+            length = _quotient(rz, backend.dot(p, scratch))
             if u is not None:
                 backend.combine(u, one, p, length)
             backend.combine(r, one, scratch, -length)

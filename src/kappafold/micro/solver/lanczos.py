@@ -6,10 +6,12 @@ gradients at one t therefore yields the Lanczos matrix of A0^-1 A1, and with it 
     energy(t) = E0 + (t - 1) E1 - (t - 1)^2 sum_n weights_n / (1 + (t - 1) poles_n).
 """
 
+from typing import Any
+
 import numpy as np
 
 from kappafold.micro.solver.krylov import conjugate_gradients
-from kappafold.micro.solver.protocols import Operator, Preconditioner
+from kappafold.micro.solver.protocols import Preconditioner
 from kappafold.micro.solver.stopping import Radau, Steps, lanczos_matrix
 
 Rule = tuple[np.ndarray, np.ndarray]
@@ -17,7 +19,7 @@ Rule = tuple[np.ndarray, np.ndarray]
 
 
 def gauss_rules(
-    operator: Operator,
+    operator: Any,
     inverse: Preconditioner,
     load: np.ndarray,
     probe: float,

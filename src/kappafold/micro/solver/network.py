@@ -4,11 +4,13 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numba import uint64
 
 from kappafold._core.compiled import kernel
 from kappafold.micro.solver.grid import Array, Offset, window
 from kappafold.micro.solver.protocols import Stencil
+
+_STRETCH = 1024
+"""Unknowns taken at once: few enough to stay in the first cache while their links are added."""
 
 End = tuple[int, Offset]
 """A component, and its offset from the place where the link's weight is stored."""
@@ -41,39 +43,27 @@ def network_stencil(links: tuple[tuple[End, End], ...]) -> Stencil:
 
 
 @kernel
-def _loop(
-    table: Any,
-    first: int,
-    last: int,
-    rows: Any,
-    n: int,
-    u: Any,
-    out: Any,
-    sums: Any,
-    strides: Any,
-    weights: Any,
-) -> None:
+def _loop(table: Any, first: int, last: int, u: Any, out: Any, strides: Any, weights: Any) -> None:
     """`table[component, link]` holds the link's index and the offset to its weight, and then its other end."""
-    components, plane = len(table), strides[0]
+    components, batch = len(table), len(u) // len(table)
     jumps = np.zeros(table.shape[:3], np.int64)
-    for axis in range(1, len(strides)):
-        jumps += table[..., axis] * strides[axis]
-    jumps[..., 0] += table[..., 0, 0] * (len(u) // components)
-    jumps[..., 1] += table[..., 1, 0] * plane
-    line = np.empty(n, u.dtype)
-    for row in range(first, last):
-        start, total = rows[row], u.dtype.type(0)
-        (item, component), place = divmod(start // plane, components), start % plane
-        line[:] = 0
-        for link in range(0, table.shape[1], 2):  # in pairs, since one loop over all does not vectorise
-            w0, w1 = jumps[component, link, 0], jumps[component, link + 1, 0]
-            u0, u1 = jumps[component, link, 1], jumps[component, link + 1, 1]
-            cell, node = item * plane + place, item * components * plane + place
-            for x in range(n):
-                centre = u[uint64(start + x)]
-                line[x] += weights[uint64(cell + w0 + x)] * (centre - u[uint64(node + u0 + x)])
-                line[x] += weights[uint64(cell + w1 + x)] * (centre - u[uint64(node + u1 + x)])
-        for x in range(n):
-            out[uint64(start + x)] = line[x]
-            total += u[uint64(start + x)] * line[x]
-        sums[row] = total
+    for axis in range(len(strides)):
+        jumps += table[..., axis + 1] * strides[axis]
+    for start in range(first, last, _STRETCH):
+        stop = min(start + _STRETCH, last)
+        for row in range(len(u)):
+            item, component = divmod(row, components)
+            centre, line, own, jump = (
+                u[row, start:stop],
+                out[row, start:stop],
+                table[component],
+                jumps[component],
+            )
+            line[:] = 0
+            for link in range(0, len(own), 2):  # in pairs, since one loop over all does not vectorise
+                w0 = weights[own[link, 0, 0] * batch + item, start + jump[link, 0] :]
+                w1 = weights[own[link + 1, 0, 0] * batch + item, start + jump[link + 1, 0] :]
+                u0 = u[item * components + own[link, 1, 0], start + jump[link, 1] :]
+                u1 = u[item * components + own[link + 1, 1, 0], start + jump[link + 1, 1] :]
+                for x in range(len(line)):
+                    line[x] += w0[x] * (centre[x] - u0[x]) + w1[x] * (centre[x] - u1[x])

@@ -61,15 +61,16 @@ def minimise(
     fields = starts or [backend.zeros(operator.shape) for _ in loads]
     preconditioner, load_energy = operator.preconditioner(), operator.load_energy(loads)
     noise, one = 2 * float(np.finfo(backend.dtype).eps), backend.put(np.ones(batch))
-    round_off = noise * load_energy.diagonal(axis1=1, axis2=2)
+    gross = np.outer(operator.gross_energy, (loads**2).sum(axis=1))
+    round_off = noise * np.maximum(load_energy.diagonal(axis1=1, axis2=2), gross)
     rhs_plus_residual: dict[int, Array] = {}
 
     def subtract_product(u: Array, r: Array) -> Array:
         """r -= A u, and return u . A u."""
         product = backend.zeros(operator.shape)
-        energy = operator.apply(u, product)
+        operator.apply(u, product)
         backend.combine(r, one, product, -one)
-        return energy
+        return backend.dot(u, product)
 
     def iterate(load: int) -> tuple[np.ndarray, np.ndarray]:
         if np.isinf(tol[:, load]).all():
@@ -104,6 +105,8 @@ def minimise(
     errors, steps = np.array(parallel_map(iterate, indices, size, backend.device)).transpose(1, 2, 0)
     taken = np.array([products(load) for load in indices]).transpose(2, 0, 1)
     energy = load_energy - (taken + taken.transpose(0, 2, 1)) / 2
+    # An off-diagonal term that is mere round-off is 0, as symmetry often demands.
+    energy[16 * energy**2 < round_off[:, :, None] * round_off[:, None] * (1 - np.eye(len(loads)))] = 0
     return Solution(energy, errors, round_off, steps.sum(axis=1).astype(int), fields)
 
 
@@ -133,7 +136,7 @@ def converge(
     for attempt in range(5):
         solved = minimise(operator, loads, wanted, starts, report)
         energy, starts = projector @ solved.energy @ projector, solved.fields
-        needed = tol * _weakest_combination(energy, projector)[:, None]
+        needed = tol * weakest_combination(energy, projector)[:, None]
         room = needed * energy.diagonal(axis1=1, axis2=2)
         error, round_off = solved.energy_error * carried, solved.round_off * carried
         if (error + round_off <= room).all():
@@ -153,7 +156,7 @@ def converge(
     )
 
 
-def _weakest_combination(energy: np.ndarray, projector: np.ndarray) -> np.ndarray:
+def weakest_combination(energy: np.ndarray, projector: np.ndarray) -> np.ndarray:
     """The factor on the loads' tolerance that keeps a small principal value between them accurate too."""
     diagonal = energy.diagonal(axis1=1, axis2=2)
     scale = np.where(diagonal > 0, diagonal, math.inf) ** -0.5

@@ -3,8 +3,8 @@
 Under a load l, a field u has the energy E(l, l) - 2 b(l) . u + u . A u, with A symmetric and positive semidefinite.
 The least energies under all pairs of loads make up an effective property.
 
-Fields are (batch, size). Numbers that belong to a field, such as u . A u, are float64, with one for each image.
-Ghosts are 0 in every residual, in A u, and in what a preconditioner writes.
+Fields are (batch, size). Numbers that belong to a field, such as u . v, are float64, with one for each image.
+Ghosts and fixed values are 0 in every residual, in A u, and in what a preconditioner writes.
 """
 
 from collections.abc import Callable
@@ -21,11 +21,11 @@ class Stencil:
     """out = A u at a grid's unknowns, once for each kind of device.
 
     Attributes:
-        loop: a compiled `loop(first, last, rows, n, u, out, sums, strides, *coefficients)` on flat arrays. It takes
-            the rows `first` to `last` of those that start at `rows` and hold `n` unknowns, and writes each row's
-            share of u . A u to `sums`. Its indices are unsigned, since a check for negative ones stops vectorising.
-        expression: `expression(view of u, *coefficients)` gives A u at the unknowns by slicing and arithmetic alone,
-            so that torch can compile it to one pass.
+        loop: a compiled `loop(first, last, u, out, strides, *coefficients)`, which writes `out[:, first:last]`.
+            The arrays' padded axes are flattened into one, along which `strides` lead to the neighbours. It may
+            write anything to ghosts. Its indices are unsigned, since a check for negative ones stops vectorising.
+        expression: `expression(view of u, *coefficients)` gives A u at all but the ghosts by slicing and
+            arithmetic alone, so that torch can compile it to one pass.
     """
 
     loop: Callable[..., None]
@@ -51,8 +51,8 @@ class Backend(Protocol):
     def lookup(self, grid: Grid, table: np.ndarray, codes: np.ndarray, outside: float) -> Array:
         """table[codes] in the shape `grid.padded`. It is `outside` beyond an image that is not periodic."""
 
-    def sweep(self, grid: Grid, stencil: Stencil, u: Array, out: Array, *coefficients: Array) -> Array:
-        """Write out = A u, with the ghosts of `u` as they are, and return u . A u."""
+    def sweep(self, grid: Grid, stencil: Stencil, u: Array, out: Array, *coefficients: Array) -> None:
+        """Write out = A u, with the ghosts of `u` as they are."""
 
     def combine(self, y: Array, keep: Array, x: Array, add: Array) -> None:
         """y = keep y + add x."""
@@ -74,13 +74,17 @@ class Preconditioner(Protocol):
 
 
 class Operator(Protocol):
-    """A discretised equation on a batch of images, whose fields have `shape`. A load is a row of numbers."""
+    """A discretised equation on a batch of images, whose fields have `shape`. A load is a row of numbers.
+
+    Where large terms cancel in E, `gross_energy` (batch,) is their size under a unit load, which sets the round-off.
+    """
 
     backend: Backend
+    gross_energy: np.ndarray
     shape: tuple[int, int]
 
-    def apply(self, u: Array, out: Array) -> Array:
-        """Write out = A u, and return u . A u. It may change the ghosts of `u`."""
+    def apply(self, u: Array, out: Array) -> None:
+        """Write out = A u. It may change the ghosts of `u`."""
 
     def rhs(self, load: np.ndarray) -> Array:
         """b(load), as a new field."""

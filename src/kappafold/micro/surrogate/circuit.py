@@ -90,9 +90,8 @@ class _CoarseOperator(GridOperator):
         backend: Backend,
     ) -> None:
         layout, geometry, self.poor = windows.layout, windows.geometry, poor
-        grid = shared_grid(
-            len(poor), tuple(layout.narrow.shape[axis] for axis in order), layout.periodic, True
-        )
+        shape = tuple(layout.narrow.shape[axis] for axis in order)
+        grid = shared_grid(len(poor), shape, layout.periodic, True, None if layout.periodic else 0)
         super().__init__(grid, backend)
         nodes = np.arange(math.prod(grid.padded), dtype=np.uint32).reshape(grid.padded)[grid.cell_window()]
         self.origins = nodes.transpose(0, *np.argsort(order) + 1).ravel()

@@ -22,10 +22,6 @@ _SIDE_BY_SIDE_FROM = 20_000
 _BLOCK = 2**13
 """Sums are taken by blocks of this length, so that they do not depend on the number of threads."""
 
-# glibc hands freed memory back to the system until it has seen a large block freed. Faulting the same pages in
-# again for every image costs a fifth of a 400 x 400 solve, so show it one. The block is never touched.
-np.empty(2**24, np.uint8)
-
 
 class CpuBackend:
     """See `protocols.Backend`."""
@@ -45,19 +41,27 @@ class CpuBackend:
         return np.asarray(values)
 
     def lookup(self, grid: Grid, table: np.ndarray, codes: np.ndarray, outside: float) -> np.ndarray:
-        field = (
-            np.empty(grid.padded, self.dtype) if grid.periodic else np.full(grid.padded, outside, self.dtype)
-        )
-        rows, table = grid.cell_rows, table.astype(self.dtype)
-        spread(_lookup, len(rows), field.size, rows, grid.cells[-1], field.ravel(), table, codes.ravel())
+        field = np.empty((grid.batch, *grid.padded[1:]), self.dtype)
+        arguments = (_in_3d(field), table.astype(self.dtype), _in_3d(codes), self.dtype(outside))
+        spread(_lookup, field.shape[1], field.size, *arguments, grid.dimensions - 2)
         grid.wrap(field)
         return field
 
-    def sweep(self, grid: Grid, stencil: Stencil, u: np.ndarray, out: np.ndarray, *coefficients: Any) -> Any:
-        sums = np.empty(len(grid.rows))
-        fields = (u.ravel(), out.ravel(), sums, grid.strides, *(each.ravel() for each in coefficients))
-        spread(stencil.loop, len(sums), u.size, grid.rows, grid.unknowns[-1], *fields)
-        return sums.reshape(grid.batch, -1).sum(axis=1)
+    def sweep(self, grid: Grid, stencil: Stencil, u: np.ndarray, out: np.ndarray, *coefficients: Any) -> None:
+        length, layer, corner = *grid.strides[:2], sum(grid.strides[2:])
+        flat = [each.reshape(-1, length) if each.ndim > 1 else each for each in coefficients]
+        source, target = (each[:, : grid.size].reshape(-1, length) for each in (u, out))
+        layers, margins = (
+            _in_3d(grid.view(out)),
+            (grid.margins[0], grid.dimensions - 2 and grid.margins[1], grid.margins[-1]),
+        )
+
+        def run(first: int, last: int) -> None:
+            start, stop = max(first * layer, layer + corner), min(last * layer, length - layer - corner)
+            stencil.loop(start, stop, source, target, grid.strides[1:], *flat)
+            _clear(first, last, layers, margins)
+
+        spread(run, grid.padded[1], u.size)
 
     def combine(self, y: np.ndarray, keep: np.ndarray, x: np.ndarray, add: np.ndarray) -> None:
         spread(_combine, y.shape[1], y.size, y, keep, x, add)
@@ -77,10 +81,10 @@ def spread(loop: Callable[..., None], count: int, size: int, *arguments: Any) ->
 
 
 def parallel_map(
-    function: Callable[[int], Outcome], items: Sequence[int], size: int, device: str
+    function: Callable[[Any], Outcome], items: Sequence[Any], size: int, device: str
 ) -> list[Outcome]:
     """`function` of each item, on a core each where problems with fields of this `size` gain by it."""
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[Any, Outcome] = {}
 
     def run(first: int, last: int) -> None:
         for item in items[first:last]:
@@ -110,14 +114,42 @@ def _dot(first: int, last: int, x: np.ndarray, y: np.ndarray, sums: np.ndarray) 
             sums[item, block] = total
 
 
+def _in_3d(images: np.ndarray) -> np.ndarray:
+    """(images, layers, rows, columns), with one row in each layer of a 2D image."""
+    return images if images.ndim == 4 else images.reshape(*images.shape[:2], 1, -1)
+
+
 @kernel
-def _lookup(first: int, last: int, rows: Any, n: int, out: np.ndarray, table: np.ndarray, codes: Any) -> None:
-    for row in range(first, last):
-        start, source = rows[row], row * n
-        if len(table) == 2:  # a choice vectorises, where a look-up does not
-            dark, bright = table[0], table[1]
-            for x in range(n):
-                out[uint64(start + x)] = bright if codes[uint64(source + x)] else dark
-        else:
-            for x in range(n):
-                out[uint64(start + x)] = table[codes[uint64(source + x)]]
+def _clear(first: int, last: int, images: np.ndarray, margins: tuple[int, int, int]) -> None:
+    _, depth, height, width = images.shape
+    for item in range(len(images)):
+        for z in range(first, last):
+            for y in range(height):
+                row = images[item, z, y]
+                if min(z, depth - 1 - z) < margins[0] or min(y, height - 1 - y) < margins[1]:
+                    row[:] = 0
+                for x in range(margins[2]):
+                    row[x] = row[width - 1 - x] = 0
+
+
+@kernel
+def _lookup(
+    first: int, last: int, out: Any, table: np.ndarray, codes: Any, outside: float, ghost_rows: int
+) -> None:
+    _, depth, height, width = codes.shape
+    for item in range(len(out)):
+        for z in range(first, last):
+            for y in range(out.shape[2]):
+                row = out[item, z, y]
+                if not (1 <= z <= depth and ghost_rows <= y < height + ghost_rows):
+                    row[:] = outside
+                    continue
+                source = codes[item, z - 1, y - ghost_rows]
+                row[0] = row[width + 1] = row[len(row) - 1] = outside
+                if len(table) == 2:  # a choice vectorises, where a look-up does not
+                    dark, bright = table[0], table[1]
+                    for x in range(width):
+                        row[uint64(x + 1)] = bright if source[uint64(x)] else dark
+                else:
+                    for x in range(width):
+                        row[uint64(x + 1)] = table[source[uint64(x)]]

@@ -1,14 +1,16 @@
 """The torch backend, for a GPU, where `torch.compile` fuses each operation into one pass."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from importlib.util import find_spec
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 import torch
 
 from kappafold._core.memory import available_bytes
-from kappafold.micro.solver.grid import Grid
+from kappafold.micro.solver.grid import Grid, window
 from kappafold.micro.solver.protocols import Stencil
 
 MEMORY_FACTOR = 1.6
@@ -33,15 +35,17 @@ class TorchBackend:
         return (torch.stack(values) if isinstance(values, list) else values).cpu().numpy()
 
     def lookup(self, grid: Grid, table: np.ndarray, codes: np.ndarray, outside: float) -> torch.Tensor:
-        field = self.zeros(grid.padded).fill_(outside)
+        field = self.zeros((grid.batch, *grid.padded[1:])).fill_(outside)
         indices = self.put(codes if codes.dtype == np.uint8 else codes.astype(np.int32))
         field[grid.cell_window()] = self.put(table.astype(self.dtype))[indices.int()]
         grid.wrap(field)
         return field
 
-    def sweep(self, grid: Grid, stencil: Stencil, u: Any, out: Any, *coefficients: Any) -> torch.Tensor:
-        grid.view(out)[grid.interior] = self.fused(stencil.expression)(grid.view(u), *coefficients)
-        return self.dot(u, out)
+    def sweep(self, grid: Grid, stencil: Stencil, u: Any, out: Any, *coefficients: Any) -> None:
+        target = grid.view(out)[window((0,) * grid.dimensions)]
+        self.fused(_writing(stencil.expression))(target, grid.view(u), *coefficients)
+        if max(grid.margins) > 1:
+            grid.clear(grid.view(out))
 
     def combine(self, y: torch.Tensor, keep: torch.Tensor, x: torch.Tensor, add: torch.Tensor) -> None:
         self.fused(_combine)(y, keep, x, add)
@@ -50,8 +54,16 @@ class TorchBackend:
         return self.fused(_dot)(x, y)
 
     def fused(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        # On the CPU this backend only checks the GPU's code, and compiling would need a C++ compiler.
-        return _compiled(function) if self.place.type == "cuda" else function
+        """`function` as one pass. Torch compiles for a GPU with Triton, which not every installation has."""
+        if self.place.type != "cuda" or find_spec("triton") is None:
+            return function
+        return partial(run_compiled, function, "inductor")
+
+
+def run_compiled(function: Callable[..., Any], compiler: Any, *tensors: torch.Tensor) -> Any:
+    """Call `function` through a graph that serves all tensors of these kinds, whatever their sizes."""
+    kinds = tuple((each.device, each.dtype, tuple(size == 1 for size in each.shape)) for each in tensors)
+    return _compiled(function, compiler, kinds)(*tensors)
 
 
 def free_bytes(place: torch.device) -> int:
@@ -62,7 +74,19 @@ def free_bytes(place: torch.device) -> int:
     return torch.cuda.mem_get_info(place)[0] + reserve
 
 
-_compiled = cache(torch.compile)
+@cache
+def _compiled(function: Any, compiler: Any, kinds: Any) -> Callable[..., Any]:
+    # Torch keeps only a few graphs for each code object, and then falls back for good. So each kind gets its own.
+    own = FunctionType(function.__code__.replace(), function.__globals__, closure=function.__closure__)
+    return torch.compile(own, backend=compiler, dynamic=True, fullgraph=True)
+
+
+@cache
+def _writing(expression: Callable[..., Any]) -> Callable[..., None]:
+    def write(out: torch.Tensor, *arguments: torch.Tensor) -> None:
+        out.copy_(expression(*arguments))
+
+    return write
 
 
 def _combine(y: torch.Tensor, keep: torch.Tensor, x: torch.Tensor, add: torch.Tensor) -> None:

@@ -1,140 +1,222 @@
 """Coarsening a network by merging nodes, but never across a link that is weak for either of them.
 
-Nodes merge within blocks of 2^d, so a uniform picture coarsens as a grid would. Two pores or grains that share
-a block without being well connected stay apart, which is what makes multigrid indifferent to contrast.
+Nodes merge within blocks of 2^d, so a uniform image coarsens as a grid would. Two pores or grains that share a block
+without being well connected stay apart, which is what makes multigrid indifferent to contrast.
+
+No group reaches beyond its slab, a run of nodes, so the slabs are coarsened side by side. Groups are numbered from
+1, and a node that needs no coarser level gets 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
+from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.sparse import Links
 
 STRONG = 0.03
-"""A link joins two nodes if it carries this share of the total conductance at each."""
+"""A link joins two nodes if it carries this share of the total weight at each."""
 
 ATTACHING = 0.08
-"""A node left alone follows a neighbour whose link carries this share of its own total."""
+"""A node that is left alone follows a neighbour whose link carries this share of its own total."""
 
-ALONE, GROUPED, FOLLOWER = 0, 1, 2
+_ALONE, _GROUPED, _FOLLOWER = 0, 1, 2
+_NONE = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Links:
-    """Link e joins `ends[0, e]` and `ends[1, e]`. On a grid, `ends` is None and it joins e and e + `stride`."""
+class Graph:
+    """A network's nodes in the `slabs` between these bounds. Two share a block if their `blocks` are equal.
+
+    Its links are in compressed rows, or else on a grid: `weights[axis, n]` joins n and n + `strides[axis]`.
+    A node whose `total` weight is 0 is left out.
+    """
 
     weights: np.ndarray
-    ends: np.ndarray | None = None
-    stride: int = 0
+    total: np.ndarray
+    blocks: np.ndarray
+    slabs: np.ndarray
+    starts: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    neighbours: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint32))
+    strides: np.ndarray | None = None
+
+    @property
+    def links(self) -> tuple[Any, ...]:
+        return self.weights, self.starts, self.neighbours, self.strides
+
+    def for_each_slab(self, function: Any) -> list[Any]:
+        """`function(slab, its first node, its end)`, side by side."""
+        found, bounds = {}, list(pairwise(self.slabs.tolist()))
+
+        def run(first: int, last: int) -> None:
+            found.update({slab: function(slab, *bounds[slab]) for slab in range(first, last)})
+
+        spread(run, len(bounds), 8 * self.weights.size)
+        return [found[slab] for slab in range(len(bounds))]
 
 
-def group_nodes(
-    families: list[Links], total: np.ndarray, block: np.ndarray, state: np.ndarray, kept: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's group, and a member of each group.
+def group_nodes(graph: Graph, sites: np.ndarray = _NONE) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's group, a member of each group, and the bounds of each slab's groups.
 
-    `state` is ALONE, or FOLLOWER for a node to leave out. One that stays alone and is not `kept` gets group -1.
+    Each node beyond the slabs is a group by itself, which counts to the slab of its entry in `sites`.
     """
-    parent = np.arange(len(total), dtype=np.int32 if len(total) < 2**31 else np.int64)
-    for links in families:
-        _join(links.weights, links.ends, links.stride, total, block, parent, state)
-    for links in families:
-        _attach(links.weights, links.ends, links.stride, total, parent, state, kept)
-    return parent, _number(parent, state, kept)
+    group, own = np.zeros(len(graph.total), np.uint32), np.searchsorted(sites, graph.slabs)
+    found = graph.for_each_slab(
+        lambda _, *ends: _group(*ends, *graph.links, graph.total, graph.blocks, group)
+    )
+    roots = [np.concatenate([each, sites[own[slab] : own[slab + 1]]]) for slab, each in enumerate(found)]
+    slabs = np.cumsum([1, *map(len, roots)])
+    graph.for_each_slab(lambda slab, first, last: _count_on(group[first:last], slabs[slab] - 1))
+    group[graph.slabs[-1] :] = np.arange(len(sites)) + np.repeat(slabs[1:] - own[1:], np.diff(own))
+    slabs[0] = 0
+    return group, np.concatenate([[0], *roots]), slabs
 
 
-def coarse_network(families: list[Links], group: np.ndarray, ground: np.ndarray) -> sparse.coo_array:
-    """Conductances between groups, each once. Links to nodes without a group are added to `ground`."""
-    parts = [_cross_links(links.weights, links.ends, links.stride, group, ground) for links in families]
-    ends, weights = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
-    del parts
-    return sparse.csr_array((weights, (ends[:, 0], ends[:, 1])), shape=(len(ground),) * 2).tocoo()
+def coarse_links(
+    graph: Graph, group: np.ndarray, slabs: np.ndarray, more: Links | None = None
+) -> tuple[Links, np.ndarray]:
+    """The summed links between groups, together with `more`, and the total weight at each group."""
+    more = more or Links(np.zeros(slabs[-1] + 1, np.int64), group[:0], graph.total[:0])
+    others = (graph.total, group, more.starts, more.neighbours, more.weights)
+    parts = graph.for_each_slab(
+        lambda slab, *ends: _sum_links(*ends, *slabs[slab : slab + 2], *graph.links, *others)
+    )
+    counts, neighbours, weights, totals = map(np.concatenate, zip(*parts, strict=True))
+    return Links(np.concatenate([[0], counts.cumsum()]), neighbours, weights), totals
+
+
+@kernel
+def _count_on(group: np.ndarray, earlier: int) -> None:
+    for node in range(len(group)):
+        group[node] += earlier if group[node] else 0
+
+
+@inlined
+def _link_range(starts: Any, strides: Any, node: int) -> tuple[int, int]:
+    if strides is not None:
+        return 0, 2 * len(strides)
+    return starts[uint64(node)], starts[uint64(node + 1)]
+
+
+@inlined
+def _link(weights: Any, neighbours: Any, strides: Any, node: int, link: int) -> tuple[Any, float]:
+    """The other end and the weight. On a grid, even links lead forward."""
+    if strides is not None:
+        axis, back = uint64(link >> 1), link & 1
+        return node + strides[axis] * (1 - 2 * back), weights[axis, uint64(node - strides[axis] * back)]
+    return np.int64(neighbours[uint64(link)]), weights[0, uint64(link)]
 
 
 @inlined
 def _root(parent: np.ndarray, node: int) -> int:
-    while parent[node] != node:
-        node = parent[node]
+    while parent[uint64(node)] != node:
+        node = parent[uint64(node)]
     return node
 
 
 @kernel
-def _join(
-    weights: np.ndarray, ends: Any, stride: int, total: np.ndarray, block: np.ndarray, parent: Any, state: Any
-) -> None:
-    for link in range(len(weights) - stride):
-        if weights[link] > 0:
-            i, j = (link, link + stride) if ends is None else (ends[0, link], ends[1, link])
-            if block[i] == block[j] and weights[link] >= STRONG * max(total[i], total[j]):
-                a, b = _root(parent, i), _root(parent, j)
-                parent[i] = parent[j] = parent[a] = parent[b] = min(a, b)
-                state[i] = state[j] = GROUPED
-
-
-@kernel
-def _attach(
-    weights: np.ndarray, ends: Any, stride: int, total: np.ndarray, parent: Any, state: Any, kept: np.ndarray
-) -> None:
-    """Nobody follows a follower, or long chains would form."""
-    for link in range(len(weights) - stride):
-        i, j = (link, link + stride) if ends is None else (ends[0, link], ends[1, link])
-        if weights[link] > 0 and (state[i] == ALONE or state[j] == ALONE):
-            for _ in range(2):
+def _group(
+    first: int,
+    last: int,
+    weights: Any,
+    starts: Any,
+    neighbours: Any,
+    strides: Any,
+    total: Any,
+    blocks: Any,
+    group: Any,
+) -> np.ndarray:
+    parent, state = np.arange(last - first).astype(np.int32), np.zeros(last - first, np.uint8)
+    for node in range(first, last):
+        if total[uint64(node)] > 0:
+            begin, end = _link_range(starts, strides, node)
+            for link in range(begin, end, 1 if strides is None else 2):
+                other, weight = _link(weights, neighbours, strides, node, link)
                 if (
-                    state[i] == ALONE
-                    and state[j] != FOLLOWER
-                    and kept[i]
-                    and weights[link] >= ATTACHING * total[i]
+                    blocks[uint64(node)] == blocks[uint64(other)]
+                    and node < other < last
+                    and total[uint64(other)] > 0
+                    and weight >= STRONG * max(total[uint64(node)], total[uint64(other)])
                 ):
-                    parent[i], state[i], state[j] = _root(parent, j), FOLLOWER, GROUPED
-                i, j = j, i
+                    i, j = uint64(node - first), uint64(other - first)
+                    a, b = _root(parent, node - first), _root(parent, other - first)
+                    parent[i] = parent[j] = parent[uint64(a)] = parent[uint64(b)] = min(a, b)
+                    state[i] = state[j] = _GROUPED
+    for node in range(first, last):
+        if state[uint64(node - first)] == _ALONE and total[uint64(node)] > 0:
+            leader, strongest = -1, ATTACHING * total[uint64(node)]
+            begin, end = _link_range(starts, strides, node)
+            for link in range(begin, end):
+                other, weight = _link(weights, neighbours, strides, node, link)
+                # A follower leads no other, or long chains would form.
+                if (
+                    weight > strongest
+                    and first <= other < last
+                    and total[other] > 0
+                    and state[other - first] != _FOLLOWER
+                ):
+                    leader, strongest = other - first, weight
+            if leader >= 0:
+                parent[node - first], state[node - first], state[leader] = (
+                    _root(parent, leader),
+                    _FOLLOWER,
+                    _GROUPED,
+                )
+    roots, count = np.empty(last - first, np.int64), 0
+    for node in range(first, last):
+        if parent[uint64(node - first)] == node - first and total[uint64(node)] > 0:
+            roots[count] = node
+            count += 1
+            group[uint64(node)] = count
+    for node in range(first, last):
+        group[uint64(node)] = group[uint64(first + _root(parent, node - first))]
+    return roots[:count].copy()
 
 
 @kernel
-def _number(parent: np.ndarray, state: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Turn parents into group numbers in place, and return the root of each group."""
-    count = 0
-    for node in range(len(parent)):
-        parent[node] = _root(parent, node)
-        count += parent[node] == node and (kept[node] or state[node] == GROUPED)
-    roots = np.empty(count, np.int64)
-    count = 0
-    # Until the last loop, a root holds -2 - its number, so that it can be told from a pointer.
-    for node in range(len(parent)):
-        if parent[node] == node:
-            parent[node] = -1
-            if kept[node] or state[node] == GROUPED:
-                roots[count], parent[node] = node, -2 - count
-                count += 1
-    for node in range(len(parent)):
-        if parent[node] >= 0:
-            parent[node] = parent[parent[node]]
-    for node in range(len(parent)):
-        parent[node] = -2 - parent[node]
-    return roots
-
-
-@kernel
-def _cross_links(
-    weights: np.ndarray, ends: Any, stride: int, group: np.ndarray, ground: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Links between groups. Most repeat a group's latest one, and are added to it rather than listed."""
-    pairs, sums = np.empty((len(weights), 2), group.dtype), np.empty(len(weights), weights.dtype)
-    latest = np.full(len(ground), -1)
-    count = 0
-    for link in range(len(weights) - stride):
-        if weights[link] > 0:
-            i, j = (link, link + stride) if ends is None else (ends[0, link], ends[1, link])
-            a, b = min(group[i], group[j]), max(group[i], group[j])
-            if a == b:
-                continue
-            if a < 0:
-                ground[b] += weights[link]
-            elif latest[a] >= 0 and pairs[latest[a], 1] == b:
-                sums[latest[a]] += weights[link]
-            else:
-                pairs[count, 0], pairs[count, 1], sums[count], latest[a] = a, b, weights[link], count
-                count += 1
-    return pairs[:count], sums[:count]
+def _sum_links(
+    first: int, last: int, low: int, high: int, weights: Any, starts: Any, neighbours: Any, strides: Any,
+    total: Any, group: Any, more_starts: Any, more_neighbours: Any, more_weights: Any,
+) -> tuple[np.ndarray, ...]:  # fmt: skip
+    """The rows of the groups `low` to `high`, whose members lie between the nodes `first` and `last`."""
+    ends = np.zeros(high - low + 1, np.int64)
+    for node in range(first, last):
+        if total[uint64(node)] > 0:
+            ends[uint64(group[uint64(node)] - low + 1)] += 1
+    ends = ends.cumsum()
+    members = np.empty(ends[-1], np.int64)
+    for node in range(first, last):
+        if total[uint64(node)] > 0:
+            row = uint64(group[uint64(node)] - low)
+            members[uint64(ends[row])] = node
+            ends[row] += 1
+    room = more_starts[high] - more_starts[low]
+    room += (
+        _link_range(starts, strides, 0)[1] * len(members)
+        if strides is not None
+        else starts[last] - starts[first]
+    )
+    others, sums = np.empty(room + 1, np.uint32), np.empty(room + 1, weights.dtype)
+    counts, totals, count = np.empty(high - low, np.int64), np.empty(high - low, weights.dtype), 0
+    for row in range(high - low):
+        start = count
+        for member in members[ends[row - 1] if row else 0 : ends[row]]:
+            begin, end = _link_range(starts, strides, member)
+            for link in range(begin, end):
+                node, weight = _link(weights, neighbours, strides, member, link)
+                other = group[uint64(node)]
+                if other and other != low + row and weight > 0:
+                    others[uint64(count)], sums[uint64(count)], at = other, 0, start
+                    while others[uint64(at)] != other:
+                        at += 1
+                    sums[uint64(at)] += weight
+                    count += at == count
+        for link in range(more_starts[low + row], more_starts[low + row + 1]):
+            others[count], sums[count] = more_neighbours[link], more_weights[link]
+            count += 1
+        counts[row], totals[row] = count - start, sums[start:count].sum()
+    return counts, others[:count].copy(), sums[:count].copy(), totals

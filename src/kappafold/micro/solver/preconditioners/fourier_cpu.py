@@ -50,14 +50,17 @@ class CpuFourier:
         grid, columns = self.grid, self.factors.shape[1]
         r, z = grid.view(r), grid.view(z)
         planes = np.empty(self.wide_planes, z.dtype) if self.wide_planes else z.reshape(*z.shape[:2], -1)
-        spectrum = planes[:, 1:-1, :columns]
+        spectrum = planes[:, grid.interior[1], :columns]
         if grid.periodic:
             spectrum = spectrum.view(np.complex64 if z.dtype == np.float32 else np.complex128)
         spectrum = spectrum.reshape(len(z), grid.unknowns[0], *self.modes)
         spread(self._by_slabs, grid.unknowns[0], z.size, self._forward, r[grid.interior], spectrum)
-        spread(_solve_rings if grid.periodic else _solve_chains, columns, z.size, planes, self.factors)
+        if grid.periodic:
+            spread(_solve_rings, columns, z.size, planes, self.factors)
+        else:
+            spread(_solve_chains, columns, z.size, planes, self.factors, grid.margins[0])
         spread(self._by_slabs, grid.unknowns[0], z.size, self._backward, spectrum, z[grid.interior])
-        grid.fill_ghosts(z, 0)
+        grid.clear(z)
 
     def _by_slabs(
         self, first: int, last: int, transform: Callable[..., None], source: np.ndarray, out: np.ndarray
@@ -154,12 +157,12 @@ def _centre(plane: np.ndarray, first: int, last: int) -> None:
 
 
 @kernel
-def _solve_chains(first: int, last: int, planes: np.ndarray, factors: np.ndarray) -> None:
+def _solve_chains(first: int, last: int, planes: np.ndarray, factors: np.ndarray, margin: int) -> None:
     """Solve chains between two plates in place, by Thomas's algorithm.
 
     A pivot is the link onward plus `grounded`, all that leads to the plate behind. Written so, nothing cancels.
     """
-    count = planes.shape[1] - 2
+    count = planes.shape[1] - 2 * margin
     tiny, width = planes.dtype.type(_TINY), max(64, 2**15 // max(count, 1) // 64 * 64)
     passed = np.empty((count, min(width, last - first)), planes.dtype)
     for item in range(len(planes)):
@@ -168,7 +171,7 @@ def _solve_chains(first: int, last: int, planes: np.ndarray, factors: np.ndarray
             link, leak, plate = factors[0, start:stop], factors[1, start:stop], factors[2, start:stop]
             grounded, carried = plate.copy(), np.zeros(stop - start, planes.dtype)
             for step in range(count):
-                line, onward = planes[item, 1 + step, start:stop], plate if step == count - 1 else link
+                line, onward = planes[item, margin + step, start:stop], plate if step == count - 1 else link
                 share = passed[step]
                 for x in range(len(line)):
                     behind = grounded[x] + leak[x]
@@ -177,6 +180,6 @@ def _solve_chains(first: int, last: int, planes: np.ndarray, factors: np.ndarray
                     grounded[x] = share[x] * behind
                     line[x] = carried[x] = (line[x] + tiny + link[x] * carried[x]) * inverse
             for step in range(count - 2, -1, -1):
-                line, share = planes[item, 1 + step, start:stop], passed[step]
+                line, share = planes[item, margin + step, start:stop], passed[step]
                 for x in range(len(line)):
                     line[x] = carried[x] = line[x] + share[x] * carried[x]

@@ -7,17 +7,13 @@ from kappafold.micro.solver.grid import Grid
 from kappafold.micro.solver.preconditioners.laplacian import Laplacian, second_difference, wavenumbers
 from kappafold.micro.solver.protocols import Backend
 
-ASSUMED_MIN_EIGENVALUE = 1e-3
-"""For a spectrum with no known bound. The stopping rule lowers it if the iteration shows cause."""
-
 
 class TorchFourier:
     """z = L^-1 r: by FFT if periodic, else by products with the sines and cosines, which torch has no FFT for."""
 
     def __init__(self, laplacian: Laplacian, backend: Backend, min_eigenvalue: np.ndarray) -> None:
         self.grid = grid = laplacian.grid
-        self.proven = bool(min_eigenvalue.all())
-        self.min_eigenvalue = np.where(min_eigenvalue > 0, min_eigenvalue, ASSUMED_MIN_EIGENVALUE)
+        self.proven, self.min_eigenvalue = True, min_eigenvalue
         along_chains = second_difference(wavenumbers(grid, 0)).reshape(-1, *[1] * (grid.dimensions - 1))
         link, leak, stiffness = (
             backend.put(part.astype(backend.dtype)) for part in (*laplacian.chains(), along_chains)

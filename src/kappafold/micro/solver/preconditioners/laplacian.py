@@ -16,7 +16,7 @@ class Laplacian:
     """The sum over axes of `weights[axis]` times the second difference along it.
 
     `mass_coupling` is the share of a node's mass that goes to each neighbour along the other axes: 1/6 for
-    multilinear elements, and 0 for finite volumes.
+    multilinear elements, and 0 for finite volumes. Plates must lie across axis 0.
     """
 
     grid: Grid

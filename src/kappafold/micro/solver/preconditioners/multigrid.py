@@ -1,30 +1,22 @@
 """A multigrid preconditioner for pores and high contrast, where the inverse Laplacian needs hundreds of steps.
 
-The grid itself gets a Jacobi sweep before and after. The coarser levels are networks of merged nodes, numbered
-in one sequence and visited in a W-cycle with Gauss-Seidel sweeps.
+Each level gets a Jacobi sweep before and after the correction from the next, in a W-cycle. The last level is solved
+directly.
 """
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
-from numba import uint64
+from numba import uint32, uint64
 
-from kappafold._core.compiled import inlined, kernel
-from kappafold._core.jobs import stop_if_cancelled
+from kappafold._core.compiled import kernel
 from kappafold.micro.solver.backends.cpu import spread
-from kappafold.micro.solver.grid import Grid, along, pair_sums, window
-from kappafold.micro.solver.preconditioners.aggregation import (
-    ALONE,
-    FOLLOWER,
-    Links,
-    coarse_network,
-    group_nodes,
-)
-from kappafold.micro.solver.protocols import Operator
-
-JACOBI = 1.6
-"""The damping, relative to the stiffest mode. It must stay below 2."""
+from kappafold.micro.solver.grid import Array, Grid
+from kappafold.micro.solver.preconditioners.hierarchy import JACOBI, Hierarchy
+from kappafold.micro.solver.sparse import Links, SparseNetwork
 
 OVERCORRECTION = 1.7
 """A staircase has twice the energy of the slope that it stands for. Below 2, the cycle stays positive definite."""
@@ -32,215 +24,196 @@ OVERCORRECTION = 1.7
 ASSUMED_MIN_EIGENVALUE = 0.02
 
 
-class Levels(NamedTuple):
-    """All coarse nodes: level l holds `bounds[l]` to `bounds[l + 1]`, with links in compressed rows."""
+class Smoothed(Protocol):
+    """The operator on the grid, in the hierarchy's precision. That may be lower than the iteration's."""
 
-    bounds: np.ndarray
-    starts: np.ndarray
-    neighbours: np.ndarray
-    weights: np.ndarray
-    total: np.ndarray
-    group: np.ndarray
-    boosts: np.ndarray
-    schedule: np.ndarray
+    grid: Grid
+    shape: tuple[int, int]
+
+    def apply(self, u: Array, out: Array) -> None: ...
+
+    def clear(self, u: Array) -> None:
+        """Set the ghosts and fixed values of a field to 0."""
 
 
 class Multigrid:
-    """z = M^-1 r, by one cycle. M is symmetric and positive definite.
+    """z = M^-1 r for one image, by one cycle. M is symmetric and positive definite.
 
-    `links` are the weights along each axis of a nearest-neighbour network that resembles the operator, and
-    `stiffest_mode` bounds the operator relative to that network's diagonal.
+    `resemblance` is the least ratio of the operator to the hierarchy's outline, beyond what any outline loses.
     """
 
     proven = False
 
-    def __init__(
-        self, operator: Operator, grid: Grid, links: Iterable[np.ndarray], stiffest_mode: float
-    ) -> None:
-        self.operator, self.grid = operator, grid
-        self.min_eigenvalue = np.full(grid.batch, ASSUMED_MIN_EIGENVALUE)
-        families, total = _lumped_network(grid, links, operator.backend.dtype)
-        state = np.full(grid.padded, ALONE, np.uint8)
-        grid.fill_ghosts(state, FOLLOWER)
-        self.group, roots = group_nodes(families, total, _block_colours(grid), state.ravel(), total > 0)
-        grid.wrap(self.group.reshape(grid.padded))
-        ground = np.zeros(len(roots), total.dtype)
-        network = coarse_network(families, self.group, ground)
-        del families, state
-        self.levels = _coarsen(network, ground, roots, grid)
-        self.damping = np.divide(JACOBI / stiffest_mode, total, out=total, where=total > 0)
+    def __init__(self, operator: Smoothed, hierarchy: Hierarchy, resemblance: float = 1.0) -> None:
+        backend = self.backend = hierarchy.backend
+        self.operator, self.levels = operator, hierarchy.levels(operator.grid.plates)
+        self.min_eigenvalue = np.array([ASSUMED_MIN_EIGENVALUE * resemblance])
+        self.steps: Any = _CpuSteps if backend.device == "cpu" else _TorchSteps
+        self.dampings, self.groups = [hierarchy.damping], []
+        self.applies: list[Callable[..., None]] = [lambda x, out: operator.apply(x[None], out[None])]
+        for level in self.levels:
+            total = level.linked * backend.dtype(2 / JACOBI) + level.ground
+            self.dampings.append(backend.put(np.divide(1, total, out=total, where=total > 0)))
+            self.applies.append(
+                partial(SparseNetwork(level.links, backend).add, ground=backend.put(level.ground))
+            )
+            self.groups.append(backend.put(level.group.view(np.int32)))
+        self.inverse = backend.put(_inverse(self.levels[-1].links, self.levels[-1].ground))
+        self.visits = _visits([len(level.links.weights) + 3 * len(level.linked) for level in self.levels])
+        self._scratch = threading.local()
 
-    def __call__(self, r: np.ndarray, z: np.ndarray) -> None:
-        grid, levels, Az = self.grid, self.levels, np.empty_like(z)
-        flat, rows = (
-            (z.ravel(), r.ravel(), Az.ravel()),
-            (len(grid.rows), z.size, grid.rows, grid.unknowns[-1]),
+    def __call__(self, r: Array, z: Array) -> None:
+        if not hasattr(self._scratch, "fields"):  # loads that are solved side by side each need their own
+            zeros, shape = self.backend.zeros, self.operator.shape
+            self._scratch.fields = [(zeros(shape)[0], zeros(shape)[0], None)]
+            self._scratch.fields += [tuple(zeros((3, len(level.linked)))) for level in self.levels]
+        x, product, _ = self._scratch.fields[0]
+        out = z[0]
+        x = out if x.dtype == z.dtype else x
+        self._cycle(0, r[0], x, product, out)
+        if self.operator.grid.periodic:
+            self.operator.clear(z)
+
+    def _cycle(self, depth: int, b: Array, x: Array, product: Array, out: Array, warm: bool = False) -> None:
+        """Improve `x` on the level above `levels[depth]`, from 0 unless it is `warm`, and write it to `out`."""
+        steps, apply, damping, group = (
+            self.steps,
+            self.applies[depth],
+            self.dampings[depth],
+            self.groups[depth],
         )
-        spread(_first_sweep, *rows, *flat[:2], self.damping)
-        self.operator.apply(z, Az)
-        x, b = np.zeros((2, len(levels.total)), z.dtype)
-        _restrict(*rows[2:], *flat[1:], self.group, b)
-        _cycle(*levels, x, b)
-        spread(_prolong, *rows, flat[0], self.group, x)
-        self.operator.apply(z, Az)
-        spread(_last_sweep, *rows, *flat, self.damping)
-        grid.fill_ghosts(grid.view(z), 0)
+        coarse_x, coarse_product, coarse_b = self._scratch.fields[depth + 1]
+        if warm:
+            apply(x, product)
+        steps.smooth(x, damping, b, *((x, product) if warm else (None, None)))
+        apply(x, product)
+        steps.restrict(self.levels[depth].slabs_above, group, b, product, coarse_b)
+        if depth + 1 == len(self.levels):
+            steps.multiply(self.inverse, coarse_b, coarse_x)
+        else:
+            for visit in range(self.visits[depth]):
+                self._cycle(depth + 1, coarse_b, coarse_x, coarse_product, coarse_x, warm=visit > 0)
+        steps.prolong(x, group, coarse_x, OVERCORRECTION if self.visits[depth] == 2 else 1.0)
+        if not depth and max(self.operator.grid.margins) > 1:
+            self.operator.clear(x[None])
+        apply(x, product)
+        steps.smooth(out, damping, b, x, product)
 
 
-def _lumped_network(grid: Grid, links: Iterable[np.ndarray], dtype: Any) -> tuple[list[Links], np.ndarray]:
-    """The links along each axis, and the total weight at each node."""
-    families, total = [], np.zeros(grid.padded, dtype)
-    for axis, own in enumerate(links):
-        weights = np.zeros(grid.padded, dtype)
-        weights[window(grid.step(axis, 0), axis)] = own
-        total[grid.interior] += pair_sums(own, axis + 1)
-        del own
-        if grid.periodic:
-            weights[along(axis + 1, 0)] = 0  # the link across the seam is listed at the far end too
-        families.append(Links(weights.ravel(), stride=grid.strides[axis + 1]))
-        stop_if_cancelled()
-    return families, total.ravel()
-
-
-def _block_colours(grid: Grid) -> np.ndarray:
-    """Equal for two neighbours just if they share a block."""
-    colours = np.zeros(grid.padded, np.uint8)
-    for axis in range(grid.dimensions):
-        stripes = ((np.arange(grid.padded[axis + 1]) - 1) // 2 % 2 << axis).astype(np.uint8)
-        colours += stripes.reshape(grid.coordinates(axis).shape)
-    grid.fill_ghosts(colours, 255)
-    return colours.ravel()
-
-
-def _coarsen(network: Any, ground: np.ndarray, sites: np.ndarray, grid: Grid) -> Levels:
-    """Merge level after level until no link is left. `sites` says where on the grid each node lies."""
-    item, *position = np.unravel_index(sites, grid.padded)
-    position = [(along_axis - 1).astype(np.int32) for along_axis in position]
-    matrices, totals, groups, bounds = [], [], [], [0]
-    while True:
-        matrix = (network + network.T).tocsr()
-        linked = matrix.sum(axis=1)
-        matrices.append(matrix)
-        totals.append(linked + ground)
-        bounds.append(bounds[-1] + len(ground))
-        if not network.nnz or len(matrices) == 40:
-            groups.append(np.full(len(ground), -1, np.int32))
-            break
-        block = np.ravel_multi_index(
-            (item, *(along_axis >> len(matrices) + 1 for along_axis in position)), grid.padded
-        )
-        families = [Links(network.data, np.array(network.coords, np.int32))]
-        # A node that leans mostly on a plate needs no help from coarser levels.
-        group, roots = group_nodes(
-            families, totals[-1], block, np.zeros(len(ground), np.uint8), linked > ground
-        )
-        groups.append(np.where(group < 0, -1, group + bounds[-1]).astype(np.int32))
-        ground = np.bincount(group + 1, ground, len(roots) + 1)[1:].astype(ground.dtype)
-        network = coarse_network(families, group, ground)
-        item, position = item[roots], [along_axis[roots] for along_axis in position]
-    visits = _visits(np.diff(bounds))
-    link_bounds = np.cumsum([0] + [matrix.nnz for matrix in matrices])
-    return Levels(
-        bounds=np.array(bounds),
-        starts=np.concatenate(
-            [m.indptr[:-1] + at for m, at in zip(matrices, link_bounds, strict=False)] + [link_bounds[-1:]]
-        ),
-        neighbours=np.concatenate(
-            [m.indices.astype(np.uint32) + at for m, at in zip(matrices, bounds, strict=False)]
-        ),
-        weights=np.concatenate([matrix.data for matrix in matrices]),
-        total=np.concatenate(totals),
-        group=np.concatenate(groups),
-        boosts=np.array([OVERCORRECTION if count == 2 else 1 for count in visits[1:]] + [1], ground.dtype),
-        schedule=np.array(_schedule(visits, 0)),
-    )
-
-
-def _visits(sizes: np.ndarray) -> list[int]:
+def _visits(costs: list[int]) -> list[int]:
     """Two visits to a level for each to the one above, as long as that leaves it less work than that one."""
-    visits, work = [2], 2.0
-    for level, size in enumerate(sizes[1:], start=1):
-        twice = 2 * work * max(size, 1) <= 2 * max(sizes[0], 2000) * 0.85**level
+    visits, count = [], 1
+    for depth, cost in enumerate(costs):
+        twice = not depth or depth == len(costs) - 1 or count * cost <= max(costs[0], 10_000) * 0.85**depth
         visits.append(2 if twice else 1)
-        work *= visits[-1]
+        count *= visits[-1]
     return visits
 
 
-def _schedule(visits: list[int], level: int) -> list[int]:
-    """The cycle from `level` down, with 2 l for the sweep that leaves level l and 2 l + 1 for the return."""
-    return (
-        [2 * level, *_schedule(visits, level + 1), 2 * level + 1] * visits[level]
-        if level < len(visits)
-        else []
-    )
+class _CpuSteps:
+    @staticmethod
+    def smooth(out: Any, damping: Any, b: Any, x: Any, product: Any) -> None:
+        """out = x + damping (b - product), where None is 0."""
+        spread(_smooth, len(out), len(out), out, damping, b, None if x is out else x, product)
+
+    @staticmethod
+    def restrict(slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
+        """out = the sums of b - product over each group."""
+        out[:] = 0
+        spread(_restrict, len(slabs) - 1, 4 * len(b), slabs, group, b, product, out)
+
+    @staticmethod
+    def prolong(x: Any, group: Any, coarse: Any, factor: float) -> None:
+        """x += factor coarse[group]."""
+        spread(_prolong, len(x), 2 * len(x), x, group, coarse, factor)
+
+    @staticmethod
+    def multiply(matrix: Any, x: Any, out: Any) -> None:
+        _multiply(matrix, x, out)
 
 
-@inlined
-def _inflow(starts: Any, neighbours: Any, weights: Any, x: np.ndarray, b: np.ndarray, node: int) -> float:
-    heat = b[node]
-    link = uint64(starts[node])
-    while link < uint64(starts[node + 1]):
-        heat += weights[link] * x[neighbours[link]]
-        link += uint64(1)
-    return heat
+class _TorchSteps:
+    @staticmethod
+    def smooth(out: Any, damping: Any, b: Any, x: Any, product: Any) -> None:
+        out.copy_(damping * b if x is None else x.addcmul(damping, b - product))
+
+    @staticmethod
+    def restrict(slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
+        out.zero_().index_add_(0, group, (b - product).to(out.dtype))
+
+    @staticmethod
+    def prolong(x: Any, group: Any, coarse: Any, factor: float) -> None:
+        x.add_(coarse.index_select(0, group), alpha=factor)
+
+    @staticmethod
+    def multiply(matrix: Any, x: Any, out: Any) -> None:
+        out.copy_(matrix @ x.double())
 
 
 @kernel
-def _cycle(
-    bounds: Any, starts: Any, neighbours: Any, weights: Any, total: Any, group: Any, boosts: Any, schedule: Any,
-    x: np.ndarray, b: np.ndarray,
-) -> None:  # fmt: skip
-    for task in schedule:
-        level = task // 2
-        first, last = bounds[level], bounds[level + 1]
-        if task % 2 == 0:
-            for node in range(first, last):
-                if total[node] > 0:
-                    x[node] = _inflow(starts, neighbours, weights, x, b, node) * (
-                        x.dtype.type(1) / total[node]
-                    )
-            for node in range(last, bounds[min(level + 2, len(bounds) - 1)]):
-                x[node] = b[node] = 0
-            for node in range(first, last):
-                if group[node] >= 0:
-                    b[group[node]] += _inflow(starts, neighbours, weights, x, b, node) - total[node] * x[node]
+def _smooth(first: int, last: int, out: Any, damping: Any, b: Any, x: Any, product: Any) -> None:
+    """An `x` of None is `out` itself, since the loop does not vectorise if two arrays overlap."""
+    for at in range(uint64(first), uint64(last)):
+        if product is None:
+            out[at] = damping[at] * b[at]
         else:
-            for node in range(first, last):
-                if group[node] >= 0:
-                    x[node] += boosts[level] * x[group[node]]
-            for node in range(last - 1, first - 1, -1):
-                if total[node] > 0:
-                    x[node] = _inflow(starts, neighbours, weights, x, b, node) * (
-                        x.dtype.type(1) / total[node]
-                    )
+            out[at] = (out[at] if x is None else x[at]) + damping[at] * (b[at] - product[at])
 
 
 @kernel
-def _first_sweep(first: int, last: int, rows: Any, n: int, z: Any, r: Any, damping: Any) -> None:
-    for row in range(first, last):
-        for at in range(rows[row], rows[row] + n):
-            z[uint64(at)] = damping[uint64(at)] * r[uint64(at)]
+def _restrict(first: int, last: int, slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
+    for at in range(uint64(slabs[first]), uint64(slabs[last])):
+        if group[at]:
+            out[uint32(group[at])] += b[at] - product[at]
 
 
 @kernel
-def _last_sweep(first: int, last: int, rows: Any, n: int, z: Any, r: Any, Az: Any, damping: Any) -> None:
-    for row in range(first, last):
-        for at in range(rows[row], rows[row] + n):
-            z[uint64(at)] += damping[uint64(at)] * (r[uint64(at)] - Az[uint64(at)])
+def _prolong(first: int, last: int, x: Any, group: Any, coarse: Any, factor: float) -> None:
+    scale = x.dtype.type(factor)
+    for at in range(uint64(first), uint64(last)):
+        x[at] += scale * coarse[uint32(group[at])]
 
 
 @kernel
-def _restrict(rows: Any, n: int, r: Any, Az: Any, group: Any, b: Any) -> None:
-    for start in rows:
-        for at in range(start, start + n):
-            if group[uint64(at)] >= 0:
-                b[uint64(group[uint64(at)])] += r[uint64(at)] - Az[uint64(at)]
+def _multiply(matrix: Any, x: Any, out: Any) -> None:
+    """Not by BLAS, whose threads would spin against ours."""
+    for row in range(len(out)):
+        total = 0.0
+        for at in range(len(x)):
+            total += matrix[row, at] * x[at]
+        out[row] = total
+
+
+def _inverse(links: Links, ground: np.ndarray) -> np.ndarray:
+    """The inverse of a small network. A piece that no plate holds is held at its last node."""
+    weights = np.zeros((len(ground),) * 2)
+    np.add.at(
+        weights, (np.repeat(np.arange(len(ground)), np.diff(links.starts)), links.neighbours), links.weights
+    )
+    return _eliminate(weights, ground.astype(np.float64))
 
 
 @kernel
-def _prolong(first: int, last: int, rows: Any, n: int, z: Any, group: Any, x: Any) -> None:
-    boost = z.dtype.type(OVERCORRECTION)
-    for row in range(first, last):
-        for at in range(rows[row], rows[row] + n):
-            if group[uint64(at)] >= 0:
-                z[uint64(at)] += boost * x[uint64(group[uint64(at)])]
+def _eliminate(weights: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """Take out node after node. Each pivot is a sum of positive weights, so that no contrast makes it cancel."""
+    count = len(ground)
+    pivots, inverse = np.zeros(count), np.zeros((count, count))
+    for node in range(count):
+        later = weights[node, node + 1 :]
+        pivots[node] = ground[node] + later.sum()
+        for other in range(node + 1, count):
+            if weights[node, other]:
+                share, row = weights[node, other] / pivots[node], weights[other, node + 1 :]
+                ground[other] += share * ground[node]
+                for at in range(len(row)):
+                    row[at] += share * later[at]
+    for node in range(count - 1, -1, -1):
+        if pivots[node]:
+            own, later = inverse[node, node + 1 :], weights[node, node + 1 :] / pivots[node]
+            for after in np.flatnonzero(later):
+                row = inverse[node + 1 + after, node + 1 :]
+                for at in range(len(row)):
+                    own[at] += later[after] * row[at]
+            inverse[node + 1 :, node] = own
+            inverse[node, node] = 1 / pivots[node] + (later * own).sum()
+    return inverse

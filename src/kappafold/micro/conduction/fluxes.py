@@ -1,0 +1,90 @@
+"""Finite volumes written in the fluxes through the faces, whose energy is affine in the phases' resistivities.
+
+A load is a mean flux, and the least energy over fluxes without sources is the inverse of the volumes' tensor. The
+two ends of each row of faces count half. Fluxes are scaled so that the uniform medium has resistivity 1.
+"""
+
+import math
+
+import numpy as np
+
+from kappafold.micro.conduction.medium import Medium
+from kappafold.micro.conduction.volume import Volumes
+from kappafold.micro.solver.grid import Array, along, differences
+from kappafold.micro.solver.protocols import Backend, Preconditioner
+
+
+class Fluxes:
+    """The operator for a medium whose `scalars` are read as resistivities. See `protocols.Operator`."""
+
+    def __init__(self, medium: Medium, plates: int | None, backend: Backend) -> None:
+        assert medium.scalars is not None
+        self.medium, self.backend, self.volumes = medium, backend, Volumes(medium, plates, backend)
+        grid = self.grid = self.volumes.grid
+        self.shapes = [
+            (grid.batch, *np.add(grid.cells, grid.step(axis)).tolist()) for axis in range(grid.dimensions)
+        ]
+        self.bounds = np.cumsum([0] + [math.prod(shape[1:]) for shape in self.shapes]).tolist()
+        self.shape, self.resistances = (
+            (grid.batch, self.bounds[-1]),
+            backend.zeros((grid.batch, self.bounds[-1])),
+        )
+        # What an end face counts, relative to the sum of the cells beside it, of which a plate has one.
+        self.ends = [0.5 if plates is None else float(axis == plates) for axis in range(grid.dimensions)]
+        cells = self.volumes.lookup(medium.scalars / 2)
+        for axis, faces in enumerate(self.faces(self.resistances)):
+            faces += sum(self.volumes.sides(cells, axis))
+            _scale_ends(faces, axis, self.ends[axis])
+
+    def faces(self, field: Array) -> list[Array]:
+        return [
+            field[:, a:b].reshape(shape)
+            for a, b, shape in zip(self.bounds, self.bounds[1:], self.shapes, strict=False)
+        ]
+
+    def apply(self, u: Array, out: Array) -> None:
+        out[...] = u
+        out *= self.resistances
+
+    def rhs(self, load: np.ndarray) -> Array:
+        b = 1 * self.resistances
+        for faces, flux in zip(self.faces(b), load.tolist(), strict=True):
+            faces *= -flux
+        return b
+
+    def inverse_laplacian(self, *, exact: bool) -> Preconditioner:
+        return _Projection(self, self.volumes.inverse_laplacian(exact=exact))
+
+
+class _Projection:
+    """On to the fluxes with no source and no mean. The rest is dropped from the residual, or round-off would grow."""
+
+    proven = True
+
+    def __init__(self, fluxes: Fluxes, inverse: Preconditioner) -> None:
+        self.fluxes, self.inverse, self.min_eigenvalue = fluxes, inverse, inverse.min_eigenvalue
+
+    def __call__(self, r: Array, z: Array) -> None:
+        fluxes, volumes, grid = self.fluxes, self.fluxes.volumes, self.fluxes.grid
+        sources, potential = fluxes.backend.zeros(volumes.shape), fluxes.backend.zeros(volumes.shape)
+        roots = np.sqrt(fluxes.medium.reference).tolist()
+        z[...] = r
+        for axis, faces in enumerate(fluxes.faces(z)):
+            _scale_ends(faces, axis, 2)
+            grid.view(sources)[grid.interior] += roots[axis] * differences(faces, axis + 1)
+        self.inverse(sources, potential)
+        grid.wrap(grid.view(potential))
+        for axis, (faces, residual) in enumerate(zip(fluxes.faces(z), fluxes.faces(r), strict=True)):
+            before, behind = volumes.sides(grid.view(potential), axis)
+            rise = behind - before
+            rise *= roots[axis]
+            _scale_ends(rise, axis, 2 * fluxes.ends[axis])
+            faces += rise
+            if fluxes.ends[axis]:
+                faces -= residual.sum(tuple(range(1, faces.ndim)), keepdims=True) / grid.volume
+            residual[...] = faces
+            _scale_ends(residual, axis, 0.5)
+
+
+def _scale_ends(faces: Array, axis: int, factor: float) -> None:
+    faces[along(axis + 1, slice(None, None, faces.shape[axis + 1] - 1))] *= factor

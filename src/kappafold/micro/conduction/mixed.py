@@ -1,0 +1,156 @@
+"""Mixed finite volumes, for phases whose principal axes are not the grid's.
+
+Any flux without sources bounds the tensor from below. This one is constant over each face. Inside a cell it is the
+lowest Raviart-Thomas field plus an eddy in each plane, which lets it follow a strongly anisotropic tensor. The
+unknowns are the faces' temperatures, the multipliers that keep the flux continuous, and their least energy is the
+best bound that such fluxes give. Component i of a field lies on each cell's lower face across axis i.
+"""
+
+from functools import cache
+from itertools import combinations, product
+
+import numpy as np
+
+from kappafold.micro.conduction.medium import times_cells
+from kappafold.micro.conduction.scheme import Scheme, Shared
+from kappafold.micro.conduction.volume import Volumes
+from kappafold.micro.solver.grid import Array, Grid, along, differences, pair_sums, shared_grid
+from kappafold.micro.solver.network import network_stencil
+from kappafold.micro.solver.protocols import Preconditioner
+
+
+class MixedVolumes(Scheme):
+    """A network that links each two faces of a cell."""
+
+    def make_grid(self) -> Grid:
+        batch, *cells = self.medium.codes.shape
+        return shared_grid(batch, tuple(cells), self.plates is None, True, None, len(cells))
+
+    def assemble(self) -> None:
+        d, self.gross_energy = self.grid.dimensions, self.mean_energy()
+        faces = [(axis, self.grid.step(axis, side)) for axis in range(d) for side in (0, 1)]
+        self.stencil = network_stencil(tuple(combinations(faces, 2)))
+        self.coefficients = (self.shared.get(self.backend.dtype, self._links),)
+
+    def coordinates(self, axis: int) -> np.ndarray:
+        d = self.grid.dimensions
+        return self.grid.coordinates(axis) - np.eye(d)[axis].reshape(d, *[1] * d) / 2
+
+    def sweep(self, u: Array, out: Array) -> None:
+        super().sweep(u, out)
+        self._clear_plates(out)
+
+    def clear(self, u: Array) -> None:
+        super().clear(u)
+        self._clear_plates(u)
+
+    def preconditioner(self) -> Preconditioner:
+        return _ThroughCentres(self)
+
+    def faces(self, u: Array, axis: int) -> Array:
+        """The part of a field on the faces across `axis`, the outer two included."""
+        grid = self.grid
+        index = (slice(1, 1 + count + (other == axis)) for other, count in enumerate(grid.cells))
+        return grid.view(u)[(slice(axis, None, grid.dimensions), *index)]
+
+    def cell_means(self, u: Array) -> Array:
+        self.grid.wrap(self.grid.view(u))
+        d = self.grid.dimensions
+        return sum(pair_sums(self.faces(u, axis), axis + 1) for axis in range(d)) / (2 * d)
+
+    def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
+        self.grid.wrap(self.grid.view(u))
+        rises = (
+            differences(self.faces(u, axis), axis + 1) + (axis == load)
+            for axis in range(self.grid.dimensions)
+        )
+        return times_cells(self.medium.tensors, self.medium.codes, list(map(self.backend.get, rises)))
+
+    def _clear_plates(self, u: Array) -> None:
+        if self.plates is not None:
+            faces = self.faces(u, self.plates)
+            faces[along(self.plates + 1, 0)] = faces[along(self.plates + 1, -1)] = 0
+
+    def _links(self) -> Array:
+        tables, grid = face_links(self.medium.tensors), self.grid
+        links = self.backend.zeros((len(tables), grid.batch, *grid.padded[1:]))
+        for link, table in enumerate(tables):
+            links[link] = self.lookup(table)
+        return links
+
+
+def face_links(tensors: np.ndarray) -> np.ndarray:
+    """(pairs of faces, kinds): conductances between a cell's faces, which are ordered by axis and then by side.
+
+    The faces' differences drive the mean flux through the tensor itself, and their means drive the rest of it.
+    """
+    d, conducts = tensors.shape[1], tensors[:, 0, 0] > 0
+    products, outflows = _flux_modes(d)
+    resistances = np.linalg.inv(tensors[conducts]).reshape(-1, d * d) @ products.reshape(d * d, -1)
+    rises = np.kron(np.eye(d), [-1, 1])
+    matrices = rises.T @ tensors @ rises
+    matrices[conducts] += outflows.T @ np.linalg.solve(resistances.reshape(-1, *products.shape[2:]), outflows)
+    return -matrices[:, *np.triu_indices(2 * d, 1)].T
+
+
+@cache
+def _flux_modes(d: int) -> tuple[np.ndarray, np.ndarray]:
+    """The fluxes in a cell that have no source and no mean: d - 1 saddles and an eddy in each plane.
+
+    Returns the integrals of their components' products, (d, d, modes, modes), and their outflows, (modes, 2 d).
+    """
+    points, weights = np.polynomial.legendre.leggauss(3)
+    x = np.array(list(product(points / 2, repeat=d))).T
+    unit = np.eye(d)[:, :, None]
+    saddles = np.eye(d)[1:] - np.eye(d)[0]
+    eddies = [
+        unit[i] * x[j] * (1 - 4 * x[i] ** 2) - unit[j] * x[i] * (1 - 4 * x[j] ** 2)
+        for i, j in combinations(range(d), 2)
+    ]
+    modes = np.array([*(saddles[:, :, None] * x), *eddies])
+    volumes = np.prod(list(product(weights / 2, repeat=d)), axis=1)
+    outflows = np.vstack([saddles.repeat(2, axis=1) / 2, np.zeros((len(eddies), 2 * d))])
+    return np.einsum("aip,bjp,p->ijab", modes, modes, volumes), outflows
+
+
+class _ThroughCentres:
+    """The inverse of the network that links each face to the centres beside it, which plain finite volumes solve.
+
+    The mixed operator lies above that network, as far as the tensors lie above their diagonal parts.
+    """
+
+    def __init__(self, mixed: MixedVolumes) -> None:
+        medium, self.mixed = mixed.medium, mixed
+        self.volumes = Volumes(
+            medium.diagonal_part(), mixed.plates, mixed.backend, mixed.shared.get("centres", Shared)
+        )
+        self.inner, self.shares = self.volumes.preconditioner(), []
+        self.proven = self.inner.proven
+        self.min_eigenvalue = self.inner.min_eigenvalue * (1 if self.proven else medium.diagonal_share)
+        for axis in range(mixed.grid.dimensions):
+            table = medium.tensors[:, axis, axis]
+            table = np.full(len(table), medium.reference[axis]) if self.proven else table
+            before, behind = self.volumes.sides(self.volumes.lookup(2 * table), axis)
+            total = before + behind
+            resistance = (total > 0) / (total + (total == 0))
+            self.shares.append((resistance, before * resistance, behind * resistance))
+
+    def __call__(self, r: Array, z: Array) -> None:
+        mixed, volumes, grid = self.mixed, self.volumes, self.volumes.grid
+        sources, centres = volumes.backend.zeros(volumes.shape), volumes.backend.zeros(volumes.shape)
+        mixed.grid.wrap(mixed.grid.view(r))
+        for axis, (_, before, behind) in enumerate(self.shares):
+            faces, lower, upper = (
+                mixed.faces(r, axis),
+                along(axis + 1, slice(-1)),
+                along(axis + 1, slice(1, None)),
+            )
+            grid.view(sources)[grid.interior] += behind[lower] * faces[lower] + before[upper] * faces[upper]
+        self.inner(sources, centres)
+        grid.wrap(grid.view(centres))
+        z[...] = 0
+        for axis, (resistance, before, behind) in enumerate(self.shares):
+            first, second = volumes.sides(grid.view(centres), axis)
+            mixed.faces(z, axis)[...] = resistance * mixed.faces(r, axis) + before * first + behind * second
+        for field in (r, z):
+            mixed.clear(field)
