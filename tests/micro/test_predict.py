@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.unseen_shapes import KINDS, unseen_images
 from kappafold import InputError, micro
@@ -281,3 +283,33 @@ def test_the_command_prints_json_text_and_a_table(cli, tmp_path, image):
     ):
         ran = cli("micro", "predict", good, "-k", "1,0.2", option, value)
         assert ran.code == 2 and message in ran.err
+
+
+@pytest.mark.parametrize("boundary", ["periodic", "plates"])
+@pytest.mark.parametrize(("rise", "run", "width"), [(1, 1, 1), (1, 2, 2), (1, -1, 2), (0, 1, 1)])
+@pytest.mark.parametrize("k", [0.01, 0.03, 100])
+def test_a_straight_crack_is_within_the_stated_error(k, rise, run, width, boundary):
+    rows, columns = np.indices((192, 192))
+    crack = (rise * rows + run * columns) % 192 < width
+    found, exact = (ask(crack, [1, k], boundary=boundary) for ask in (micro.predict, micro.solve))
+    assert found.interval <= 0.01
+    np.testing.assert_allclose(found.tensor.diagonal(), exact.tensor.diagonal(), rtol=found.interval + 2e-4)
+
+
+def test_a_prediction_does_not_depend_on_the_batch():
+    cut = micro.generate(1, kind="field", shape=(160, 160), feature_px=12)[0, :96, :96]
+    alone, together = (
+        micro.predict(cut, [1, 5]),
+        micro.predict_many([*micro.generate(12, shape=(96, 96)), cut], [1, 5]),
+    )
+    assert alone.boundary == together[-1].boundary == "plates"
+    np.testing.assert_allclose(alone.tensor, together[-1].tensor, rtol=1e-5)
+
+
+def test_threads_leave_blas_as_they_found_it():
+    images = micro.generate(8, shape=(96, 96))
+    with threadpool_limits(2):
+        before = [pool["num_threads"] for pool in threadpool_info()]
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda image: micro.predict(image, [1, 2]), images))
+        assert [pool["num_threads"] for pool in threadpool_info()][: len(before)] == before

@@ -15,7 +15,7 @@ from kappafold.micro.surrogate.geometry import Geometry
 from kappafold.micro.surrogate.layout import cell_count, lay_out
 from kappafold.micro.surrogate.model import Network
 from kappafold.micro.surrogate.network import run_network
-from kappafold.micro.surrogate.uncertainty import Exposure, exposure, sum_rows
+from kappafold.micro.surrogate.uncertainty import ROUGH_TAIL, Exposure, exposure, sum_rows
 from kappafold.micro.surrogate.windows import Windows
 
 _CROWDED = 0.5
@@ -60,8 +60,8 @@ def estimate(
 
     def conduct(part: slice) -> None:
         inputs, t = windows.read(part), contrasts[:1] if alike else contrasts[windows.items[part]]
-        conductances, doubts = run_network(library, weights, fractions, backend.put(inputs), backend.put(t))
-        factors[part], errors[part] = backend.get(conductances), backend.get(conductances * doubts)
+        conductances, link_std = run_network(library, weights, fractions, backend.put(inputs), backend.put(t))
+        factors[part], errors[part] = backend.get(conductances), backend.get(conductances * link_std)
         roughness[part] = inputs[:, -1]
         progress("Running the network", next(finished) * size / cells)
 
@@ -77,9 +77,8 @@ def estimate(
 
     _in_parts(expose, cells, 8 * _CELLS_AT_ONCE[True])
     sums = sum_rows(np.transpose([roughness, np.ones(cells)]), windows.items, len(log_contrast))
-    return Estimate(
-        circuit.tensor, exposure(windows, shifts, roughness), sums[:, 0] / np.maximum(sums[:, 1], 1)
-    )
+    exposed = exposure(windows, shifts, roughness, tail=ROUGH_TAIL)
+    return Estimate(circuit.tensor, exposed, sums[:, 0] / np.maximum(sums[:, 1], 1))
 
 
 def bytes_needed(geometry: Geometry, shape: tuple[int, ...]) -> float:

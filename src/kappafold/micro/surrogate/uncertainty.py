@@ -19,6 +19,10 @@ INTERVAL = 1.96
 CALIBRATION_SHAPE = (4, 3)
 """Rows: the logs of the factors on scatter, total and rough total, and on off-diagonal terms. Each is a quadratic."""
 
+ROUGH_TAIL = 3.0
+"""One rough window can be off by several times its stated error. Among many unlike ones that averages out, but not
+along a straight crack or in a lattice. Fitted to generated images of such kinds."""
+
 _FLAT = 0.6
 """About the roughness of one flat, slanted interface through a window, times the number of axes."""
 
@@ -48,16 +52,24 @@ def exposure(
     shifts: Array,
     roughness: Array,
     add: Callable[[Array, np.ndarray, int], Array] = sum_rows,
+    tail: float = 0.0,
 ) -> Exposure:
-    """Sum the `shifts` e (cells, d) of the mixed cells. Training passes torch arrays, with an `add` for them."""
+    """Sum the `shifts` e (cells, d) of the mixed cells. Training passes torch arrays, with an `add` for them.
+
+    A rough window counts up to 1 + `tail` times, as far as it and its equals make up the whole sum.
+    """
     batch, d = windows.layout.stretch.shape
     keys, groups = np.unique(windows.items << 40 | windows.likeness % (2**40 - 87), return_inverse=True)
-    together = add(shifts, groups, len(keys))
+    excess = (roughness[:, None] - _FLAT / d).clip(min=0)
+    together, total = add(shifts, groups, len(keys)), add(shifts, windows.items, batch)
+    if tail:
+        rough = add(shifts * (excess * d / _FLAT).clip(max=1), groups, len(keys))
+        together += tail * rough * np.sqrt(together / np.maximum(total[keys >> 40], 1e-30))
     products = (together[:, :, None] * together[:, None, :]).reshape(-1, d * d)
     return Exposure(
         scatter=add(products, keys >> 40, batch).reshape(batch, d, d),
-        total=add(shifts, windows.items, batch),
-        rough=add(shifts * (roughness[:, None] - _FLAT / d).clip(min=0), windows.items, batch),
+        total=total,
+        rough=add(shifts * excess, windows.items, batch),
     )
 
 
