@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
 from scipy.optimize import minimize
+from scipy.special import stdtrit
 
 from kappafold.micro.learn.surrogate.examples import Examples
 from kappafold.micro.surrogate.estimate import estimate, is_crowded, windows_of
@@ -100,7 +100,7 @@ def calibrated(network: Network, residuals: Residuals, images: float = math.inf)
         return float(np.maximum(_COVERAGE * over, (_COVERAGE - 1) * over).sum() + (widening[1:] ** 2).sum())
 
     calibration[:-1] += minimize(pinball, np.zeros(powers.shape[1]), method="Powell").x
-    calibration[:-1, 0] += math.log(stats.t.ppf(0.975, images) / INTERVAL * math.sqrt(1 + 1 / images))
+    calibration[:-1, 0] += math.log(stdtrit(images, 0.975) / INTERVAL * math.sqrt(1 + 1 / images))
     calibration[2] = max(calibration[2, 0], math.log(_LEAST_ROUGH_BIAS)), 0, 0
     return replace(
         network, calibration=calibration, roughest=_ROUGHNESS_MARGIN * float(residuals.roughness.max())
