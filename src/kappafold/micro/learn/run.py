@@ -19,6 +19,7 @@ from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.learn.augment import augmented
 from kappafold.micro.learn.hybrid import BRANCHES, relative_loss
 from kappafold.micro.learn.inputs import Inputs, TrainingData, scaling
+from kappafold.micro.learn.loop import Schedule, TrainingState, minimise
 from kappafold.micro.learn.model import (
     HybridDesign,
     HybridModel,
@@ -28,7 +29,7 @@ from kappafold.micro.learn.model import (
     run_network,
     write_tensors,
 )
-from kappafold.micro.learn.optimise import Schedule, TrainingState, minimise
+from kappafold.micro.learn.optimisers import muon
 from kappafold.micro.learn.stages import stages_of
 from kappafold.micro.learn.symmetry import descriptor_symmetries, symmetries_of
 
@@ -36,7 +37,7 @@ CHECKPOINT_KIND = "training checkpoint"
 CHECKPOINT_VERSION = 1
 _IMAGE_BATCH, _FEATURE_BATCH = 32, 256
 _MOST_STEPS_UNSAVED = 500
-_WEIGHT_DECAY = 0.02
+_OPTIMISER = partial(muon, weight_decay=0.02)
 
 
 class TrainingRun:
@@ -97,7 +98,7 @@ class TrainingRun:
         minimise(
             network.state_dict(keep_vars=True),
             batch_loss,
-            Schedule(steps, stage.rate, _WEIGHT_DECAY, min(_MOST_STEPS_UNSAVED, max(20, steps // 4))),
+            Schedule(steps, stage.rate, _OPTIMISER, min(_MOST_STEPS_UNSAVED, max(20, steps // 4))),
             partial(progress, f"Training: {stage.name}"),
             validation_loss,
             resume=resume,

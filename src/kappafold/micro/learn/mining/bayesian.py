@@ -5,6 +5,7 @@ Several seeds are trained at once as one stack of networks, which costs little m
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,13 +14,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kappafold.micro.learn.inputs import scaling
-from kappafold.micro.learn.optimise import Schedule, minimise
+from kappafold.micro.learn.loop import Schedule, minimise
+from kappafold.micro.learn.optimisers import muon
 
 SHIFT = 0.25
 SIGMA_FLOOR = 1e-3
 _WIDTHS = (48, 32, 32)
 _BATCH = 128
-_RATE, _WEIGHT_DECAY = 0.02, 0.2
+_RATE, _OPTIMISER = 0.02, partial(muon, weight_decay=0.2)
 
 
 def shifted_loss(mean: Tensor, sigma: Tensor, true: Tensor) -> Tensor:
@@ -90,7 +92,7 @@ class BayesianNetworks(nn.Module):
         def batch_loss(step: int) -> Tensor:
             return losses(rows[torch.randint(len(rows), (self.seeds, _BATCH), generator=self.random)]).sum()
 
-        schedule = Schedule(steps, _RATE, _WEIGHT_DECAY)
+        schedule = Schedule(steps, _RATE, _OPTIMISER)
         minimise(self.state_dict(keep_vars=True), batch_loss, schedule, progress, lambda: losses(parts[1]))
 
 

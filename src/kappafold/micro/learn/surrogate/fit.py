@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kappafold.micro.learn.optimise import Schedule, minimise
+from kappafold.micro.learn.loop import Schedule, minimise
+from kappafold.micro.learn.optimisers import soap
 from kappafold.micro.learn.surrogate.examples import Examples
 from kappafold.micro.solver.backends import backend_for, torch_device
 from kappafold.micro.solver.grid import Array
@@ -26,6 +27,7 @@ from kappafold.micro.surrogate.windows import Windows
 
 _CELLS_A_STEP = 6_000
 _FEWEST_IMAGES = 4
+_WARM_UP_STEPS = 50
 _UNCERTAINTY_WEIGHT = 20
 """At this weight, about a twentieth of the hidden layers' gradient comes from fitting the uncertainty."""
 _BIAS = 0.08
@@ -56,9 +58,7 @@ def fit(
         picked = random.choice(len(examples), min(size, len(examples)), replace=False)
         return batch_loss(network.geometry, weights, examples, picked, random)
 
-    # One batch with a closed gap should count for no more than another. The hidden layers are layer0, layer1, ...
-    schedule = Schedule(steps, rate, unit_gradients=True, is_hidden=lambda name: name[-1].isdigit())
-    minimise(weights, next_loss, schedule, progress)
+    minimise(weights, next_loss, Schedule(steps, rate, soap, warm_up=_WARM_UP_STEPS / steps), progress)
     return replace(network, weights={name: values.detach().cpu().numpy() for name, values in weights.items()})
 
 

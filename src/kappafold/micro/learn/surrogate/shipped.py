@@ -44,7 +44,7 @@ IMAGE_SETS = {
     ),
 }
 
-RATE = 2e-2
+RATE = 1e-2
 
 
 @dataclass(frozen=True)

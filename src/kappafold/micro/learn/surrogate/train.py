@@ -30,7 +30,7 @@ from kappafold.micro.surrogate.model import Model, load_surrogate, save_surrogat
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 
 _STEPS, _TUNING_STEPS = 4_000, 1_500
-_TUNING_RATE = 1e-2
+_TUNING_RATE = 1.5e-3
 _PIECE_SIDE = {2: 48, 3: 16}
 """Most training is on small pieces, whose errors can be traced to a few cells."""
 _WHOLE_SIDE = {2: 400, 3: 48}
