@@ -66,18 +66,26 @@ Observer = Callable[[Scheme, Sequence[int], list[Array], tuple[int, ...]], None]
 
 
 class Homogenization:
-    """The cell problems of a medium. `projector` (batch, d, d) is on to the directions that conduct."""
+    """The cell problems of a medium. `projector` (batch, d, d) is on to the directions that conduct.
 
-    def __init__(self, medium: Medium, periodic: bool, settings: Settings, progress: Progress) -> None:
+    Between plates, `axes` may name the only ones to solve along. The terms of the others stay 0.
+    """
+
+    def __init__(
+        self, medium: Medium, periodic: bool, settings: Settings, progress: Progress, axes: Sequence[int] = ()
+    ) -> None:
+        self.axes = axes or range(len(medium.reference))
         self.medium, self.periodic, self.settings, self.progress = medium, periodic, settings, progress
         self.projector, self.dtype = _projector(medium, periodic, settings), medium.precision(settings.tol)
         self.schemes: dict[str, SchemeTensor] = {}
 
-    def solve(self, schemes: Mapping[str, type[Scheme]], observe: Observer | None = None) -> None:
-        """Add these to `schemes`. The last one's fields are shown to `observe`."""
+    def solve(
+        self, schemes: Mapping[str, type[Scheme]], observe: Observer | None = None, *each: Observer
+    ) -> None:
+        """Add these to `schemes`. The last one's fields are shown to `observe`, and every one's to `each`."""
         batch, *shape = self.medium.codes.shape
         d, multigrid = len(shape), self.medium.needs_multigrid
-        self._done = {name: np.zeros(d) for name in schemes}
+        self._done, self._each = {name: np.zeros(d) for name in schemes}, each
         for name in schemes:
             self.schemes[name] = SchemeTensor(
                 np.zeros((batch, d, d)), *(np.zeros((batch, d), kind) for kind in "ddl")
@@ -125,6 +133,8 @@ class Homogenization:
         medium, settings, whole, d = self.medium, self.settings, self.schemes[name], len(order)
         loads = list(range(d)) if plates is None else [plates]
         axes, volume = np.take(order, loads), medium.codes[0].size
+        if axes[0] not in self.axes:
+            return
 
         def build(dtype: type[np.floating]) -> Scheme:
             if dtype is not self.dtype:
@@ -134,7 +144,9 @@ class Homogenization:
 
         def report(load: int, share: float) -> None:
             self._done[name][axes[load]] = share
-            done = sum(sum(each.tolist()) for each in self._done.values()) / (d * len(self._done))
+            done = sum(sum(each.tolist()) for each in self._done.values()) / (
+                len(self.axes) * len(self._done)
+            )
             self.progress(f"Solving along {axis_names(d)[axes[load]]} by {name}s", done)
 
         operator, solved = converge(
@@ -151,8 +163,8 @@ class Homogenization:
         whole.tensor[:, axes[:, None], axes] = solved.energy / volume
         whole.energy_error[:, axes] = solved.energy_error / volume
         whole.round_off[:, axes], whole.steps[:, axes[0]] = solved.round_off / volume, solved.steps
-        if observe:
-            observe(operator, loads, solved.fields, order)
+        for show in filter(None, (*self._each, observe)):
+            show(operator, loads, solved.fields, order)
 
 
 def scheme_type(scheme: str, medium: Medium, settings: Settings) -> type[Scheme]:
