@@ -150,3 +150,12 @@ def test_a_study_names_the_frequencies_that_alias(caplog, tmp_path):
     study.save_report(tmp_path / "study.html")
     assert "15 look like lower" in caplog.text
     assert "too low for 15 Hz" in (tmp_path / "study.html").read_text()
+
+
+def test_a_small_design_that_works_is_not_flagged():
+    options = {"drives": [origami.Sine(2, 4)], "duration_s": 4, "camera": origami.Camera(noise_mm=0.1)}
+    runs = origami.simulate_campaign(origami.miura(), masses_g=[3, 10, 18, 7], positions="ah", **options)
+    train = runs.where(mass_g=[3, 10, 18])
+    readout = origami.fit(train, {name: train.labels[name] for name in ("mass_g", "position")}, trim_s=(1, 0))
+    found = readout.predict(runs.where(mass_g=7, position="h")[0])
+    assert (found.values, found.unfamiliar) == ({"mass_g": pytest.approx(7, abs=0.2), "position": "h"}, ())

@@ -145,8 +145,8 @@ def _candidates(
 ) -> tuple[Candidate, list[Candidate]]:
     """The simplest model, and those that it is compared with."""
     feature = _POSE if pose_only else _simplest_feature(examples, outputs)
-    # A class needs three runs to show a covariance of its own.
-    simplest = feature, outputs.shape[1] > 1 and outputs.sum(axis=0).min() > 2
+    # A class needs two runs to show a covariance of its own.
+    simplest = feature, outputs.shape[1] > 1 and outputs.sum(axis=0).min() > 1
     return simplest, [(feature, False), (feature, True)] if pose_only or quick else _CANDIDATES
 
 

@@ -13,7 +13,7 @@ from kappafold.origami.readout.methods import Windowed, fit_model
 # Among this many held-out runs, or with an error this far below a guess's, luck no longer picks the best model.
 _MANY, _FAR_BELOW = 50, 0.05
 # With fewer recordings of each class, holding one out harms a classifier too much to judge it by that.
-_FEWEST_OF_A_CLASS = 3
+_FEWEST_OF_A_CLASS = 4
 
 
 def fit_and_judge(method: str, runs: Windowed, label: Label, others: list[Label]) -> tuple[Any, str | None]:
