@@ -184,3 +184,8 @@ def test_plain_channels_are_scored():
         pytest.approx(2, abs=0.01),
         {"c3": "repeats the drive"},
     )
+
+
+def test_a_memory_that_outlasts_the_longest_lag_is_pointed_out(caplog):
+    origami.benchmark(recording(ago(2), lfilter([1], [1, -0.9], DRIVE)), max_lag=5)
+    assert "still remembers the drive after 5 frames" in caplog.text

@@ -266,3 +266,13 @@ def test_a_readout_flags_a_run_whose_drive_aliases_to_a_trained_frequency(cli):
     assert "too fast" in origami.fit(runs, {"frequency_hz": [6, 9]}).predict(fast).unfamiliar[-1]
     ended = cli("origami", "simulate", "--frequency", 20, "--amplitude", 0.1, "--duration", 0.2)
     assert "1 aliased" in ended.out and "too fast for the frame rate" in ended.err
+
+
+def test_facets_that_sink_through_others_are_reported(caplog):
+    """A hook whose tip hangs 1 mm over the clamped base."""
+    points = [[x, y, z] for y in (0, 40) for x, z in [(0, 0), (80, 0), (80, 40), (40, 40), (40, 1)]]
+    hook = origami.Sheet(points, [(n, n + 1, n + 6, n + 5) for n in range(4)], ["m1", "m2", "m6", "m7"])
+    loads = [None, [Payload(5, "m4"), Payload(5, "m9")]]
+    runs = origami.simulate_many(hook, [(Sine(1, 0.1), load) for load in loads], duration_s=0.2)
+    assert [run.history[0]["crossed"] for run in runs] == [False, True]
+    assert "pass through each other in 1 of 2 runs" in caplog.text

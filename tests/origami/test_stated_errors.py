@@ -159,3 +159,10 @@ def test_a_small_design_that_works_is_not_flagged():
     readout = origami.fit(train, {name: train.labels[name] for name in ("mass_g", "position")}, trim_s=(1, 0))
     found = readout.predict(runs.where(mass_g=7, position="h")[0])
     assert (found.values, found.unfamiliar) == ({"mass_g": pytest.approx(7, abs=0.2), "position": "h"}, ())
+
+
+def test_the_uncertainty_holds_for_runs_far_shorter_than_those_of_training():
+    masses = np.arange(2, 18)
+    readout = origami.fit([toy_run(mass, time=np.arange(1000) / 25) for mass in masses], {"mass_g": masses})
+    found = [readout.predict(toy_run(9.5, time=np.arange(40) / 25, seed=seed)) for seed in range(30)]
+    assert 0.4 < np.std([(each.values["mass_g"] - 9.5) / each.std["mass_g"] for each in found]) < 1.5

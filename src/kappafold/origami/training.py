@@ -1,6 +1,7 @@
 """Training a readout on labelled runs."""
 
 import logging
+import statistics
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -67,4 +68,5 @@ def fit(
     for flaw in (flaws := list(filter(None, verdicts))):
         logging.getLogger("kappafold").warning(flaw)
     training, tracking = windowed.features.mean(axis=1), settings_of(runs[0])
-    return Readout(method, setup, windowed.windows, targets, models, training, tracking, flaws)
+    trained_s = statistics.median(run.duration_s for run in windowed.runs)
+    return Readout(method, setup, windowed.windows, targets, models, training, tracking, flaws, trained_s)

@@ -70,6 +70,7 @@ class Readout:
         training: (runs, sensors) the features of the training runs.
         tracking: How the training videos were tracked, so that the command line tracks new ones alike.
         flaws: A sentence for each label whose values it did not tell apart in training.
+        trained_s: The usual length of the trimmed training runs, or 0 if it is not known.
     """
 
     method: str
@@ -80,6 +81,7 @@ class Readout:
     training: Features
     tracking: Mapping[str, Any] = field(default_factory=dict)
     flaws: Sequence[str] = ()
+    trained_s: float = 0.0
 
     def __repr__(self) -> str:
         names = ", ".join(target.name for target in self.targets)
@@ -115,6 +117,8 @@ class Readout:
         windowed = Windowed([self.setup.trimmed(run)], self.windows)
         features = windowed.features[0].mean(axis=0)
         unseen = self._named(~features.seen)
+        # The error was measured on runs of the training runs' length, and a shorter one averages less noise.
+        widening = max(1.0, self.trained_s / windowed.runs[0].duration_s) ** 0.5
         values, std = {}, {}
         for target, model in zip(self.targets, self.models, strict=True):
             outputs, spread = model.predict(windowed.samples(self.method))
@@ -122,7 +126,7 @@ class Readout:
                 raise InputError(self._too_little_seen(unseen))
             values[target.name] = target.decode(outputs).tolist()[0]
             if not target.is_class:
-                std[target.name] = _given(spread[0])
+                std[target.name] = _given(widening * spread[0])
         [reasons] = self._novelty(features[None])
         return Prediction(
             values, std, (*reasons, *self._out_of_range(values), *self._known_doubts(run)), unseen

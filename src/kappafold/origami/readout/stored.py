@@ -34,7 +34,7 @@ _CLASSES = {
 
 def write_fields(path: PathLike, fields: Mapping[str, Any], *, force: bool) -> None:
     """Write the fields of a `Readout`."""
-    made_with = {name: fields[name] for name in ("method", "windows", "tracking", "flaws")}
+    made_with = {name: fields[name] for name in ("method", "windows", "tracking", "flaws", "trained_s")}
     with stored.write_stored(path, KIND, VERSION, made_with, force=force) as file:
         file["setup"], file["targets"] = to_json(fields["setup"]), to_json(fields["targets"])
         _write(file, {name: fields[name] for name in ("training", "models")})

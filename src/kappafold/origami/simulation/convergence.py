@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kappafold._core.process import one_blas_thread
 from kappafold.origami.simulation.drives import Sine
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.stepping import Clock, Lane, has_diverged
@@ -43,7 +44,8 @@ def converge(
 ) -> list[Motion]:
     """Each lane's motion at the longest step that halving doesn't change, starting from that of `clock`."""
     motions = [Motion(positions, clock, False) for positions in integrate(lanes, clock)]
-    doubtful = [n for n, lane in enumerate(lanes) if not _repeats(sheet, lane, motions[n])]
+    with one_blas_thread():
+        doubtful = [n for n, lane in enumerate(lanes) if not _repeats(sheet, lane, motions[n])]
     for halvings in range(1, _MOST_HALVINGS + 1):
         clock = replace(clock, steps_per_frame=2 * clock.steps_per_frame)
         # Most runs pass the first comparison, so twins join only after it.
@@ -87,4 +89,4 @@ def _size(sheet: Sheet, lane: Lane, motion: Motion) -> float:
 
 def _rms(values: np.ndarray) -> float:
     with np.errstate(over="ignore", invalid="ignore"):
-        return float(np.sqrt(np.vdot(values, values) / values.size))
+        return float(np.sqrt(np.mean(values**2)))

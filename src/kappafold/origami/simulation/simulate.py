@@ -24,13 +24,14 @@ from kappafold.origami.simulation.drives import Drive, Sampled, Shaker
 from kappafold.origami.simulation.mechanics.lanes import LANES
 from kappafold.origami.simulation.payload import Load, Payload, payloads_of
 from kappafold.origami.simulation.sheet import Sheet
-from kappafold.origami.simulation.statics import GRAVITY_M_S2, has_buckled, rest_poses
+from kappafold.origami.simulation.statics import GRAVITY_M_S2, has_buckled, has_crossed, rest_poses
 from kappafold.origami.simulation.stepping import Clock, Lane, choose_clock, has_diverged, integrate
 
 _USUAL_DURATION_S = 15.0
 _STAGE = "Simulating"
 WARNINGS = {
     "buckled": "The sheet buckled {where}. Lighten the payload, clamp more of the sheet, or use thicker paper.",
+    "crossed": "Facets pass through each other {where}, as real ones could not. Load or drive it more gently.",
     "chaotic": "The motion is chaotic {where}, so only its statistics mean something. Drive more gently, or damp more.",
     "aliased": "The drive is too fast for the frame rate {where}, and looks slower. Film at over twice its frequency.",
 }
@@ -64,8 +65,8 @@ def simulate(sheet: Sheet, drive: Drive, *, payload: Load = None, **options: Any
     """Shake a sheet that starts at rest in its sagged pose, and record its vertices in millimetres.
 
     The recording's `drive` is the shaker's displacement, and `history[0]` holds the settings, `step_s`,
-    `sag_mm`, and whether the run `buckled`, is `chaotic`, or is `aliased` by too low a frame rate. Those three
-    are also logged as warnings. Divergence raises `ComputationError`.
+    `sag_mm`, and whether the sheet `buckled` or `crossed` itself, and the run is `chaotic` or `aliased` by too
+    low a frame rate. Those four are also logged as warnings. Divergence raises `ComputationError`.
 
     Options:
         duration_s: By default the drive's own, or 15 s for a sine.
@@ -198,6 +199,7 @@ def _record(rig: _Rig, case: _Case, drive: Drive, motion: Motion) -> Recording:
     motion_mm = motion.positions * 1e3
     # Over the last two seconds a swing averages out, and a pose that the sheet fell into does not.
     settled = motion_mm[-max(1, round(2 * clock.fps)) :].mean(axis=0)
+    moved = ((motion_mm - sheet.positions_mm) ** 2).sum(axis=(1, 2))
     bounds_mm = [sheet.positions_mm.min(axis=0).tolist(), sheet.positions_mm.max(axis=0).tolist()]
     made = {
         "step": "simulate",
@@ -212,6 +214,7 @@ def _record(rig: _Rig, case: _Case, drive: Drive, motion: Motion) -> Recording:
         "step_s": clock.step_s,
         "sag_mm": float(np.linalg.norm(motion_mm[0] - sheet.positions_mm, axis=1).max()),
         "buckled": has_buckled(sheet, motion_mm[0]) or has_buckled(sheet, settled),
+        "crossed": has_crossed(sheet, motion_mm[0]) or has_crossed(sheet, motion_mm[moved.argmax()]),
         "chaotic": motion.chaotic,
         "aliased": case.drive.highest_hz >= clock.fps / 2,
     }

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold.origami.simulation.checks import require_positive
+from kappafold.origami.simulation.mechanics.crossing import crossing_triangles
 from kappafold.origami.simulation.mechanics.equilibrium import relax
+from kappafold.origami.simulation.mechanics.mechanism import area_vectors
 from kappafold.origami.simulation.mechanics.stiffness import dynamic_matrix, lowest_modes
 from kappafold.origami.simulation.payload import Load
 from kappafold.origami.simulation.sheet import Sheet
@@ -59,6 +61,15 @@ def has_buckled(sheet: Sheet, positions_mm: np.ndarray) -> bool:
     inverted = (sheet.mechanism.fold_angles(positions_mm) * rest < 0) & (abs(rest) > _CLEAR_FOLD)
     furthest = np.linalg.norm(positions_mm - sheet.positions_mm, axis=1).max()
     return bool(inverted.any() or furthest > _COLLAPSE * sheet.size_mm)
+
+
+def has_crossed(sheet: Sheet, positions_mm: np.ndarray) -> bool:
+    """Whether facets cut through each other in a pose. The model has no contact but that between neighbours."""
+    normals = area_vectors(positions_mm, sheet.mesh.triangles)
+    # A sheet that faces one way throughout has no layers, which spares most runs the search.
+    if (normals @ normals.sum(axis=0) > 0).all():
+        return False
+    return crossing_triangles(positions_mm, sheet.mesh.triangles) is not None
 
 
 def rest_poses(sheet: Sheet, masses: Sequence[np.ndarray], gravity_m_s2: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Whether a triangulated surface passes through itself."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from kappafold.origami.simulation.mechanics.mechanism import area_vectors
 
@@ -16,6 +15,8 @@ def crossing_triangles(points: np.ndarray, triangles: np.ndarray) -> tuple[int, 
     They do if each has corners on both sides of the other's plane, and the segments in which they meet those planes
     overlap. Layers that lie on each other don't.
     """
+    from scipy.spatial import KDTree
+
     corners, normals = points[triangles], area_vectors(points, triangles)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     centres = corners.mean(axis=1)

@@ -116,6 +116,11 @@ def benchmark(
     own, baseline = (
         None if refused else capacity(x, drive, late, max_lag, max_degree) for x in (states, history)
     )
+    if own and own.by_lag[-1] > 0:
+        logging.getLogger("kappafold").warning(
+            f"The reservoir still remembers the drive after {max_lag} frames, so its capacity is higher than "
+            "shown. Raise max_lag (--max-lag)."
+        )
     markers = tuple(name for name in used if name not in left_out)
     return Benchmark(tuple(scores), own, baseline, refused, markers, left_out, len(rows))
 
