@@ -5,6 +5,8 @@ python -m benchmarks.origami_simulator [peers] [error] [size]; `peers` needs the
 
 import sys
 import time
+from collections import defaultdict
+from itertools import product
 
 import numpy as np
 
@@ -16,10 +18,10 @@ DURATION_S = 15
 FREQUENCIES_HZ = (1, 1.5, 2, 3.5, 4, 5.5, 6)
 
 
-def paper_campaign(frequencies_hz=FREQUENCIES_HZ, **options):
-    drives = [Sine(hz, 4) for hz in frequencies_hz]
+def paper_campaign():
+    drives = [Sine(hz, 4) for hz in FREQUENCIES_HZ]
     return origami.simulate_campaign(
-        origami.miura(), masses_g=range(3, 19), positions="abcdefgh", drives=drives, **options
+        origami.miura(), masses_g=range(3, 19), positions="abcdefgh", drives=drives
     )
 
 
@@ -56,18 +58,26 @@ def peers():
 
 
 def error():
-    usual = paper_campaign()
-    steps = {hz: usual.where(frequency_hz=hz)[0].history[0]["step_s"] for hz in FREQUENCIES_HZ}
-    finer = [run for hz, step_s in steps.items() for run in paper_campaign([hz], step_s=step_s / 4)]
-    shares = np.array([share_of_motion(a.positions, b.positions) for a, b in zip(usual, finer, strict=True)])
-    print_header("runs", "median", "99th percentile", "worst")
-    print_row(len(shares), *(f"{share:.4%}" for share in np.percentile(shares, [50, 99, 100])))
-    print_header("mass (g)", "position", "Hz", "step error")
-    for row in np.argsort(-shares)[:5]:
-        print_row(
-            *(usual.labels[name][row] for name in ("mass_g", "position", "frequency_hz")),
-            f"{shares[row]:.3%}",
-        )
+    sheet = origami.miura()
+    print_header("runs", "refined", "chaotic", "median error", "99th percentile", "worst")
+    for masses_g, places, frequencies_hz in (
+        (range(3, 19), "abcdefgh", FREQUENCIES_HZ),
+        ((4.5, 9.5, 13.5, 16.5), "acfh", (2.5, 3, 4.5, 5, 7, 8)),
+    ):
+        cases = [(Sine(hz, 4), Payload(*load)) for hz in frequencies_hz for load in product(masses_g, places)]
+        by_step, usual_s, errors = defaultdict(list), defaultdict(float), []
+        for case, run in zip(cases, origami.simulate_many(sheet, cases), strict=True):
+            if not run.history[0]["chaotic"]:
+                by_step[run.history[0]["step_s"], case[0]].append((case, run))
+                usual_s[case[0]] = max(usual_s[case[0]], run.history[0]["step_s"])
+        for (step_s, _), pairs in by_step.items():
+            finer = origami.simulate_many(sheet, [case for case, _ in pairs], step_s=step_s / 4)
+            errors += [
+                share_of_motion(a.positions, b.positions) for (_, a), b in zip(pairs, finer, strict=True)
+            ]
+        refined = sum(len(pairs) for (step_s, drive), pairs in by_step.items() if step_s < usual_s[drive])
+        shares = (f"{share:.4%}" for share in np.percentile(errors, [50, 99, 100]))
+        print_row(len(cases), refined, len(cases) - len(errors), *shares)
 
 
 def size():

@@ -269,10 +269,11 @@ def test_a_readout_flags_a_run_whose_drive_aliases_to_a_trained_frequency(cli):
 
 
 def test_facets_that_sink_through_others_are_reported(caplog):
-    """A hook whose tip hangs 1 mm over the clamped base."""
-    points = [[x, y, z] for y in (0, 40) for x, z in [(0, 0), (80, 0), (80, 40), (40, 40), (40, 1)]]
+    """A hook whose tip hangs 10 mm over the clamped base."""
+    points = [[x, y, z] for y in (0, 40) for x, z in [(0, 0), (80, 0), (80, 40), (40, 40), (40, 10)]]
     hook = origami.Sheet(points, [(n, n + 1, n + 6, n + 5) for n in range(4)], ["m1", "m2", "m6", "m7"])
-    loads = [None, [Payload(5, "m4"), Payload(5, "m9")]]
+    loads = [None, [Payload(2, "m4"), Payload(2, "m9")]]
     runs = origami.simulate_many(hook, [(Sine(1, 0.1), load) for load in loads], duration_s=0.2)
+    assert [run.vertical[0, 4] < 0 for run in runs] == [False, True]
     assert [run.history[0]["crossed"] for run in runs] == [False, True]
     assert "pass through each other in 1 of 2 runs" in caplog.text
