@@ -65,6 +65,14 @@ def test_newer_foreign_and_cut_files_are_refused(tmp_path, attributes, message):
         origami.load_campaign(path)
 
 
+def test_pieces_that_name_no_source_are_grouped_by_their_file(tmp_path):
+    cut = [{"step": "between", "start_s": 0, "end_s": 2}]
+    runs = [origami.Recording([0, 1], np.full((2, 1, 2), number), history=cut) for number in range(3)]
+    origami.Campaign(runs, {"file": ["a.mp4", "b.mp4", "a.mp4"]}).save(tmp_path / "c.h5")
+    first, second, third = (run.source for run in origami.load_campaign(tmp_path / "c.h5"))
+    assert first == third != second
+
+
 def test_a_small_file_that_claims_many_or_huge_runs_is_refused(tmp_path):
     origami.Campaign([origami.Recording(np.arange(9999), np.ones((9999, 9, 3)))]).save(
         path := tmp_path / "c.h5"

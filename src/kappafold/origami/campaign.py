@@ -119,8 +119,18 @@ def load_campaign(path: PathLike) -> Campaign:
             # With links, a tiny file could list one run any number of times.
             if (room := room - runs[-1].positions.nbytes) < 0:
                 raise InputError(f"{path} is damaged: its runs are far larger than the file.")
+        if "file" in labels:
+            runs = list(map(_with_source, runs, labels["file"]))
         return Campaign(runs, labels, **json.loads(file["layout"][()]), made_with=stored.made_with(file))
 
 
 def _numbered(group: h5py.Group) -> list[Any]:
     return [group[str(number)] for number in range(len(group))]
+
+
+def _with_source(run: Recording, file: Any) -> Recording:
+    """kappafold 0.1 recorded in the file label alone which recording a piece was cut from."""
+    is_piece = any(step.get("step") == "between" for step in run.history)
+    if file and is_piece and not any("source" in step for step in run.history):
+        return run.processed({"step": "name_source", "source": str(file)})
+    return run

@@ -50,10 +50,11 @@ class Run(ABC):
     @cached_property
     def source(self) -> str:
         """A fingerprint that is the same for a recording and for all the pieces that were cut from it."""
-        for number, step in enumerate(self.history):
-            if "source" in step or step.get("step") == "between":
-                # Pieces in files from kappafold 0.1 name no source, and share all steps before the cut.
-                return step.get("source") or repr(self.history[:number])
+        if named := [step["source"] for step in self.history if "source" in step]:
+            return named[0]
+        if cuts := [number for number, step in enumerate(self.history) if step.get("step") == "between"]:
+            # Pieces in files from kappafold 0.1 name no source, and share all steps before the cut.
+            return repr(self.history[: cuts[0]])
         samples = getattr(self, self._SAMPLES)
         # Frames that were sliced out of another run's array are a piece of that run too.
         if isinstance(samples.base, np.ndarray) and samples.base[0].size == samples[0].size:
