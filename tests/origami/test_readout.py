@@ -232,6 +232,7 @@ def test_markers_go_by_name():
         ({"y": [1, 2]}, {"trim_s": -1}, "0 s or more"),
         ({"y": [1, 2]}, {"window_s": 9}, "shortest run"),
         ({"y": [1, 2]}, {"classes": ["z"]}, "classes names z"),
+        ({"y": [1, 2]}, {"markers": 6}, "list of the names"),
     ],
 )
 def test_bad_training_input_is_explained(labels, options, reason):

@@ -86,7 +86,8 @@ def deal_sources(level: np.ndarray, source: np.ndarray, *, keep_levels: bool = T
         test = fold[source] == number
         if keep_levels:
             test &= ~np.isin(source, source[~np.isin(level, level[~test])])
-        splits += [(~test, test)] * bool(test.any() and not test.all())
+        if test.any() and not test.all():
+            splits.append((~test, test))
     return splits
 
 
@@ -104,5 +105,6 @@ def _by_value(level: np.ndarray, source: np.ndarray) -> list[Split]:
         # Recordings that also hold other values take turns, or nothing might be left to train on.
         for turn in (source % _FOLDS == number for number in range(_FOLDS)):
             train = ~held & ~np.isin(source, source[held & turn])
-            splits += [(train, held & turn)] * bool((held & turn).any() and len(set(level[train])) > 1)
+            if (held & turn).any() and len(set(level[train])) > 1:
+                splits.append((train, held & turn))
     return splits

@@ -12,6 +12,7 @@ from kappafold._core.files import PathLike
 from kappafold._core.stored import reporting_damage
 from kappafold.origami.labels import Target
 from kappafold.origami.readout.features import Features
+from kappafold.origami.readout.linear import AVERAGE_S
 from kappafold.origami.readout.methods import Windowed, samples_in_time
 from kappafold.origami.readout.novelty import unlike_training
 from kappafold.origami.readout.setup import Setup
@@ -127,10 +128,8 @@ class Readout:
             values[target.name] = target.decode(outputs).tolist()[0]
             if not target.is_class:
                 std[target.name] = _given(widening * spread[0])
-        [reasons] = self._novelty(features[None])
-        return Prediction(
-            values, std, (*reasons, *self._out_of_range(values), *self._known_doubts(run)), unseen
-        )
+        reasons = [*self._novelty(features[None])[0], *self._out_of_range(values), *self._known_doubts(run)]
+        return Prediction(values, std, tuple(reasons), unseen)
 
     def follow(self, run: Run) -> Timeline:
         """The value of each label in each window of the whole run, for a drive or a load that changes.
@@ -139,10 +138,9 @@ class Readout:
         averages over 0.2 s, as in the paper.
         """
         run = self.setup.matched(run)
-        if run.duration_s < self.window_s - 0.5 / self.setup.fps:
-            raise InputError(
-                f"The recording lasts {run.duration_s:.3g} s, and a window {self.window_s:.3g} s."
-            )
+        window_s = max(self.window_s, AVERAGE_S if self.method == "linear" else 0)
+        if run.duration_s < window_s - 0.5 / self.setup.fps:
+            raise InputError(f"The recording lasts {run.duration_s:.3g} s, and a window {window_s:.3g} s.")
         times, samples = samples_in_time(self.method, run, self.windows)
         pairs = zip(self.targets, self.models, strict=True)
         values = {target.name: target.decode(model.predict(samples)[0]) for target, model in pairs}
@@ -155,7 +153,8 @@ class Readout:
     def explain(self, name: str, unfamiliar: Sequence[str]) -> str:
         """The warning for the run called `name`, from the `unfamiliar` of its estimates."""
         reasons = "; ".join(reason for reason in unfamiliar if reason not in self.flaws)
-        return " ".join([*[f"{name} is unlike the training runs: {reasons}."] * bool(reasons), *self.flaws])
+        novelty = [f"{name} is unlike the training runs: {reasons}."] if reasons else []
+        return " ".join([*novelty, *self.flaws])
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an HDF5 file that `load_readout` opens."""
@@ -163,20 +162,17 @@ class Readout:
 
     def _known_doubts(self, run: Run) -> list[str]:
         """The reasons for doubt that the run's samples cannot show."""
-        aliased = any(step.get("aliased") for step in run.history)
-        return [
-            *["its drive is too fast for its frame rate, and shows as a slower one"] * aliased,
-            *self.flaws,
-        ]
+        if any(step.get("aliased") for step in run.history):
+            return ["its drive is too fast for its frame rate, and shows as a slower one", *self.flaws]
+        return list(self.flaws)
 
     def _novelty(self, runs: Features) -> list[list[str]]:
         """How each of `runs` differs from the training runs of its own class. A blend of two classes is novel."""
         peers = np.ones((len(runs), len(self.training)), bool)
         for target, model in zip(self.targets, self.models, strict=True):
             if target.is_class and self.method != "linear":
-                new, known = (
-                    model.predict(each[:, None])[0].argmax(axis=1) for each in (runs, self.training)
-                )
+                new = model.predict(runs[:, None])[0].argmax(axis=1)
+                known = model.predict(self.training[:, None])[0].argmax(axis=1)
                 alike = peers & (new[:, None] == known)
                 peers = np.where(alike.any(axis=1, keepdims=True), alike, peers)
         levels = min((len(target.levels) for target in self.targets if not target.is_class), default=2)

@@ -41,6 +41,10 @@ class Setup:
         trim = np.atleast_1d(np.asarray(trim_s, dtype=float))
         if trim.shape not in ((1,), (2,)) or not (np.isfinite(trim) & (trim >= 0)).all():
             raise InputError(f"The trim is {trim_s}, and must be one or two times of 0 s or more.")
+        if isinstance(markers, int | str):
+            raise InputError(
+                f"markers is {markers!r}, and must be a list of the names to use, such as ['m1', 'm5']."
+            )
         first = runs[0].signals()
         chosen = first.sensors if markers is None else first.select(list(markers)).sensors
         fps = float(np.median([run.fps for run in runs if len(run.time_s) > 1] or [np.nan]))
