@@ -13,9 +13,10 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.origami.labels import Label
+from kappafold.origami.readout.examples import Examples
 from kappafold.origami.readout.features import Features
 from kappafold.origami.readout.folds import Fitted, Folds, mean_loss
-from kappafold.origami.readout.selection import Examples, choose, choose_from_few
+from kappafold.origami.readout.selection import choose, choose_from_few
 
 # An error this small, as a share of the label's spread, leaves nothing to gain.
 _EXACT = 0.003

@@ -46,11 +46,11 @@ def miura(
 
     sector, tilt = np.radians([sector_deg, tilt_deg])
     depth = a_mm * np.sin(tilt) * np.sin(sector)
-    swing = b_mm / np.hypot(1, np.cos(tilt) * np.tan(sector))
+    zigzag = b_mm / np.hypot(1, np.cos(tilt) * np.tan(sector))
     level, column = np.mgrid[rows - 1 : -1 : -1, :columns].reshape(2, -1)
     along, across = (level, column) if ridges == "vertical" else (column, level)
-    lengthwise = along * np.sqrt(b_mm**2 - swing**2)
-    crosswise = across * np.sqrt(a_mm**2 - depth**2) + along % 2 * swing
+    lengthwise = along * np.sqrt(b_mm**2 - zigzag**2)
+    crosswise = across * np.sqrt(a_mm**2 - depth**2) + along % 2 * zigzag
     x, z = (crosswise, lengthwise) if ridges == "vertical" else (lengthwise, crosswise)
 
     top_left = np.flatnonzero((level > 0) & (column < columns - 1)).tolist()
