@@ -40,7 +40,7 @@ def test_short_gaps_are_filled_from_the_neighbours_and_recorded():
     filled = origami.fill_gaps(origami.Recording(truth.time_s, points), 0.2)
     points[40:45, 5] = truth.positions[40:45, 5]
     np.testing.assert_allclose(filled.positions, points, atol=1e-6)
-    assert filled.history[-1] == {"step": "fill_gaps", "max_gap_s": 0.2, "filled": {"m6": 5}}
+    assert filled.history[-1] == {"step": "fill_gaps", "settings": {"max_gap_s": 0.2}, "filled": {"m6": 5}}
 
 
 def test_a_lone_marker_is_filled_along_a_line():
