@@ -9,7 +9,6 @@ from scipy.ndimage import gaussian_filter
 from kappafold import micro
 from kappafold.micro.solver import problem
 from kappafold.micro.solver.backends import cpu
-from kappafold.micro.solver.preconditioners import fourier_cpu
 from tests.micro.direct import TENSOR, split_element_tensor
 
 BOUNDARIES = ("periodic", "plates")
@@ -128,7 +127,6 @@ def test_the_path_for_large_images_gives_the_same(k, boundary, monkeypatch):
     image = blobs((12, 14, 18))
     usual = micro.solve(image, [1, k], boundary=boundary)
     monkeypatch.setattr(cpu, "SHARED_FROM", 0)
-    monkeypatch.setattr(fourier_cpu, "_SLAB", 900)
     monkeypatch.setattr(problem, "_KEEP_RHS_UP_TO", 0)
     large = micro.solve(image, [1, k], boundary=boundary)
     assert large.steps == usual.steps

@@ -35,7 +35,7 @@ def test_each_kernel_agrees(shape, periodic, scheme, device):
             u = backend.put(np.random.default_rng(0).normal(size=operator.shape))
             out, z = backend.zeros((2, *operator.shape))
             operator.sweep(u, out)
-            operator.inverse_laplacian(exact=True)(out, z)
+            operator.inverse_laplacian()(out, z)
             outcomes.append([backend.get(part) for part in (out, z)])
         for ours, theirs in zip(*outcomes, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-11)

@@ -14,15 +14,29 @@ from kappafold._core.notices import notices
 _REORDER = {"reassoc", "contract", "nsz"}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], *, nogil: bool = True, reorder: bool = True) -> Any:
     """Compile `function` at its first call. Split its work over cores with `jobs.split`, not `prange`."""
     compiled: Any = numba.njit(
-        function, nogil=True, error_model="numpy", fastmath=_REORDER, pipeline_class=_Announced
+        function,
+        nogil=nogil,
+        error_model="numpy",
+        fastmath=_REORDER if reorder else {"contract"},
+        pipeline_class=_Announced,
     )
     # numba raises this if no folder for its cache can be written. Then every run compiles.
     with suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+def ordered(function: Callable[..., Any]) -> Any:
+    """A kernel whose sums keep their order, as where large values must first cancel in differences."""
+    return kernel(function, reorder=False)
+
+
+def brief(function: Callable[..., Any]) -> Any:
+    """A kernel of a microsecond or so. It keeps the GIL, since getting that back can take far longer."""
+    return kernel(function, nogil=False)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -111,7 +111,9 @@ def split(function: Callable[[int, int], object], count: int, parts: int | None 
         function(0, count)
         return
     first, *others = pairwise(count * part // parts for part in range(parts + 1))
-    futures: list[Future[object]] = [_helpers(os.getpid()).submit(function, *piece) for piece in others]
+    futures: list[Future[object]] = [
+        _helpers(os.getpid()).submit(copy_context().run, partial(function, *piece)) for piece in others
+    ]
     try:
         function(*first)
     finally:

@@ -12,7 +12,7 @@ import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import kernel
-from kappafold.micro.conduction.element_stencil import STENCILS
+from kappafold.micro.conduction.element_stencil import element_stencil
 from kappafold.micro.conduction.medium import times_cells
 from kappafold.micro.conduction.scheme import ScalarScheme
 from kappafold.micro.solver.backends.cpu import spread
@@ -55,7 +55,7 @@ class Elements(ScalarScheme):
         # The links of a strong axis also run across a weak one, and cancel there.
         self.gross_energy = self.mean_energy()
         self.coefficients = self.shared.get(self.backend.dtype, self._coefficients)
-        self.stencil = corner_network(d)[1] if medium.scalars is None else STENCILS[d]
+        self.stencil = corner_network(d)[1] if medium.scalars is None else element_stencil(medium.reference)
 
     def outline(self) -> "Outline":
         """With the masses lumped, which gives a network within a factor 3^(d-1) of this one."""

@@ -7,9 +7,10 @@ never stored. `shares` is indexed by the axes along which the nodes differ, as a
 from itertools import product
 from typing import Any
 
+import numpy as np
 from numba import uint64
 
-from kappafold._core.compiled import inlined, kernel
+from kappafold._core.compiled import inlined, ordered
 from kappafold.micro.solver.grid import Array, window
 from kappafold.micro.solver.protocols import Stencil
 
@@ -33,7 +34,7 @@ def _line(
     return slanted * ends + straight * (left + right) * (centre - u[uint64(at)])
 
 
-@kernel
+@ordered
 def _loop_2d(
     first: int, last: int, fields: Any, products: Any, strides: Any, cells: Any, shares: Any
 ) -> None:
@@ -51,7 +52,7 @@ def _loop_2d(
             out[uint64(at)] = heat
 
 
-@kernel
+@ordered
 def _loop_3d(
     first: int, last: int, fields: Any, products: Any, strides: Any, cells: Any, shares: Any
 ) -> None:
@@ -83,4 +84,38 @@ def _loop_3d(
             out[uint64(at)] = heat
 
 
-STENCILS = {2: Stencil(_loop_2d, _expression), 3: Stencil(_loop_3d, _expression)}
+@inlined
+def _across(u: Any, at: int, centre: float, z: int, y: int, x: int) -> float:
+    """The drops to the four corners of a cell, which lies in these directions, that no edge leads to."""
+    diagonals = (
+        (centre - u[uint64(at + z + y)]) + (centre - u[uint64(at + z + x)]) + (centre - u[uint64(at + y + x)])
+    )
+    return diagonals + (centre - u[uint64(at + z + y + x)])
+
+
+@ordered
+def _loop_cubes(
+    first: int, last: int, fields: Any, products: Any, strides: Any, cells: Any, shares: Any
+) -> None:
+    """As `_loop_3d` for an isotropic reference, whose links along edges are 0 and whose others are equal."""
+    (z, y, _), share = strides, shares[7]
+    for item in range(len(fields)):
+        u, out, k = fields[item], products[item], cells[item]
+        for at in range(first, last):
+            centre = u[uint64(at)]
+            heat = k[uint64(at)] * _across(u, at, centre, z, y, 1) + k[uint64(at - 1)] * _across(
+                u, at, centre, z, y, -1
+            )
+            heat += k[uint64(at - y)] * _across(u, at, centre, z, -y, 1)
+            heat += k[uint64(at - y - 1)] * _across(u, at, centre, z, -y, -1)
+            heat += k[uint64(at - z)] * _across(u, at, centre, -z, y, 1)
+            heat += k[uint64(at - z - 1)] * _across(u, at, centre, -z, y, -1)
+            heat += k[uint64(at - z - y)] * _across(u, at, centre, -z, -y, 1)
+            heat += k[uint64(at - z - y - 1)] * _across(u, at, centre, -z, -y, -1)
+            out[uint64(at)] = share * heat
+
+
+def element_stencil(reference: np.ndarray) -> Stencil:
+    """The stencil for the diagonal terms of a reference tensor."""
+    loop = _loop_2d if len(reference) == 2 else _loop_3d if np.ptp(reference) else _loop_cubes
+    return Stencil(loop, _expression)

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from kappafold.micro.conduction.medium import Medium
+from kappafold.micro.conduction.scheme import Shared
 from kappafold.micro.conduction.volume import Volumes
 from kappafold.micro.solver.grid import Array, along, differences
 from kappafold.micro.solver.protocols import Backend, Preconditioner
@@ -17,9 +18,9 @@ from kappafold.micro.solver.protocols import Backend, Preconditioner
 class Fluxes:
     """The operator for a medium whose `scalars` are read as resistivities. See `protocols.Operator`."""
 
-    def __init__(self, medium: Medium, plates: int | None, backend: Backend) -> None:
+    def __init__(self, medium: Medium, plates: int | None, backend: Backend, shared: Shared) -> None:
         assert medium.scalars is not None
-        self.medium, self.backend, self.volumes = medium, backend, Volumes(medium, plates, backend)
+        self.medium, self.backend, self.volumes = medium, backend, Volumes(medium, plates, backend, shared)
         grid = self.grid = self.volumes.grid
         self.shapes = [
             (grid.batch, *np.add(grid.cells, grid.step(axis)).tolist()) for axis in range(grid.dimensions)
@@ -52,8 +53,8 @@ class Fluxes:
             faces *= -flux
         return b
 
-    def inverse_laplacian(self, *, exact: bool) -> Preconditioner:
-        return _Projection(self, self.volumes.inverse_laplacian(exact=exact))
+    def inverse_laplacian(self) -> Preconditioner:
+        return _Projection(self, self.volumes.inverse_laplacian())
 
 
 class _Projection:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold._core.progress import Progress
+from kappafold._core.progress import Progress, silent
 from kappafold.micro.conduction.element import Elements
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.conduction.result import axis_names
@@ -17,10 +17,12 @@ from kappafold.micro.conduction.scheme import Scheme, Shared
 from kappafold.micro.conduction.volume import Volumes
 from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.backends.cpu import parallel_map
-from kappafold.micro.solver.grid import Array, axis_orders
+from kappafold.micro.solver.grid import Array, axis_order
 from kappafold.micro.solver.problem import converge
 
 SCHEMES: dict[str, type[Elements] | type[Volumes]] = {"element": Elements, "volume": Volumes}
+
+_KEEP_MEANS_UP_TO = 2**23
 
 MEMORY_REMEDY = "Crop the image, lower refine, or use micro predict."
 
@@ -84,48 +86,34 @@ class Homogenization:
     ) -> None:
         """Add these to `schemes`. The last one's fields are shown to `observe`, and every one's to `each`."""
         batch, *shape = self.medium.codes.shape
-        d, multigrid = len(shape), self.medium.needs_multigrid
-        self._done, self._each = {name: np.zeros(d) for name in schemes}, each
-        for name in schemes:
+        d, order = len(shape), axis_order(tuple(shape))
+        turned, means = self.medium.transposed(order), dict[int, Array]()
+        self._done, self._each = {name: [0.0] * d for name in schemes}, each
+
+        def keep_means(operator: Scheme, loads: Sequence[int], fields: list[Array], order: Any) -> None:
+            for load in loads:
+                means[load] = operator.cell_means(fields.pop(0))
+
+        # Volumes start from the elements' temperatures. Multigrid leaves no room for those of a large image.
+        crowded = turned.needs_multigrid and turned.codes.size > _KEEP_MEANS_UP_TO
+        starts = None if crowded or turned.has_off_diagonal else keep_means
+        plates = [None] if self.periodic else [order.index(axis) for axis in self.axes]
+        for name, kind in schemes.items():
             self.schemes[name] = SchemeTensor(
                 np.zeros((batch, d, d)), *(np.zeros((batch, d), kind) for kind in "ddl")
             )
-        # Transforms need the plates across the first axis, whereas multigrid shares its work among all axes.
-        orders = [_multigrid_order(shape)] if multigrid else axis_orders(tuple(shape), self.periodic)
-        all_plates = [None] if self.periodic else range(d if multigrid else 1)
-
-        def in_order(order: tuple[int, ...]) -> None:
-            turned, means = self.medium.transposed(order), list[Array]()
-
-            def keep_means(operator: Scheme, loads: Sequence[int], fields: list[Array], order: Any) -> None:
-                while fields:
-                    means.append(operator.cell_means(fields.pop(0)))
-
-            for name, kind in schemes.items():
-                # Volumes start from the elements' temperatures, unless those would wait in memory for long.
-                shown = (
-                    observe
-                    if name == [*schemes][-1]
-                    else None
-                    if multigrid or turned.has_off_diagonal
-                    else keep_means
-                )
-                run = partial(
-                    self._solve_loads, name, partial(kind, turned, shared=Shared()), order, means, shown
-                )
-                self._side_by_side(run, all_plates)
-
-        self._side_by_side(in_order, orders)
-
-    def _side_by_side(self, function: Callable[[Any], None], items: Sequence[Any]) -> None:
-        parallel_map(function, items, self.medium.codes.size, self.settings.device)
+            shown = observe if name == [*schemes][-1] else starts
+            run = partial(
+                self._solve_loads, name, partial(kind, turned, shared=Shared()), order, means, shown
+            )
+            parallel_map(run, plates, turned.codes.size, self.settings.device)
 
     def _solve_loads(
         self,
         name: str,
         make: Callable[..., Scheme],
         order: tuple[int, ...],
-        means: list[Array],
+        means: dict[int, Array],
         observe: Observer | None,
         plates: int | None,
     ) -> None:
@@ -133,8 +121,6 @@ class Homogenization:
         medium, settings, whole, d = self.medium, self.settings, self.schemes[name], len(order)
         loads = list(range(d)) if plates is None else [plates]
         axes, volume = np.take(order, loads), medium.codes[0].size
-        if axes[0] not in self.axes:
-            return
 
         def build(dtype: type[np.floating]) -> Scheme:
             if dtype is not self.dtype:
@@ -144,9 +130,7 @@ class Homogenization:
 
         def report(load: int, share: float) -> None:
             self._done[name][axes[load]] = share
-            done = sum(sum(each.tolist()) for each in self._done.values()) / (
-                len(self.axes) * len(self._done)
-            )
+            done = sum(map(sum, self._done.values())) / (len(self.axes) * len(self._done))
             self.progress(f"Solving along {axis_names(d)[axes[load]]} by {name}s", done)
 
         operator, solved = converge(
@@ -157,8 +141,10 @@ class Homogenization:
             settings.tol / len(loads) if name == "volume" and settings.scheme == "bracket" else settings.tol,
             projector=self.projector[:, axes[:, None], axes],
             accurate_fields=settings.fields and name == settings.schemes[-1],
-            start=(lambda volumes, load: volumes.field_from(means.pop(0))) if means else None,
-            report=report,
+            start=(lambda volumes, load: volumes.field_from(means.pop(loads[load])))
+            if name == "volume" and means
+            else None,
+            report=None if self.progress is silent else report,
         )
         whole.tensor[:, axes[:, None], axes] = solved.energy / volume
         whole.energy_error[:, axes] = solved.energy_error / volume
@@ -178,13 +164,6 @@ def scheme_type(scheme: str, medium: Medium, settings: Settings) -> type[Scheme]
 
         return SplitElements
     return SCHEMES[scheme]
-
-
-def _multigrid_order(shape: list[int]) -> tuple[int, ...]:
-    """A thin axis goes in the middle, since the first is shared among the cores and the last fills vectors."""
-    thin = int(np.argmin(shape))
-    others = [axis for axis in range(len(shape)) if axis != thin]
-    return tuple(range(len(shape))) if shape[thin] >= 16 else (others[0], thin, *others[1:])
 
 
 def _projector(medium: Medium, periodic: bool, settings: Settings) -> np.ndarray:

@@ -121,7 +121,7 @@ class ScalarScheme(Scheme):
 
     def preconditioner(self) -> Preconditioner:
         if not self.medium.needs_multigrid:
-            return self.inverse_laplacian(exact=False)
+            return self.inverse_laplacian()
         from kappafold.micro.solver.preconditioners.hierarchy import Hierarchy
         from kappafold.micro.solver.preconditioners.multigrid import Multigrid
 
@@ -131,10 +131,10 @@ class ScalarScheme(Scheme):
         hierarchy = self.shared.get("hierarchy", lambda: Hierarchy(self.grid, smoothed.outline(), backend))
         return Multigrid(smoothed, hierarchy, self.medium.diagonal_share)
 
-    def inverse_laplacian(self, *, exact: bool) -> Preconditioner:
+    def inverse_laplacian(self) -> Preconditioner:
         laplacian = Laplacian(self.grid, tuple(self.medium.reference), self.mass_coupling)
         least = np.full(self.grid.batch, self.medium.min_eigenvalue)
-        return inverse_laplacian(laplacian, self.backend, least, exact=exact)
+        return inverse_laplacian(laplacian, self.backend, least)
 
     @abstractmethod
     def outline(self) -> "Outline": ...

@@ -9,8 +9,9 @@ import numpy as np
 from kappafold.micro.conduction.element import Elements
 from kappafold.micro.conduction.fluxes import Fluxes
 from kappafold.micro.conduction.medium import Medium
+from kappafold.micro.conduction.scheme import Shared
 from kappafold.micro.solver.backends.cpu import parallel_map
-from kappafold.micro.solver.grid import axis_orders
+from kappafold.micro.solver.grid import axis_order
 from kappafold.micro.solver.lanczos import Rule, gauss_rules
 from kappafold.micro.solver.protocols import Backend
 
@@ -45,22 +46,19 @@ def spectra(
     It is within `tol` up to that contrast, with either phase the better one. The scheme "volume" gives the
     resistivity as a function of the phases' resistivities.
     """
-    d, volume, runs = len(medium.reference), medium.codes[0].size, []
-    for order in axis_orders(medium.codes.shape[1:], periodic):
-        operator: Any = (Elements if scheme == "element" else Fluxes)(
-            medium.transposed(order), None if periodic else 0, backend
-        )
-        runs += [
-            (operator, load[list(order)], terms)
-            for load, terms in _loads(order if periodic else order[:1], d)
-        ]
+    d, volume, order = len(medium.reference), medium.codes[0].size, axis_order(medium.codes.shape[1:])
+    turned, shared, runs = medium.transposed(order), Shared(), []
+    for plates in [None] if periodic else range(d):
+        operator: Any = (Elements if scheme == "element" else Fluxes)(turned, plates, backend, shared)
+        loads = _loads(order if plates is None else order[plates : plates + 1], d)
+        runs += [(operator, load[list(order)], terms) for load, terms in loads]
 
     def run(index: int) -> list[Rule]:
         operator, load, _ = runs[index]
         energies = volume * (load @ load) * np.array([np.ones(len(bright)), bright])
         # A gradient of that size in the user's lengths. Fluxes are scaled already.
         scaled = load / np.sqrt(operator.medium.reference) if scheme == "element" else load
-        inverse = operator.inverse_laplacian(exact=True)
+        inverse = operator.inverse_laplacian()
         return gauss_rules(operator, inverse, scaled, medium.min_eigenvalue, energies, tol / 2)
 
     found = parallel_map(run, range(len(runs)), medium.codes.size, backend.device)

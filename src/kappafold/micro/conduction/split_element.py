@@ -117,4 +117,4 @@ class SplitElements(Elements):
         bridge_ends, bridges = self.bridges()
         ends = np.hstack([ends, np.searchsorted(places, bridge_ends)])
         links = Links.between(ends, np.r_[weights[used], bridges], len(places))
-        return SparseNetwork(links, self.backend, places.astype(np.uint32))
+        return SparseNetwork(links, self.backend, places)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numba import uint64
 
-from kappafold._core.compiled import inlined, kernel
+from kappafold._core.compiled import inlined, kernel, ordered
 from kappafold.micro.conduction.scheme import ScalarScheme
 from kappafold.micro.solver.backends.cpu import spread
 from kappafold.micro.solver.grid import Array, along, pair_sums, window
@@ -89,7 +89,7 @@ class Volumes(ScalarScheme):
         zigzag, product = backend.zeros(self.shape), backend.zeros(self.shape)
         grid.view(zigzag)[...] = backend.put(teeth.reshape(grid.coordinates(axis).shape))
         self.sweep(zigzag, product)
-        return backend.get(backend.dot(zigzag, product))
+        return backend.get(backend.dot(zigzag, product)).reshape(-1)
 
     def _resistivity(self, conductivities: np.ndarray) -> Array:
         with np.errstate(divide="ignore"):
@@ -116,7 +116,7 @@ def _faces(u: Any, rho: Any, at: int, step: int) -> float:
     return (u[here] - u[ahead]) / (rho[here] + rho[ahead]) + (u[here] - u[behind]) / (rho[here] + rho[behind])
 
 
-@kernel
+@ordered
 def _loop(
     first: int,
     last: int,

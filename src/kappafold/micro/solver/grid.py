@@ -11,7 +11,6 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 Array = Any
 """A numpy array or a torch tensor, whichever the backend in use holds."""
@@ -125,17 +124,19 @@ shared_grid = lru_cache(maxsize=16)(Grid)
 """A `Grid` whose derived indices are kept from one solve to the next."""
 
 
-def axis_orders(shape: tuple[int, ...], periodic: bool) -> list[tuple[int, ...]]:
-    """The orders of the axes to solve in: one for a periodic image, and for plates one with each axis first.
+def axis_order(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The order of the axes to solve in, which is their own unless another is much quicker.
 
-    Axis 0 needs no transform, so it takes an awkward length, and the last axis should be long to fill vectors.
+    The last axis fills vectors and needs no transform, so it takes a long and awkward length. The first is shared
+    among the cores, so a thin one goes in the middle.
     """
-    order = sorted(
-        range(len(shape)), key=lambda a: shape[a] >= 16 and 1 + (next_fast_len(shape[a]) == shape[a])
-    )
-    if periodic:
-        return [tuple(order)]
-    return [(first, *(axis for axis in order if axis != first)) for first in range(len(shape))]
+
+    def rank(axis: int) -> int:
+        awkward = pow(2 * 3 * 5 * 7 * 11 * 13, 32, shape[axis]) > 0  # it has a larger prime factor
+        return shape[axis] if shape[axis] < 32 and 2 * shape[axis] < max(shape) else 32 + awkward
+
+    order = sorted(range(len(shape)), key=rank)
+    return (order[1], order[0], order[2]) if len(shape) == 3 and rank(order[0]) < 32 else tuple(order)
 
 
 def window(offset: Offset, links_along: int | None = None) -> tuple[slice, ...]:

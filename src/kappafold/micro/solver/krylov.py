@@ -1,5 +1,6 @@
 """Preconditioned conjugate gradients for a batch of images, on any backend."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -30,8 +31,8 @@ def conjugate_gradients(
     """
     backend = operator.backend
     p, scratch = backend.zeros(operator.shape), backend.zeros(operator.shape)
-    going = one = backend.put(np.ones(len(r)))
-    previous, floor = 0 * one, backend.put(residual_floor)
+    going = backend.numbers(np.ones(len(r)))
+    previous, floor = 0 * going, backend.numbers(residual_floor)
     for _ in range(MAX_STEPS // backend.steps_between_checks):
         record = []
         for _ in range(backend.steps_between_checks):
@@ -41,20 +42,18 @@ def conjugate_gradients(
             backend.combine(p, going * _quotient(rz, previous), scratch, going)
             operator.apply(p, scratch)
             length = _quotient(rz, backend.dot(p, scratch))
-            if u is not None:
-                backend.combine(u, one, p, length)
-            backend.combine(r, one, scratch, -length)
+            backend.advance(u, r, length, p, scratch)
             record += [rz, length]
             previous = rz
-        numbers = backend.get(record)
-        if not np.isfinite(numbers).all():
+        numbers = backend.get(record).reshape(len(record), -1)
+        if not math.isfinite(sum(numbers.ravel().tolist())):
             raise ComputationError(
                 "The iteration broke down. Lower the contrast, or give the poorest phase 0."
             )
         unfinished = monitor(numbers[0::2], numbers[1::2])
-        if not unfinished.any():
+        if not any(unfinished.tolist()):
             return
-        going = backend.put(unfinished.astype(np.float64))
+        going = backend.numbers(unfinished)
         stop_if_cancelled()
     raise ComputationError(f"No convergence in {MAX_STEPS:,} steps. Raise tol, or lower the contrast.")
 
@@ -62,4 +61,4 @@ def conjugate_gradients(
 def _quotient(top: Array, bottom: Array) -> Array:
     """top / bottom, or 0 where `bottom` is not positive, which is the step to take once the residual is gone."""
     valid = bottom > 0
-    return top * valid / (bottom * valid + ~valid)
+    return top * valid / (bottom * valid + (bottom <= 0))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kappafold._core.compiled import kernel
+from kappafold._core.compiled import ordered
 from kappafold.micro.solver.grid import Array, Offset, window
 from kappafold.micro.solver.protocols import Stencil
 
@@ -42,7 +42,7 @@ def network_stencil(links: tuple[tuple[End, End], ...]) -> Stencil:
     return Stencil(partial(_loop, table.reshape(components, len(incident[0]), 2, -1)), expression)
 
 
-@kernel
+@ordered
 def _loop(table: Any, first: int, last: int, u: Any, out: Any, strides: Any, weights: Any) -> None:
     """`table[component, link]` holds the link's index and the offset to its weight, and then its other end."""
     components, batch = len(table), len(u) // len(table)

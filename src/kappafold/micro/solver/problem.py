@@ -7,6 +7,7 @@ fields' errors.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,7 +52,7 @@ def minimise(
     loads: np.ndarray,
     tol: np.ndarray,
     starts: list[Array] | None = None,
-    report: Report = lambda load, done: None,
+    report: Report | None = None,
 ) -> Solution:
     """Iterate until each diagonal term is within its relative `tol` (batch, m), or as near as the precision allows.
 
@@ -60,7 +61,7 @@ def minimise(
     backend, (batch, _), size = operator.backend, operator.shape, math.prod(operator.shape)
     fields = starts or [backend.zeros(operator.shape) for _ in loads]
     preconditioner, load_energy = operator.preconditioner(), operator.load_energy(loads)
-    noise, one = 2 * float(np.finfo(backend.dtype).eps), backend.put(np.ones(batch))
+    noise, one = 2 * float(np.finfo(backend.dtype).eps), backend.numbers(np.ones(batch))
     gross = np.outer(operator.gross_energy, (loads**2).sum(axis=1))
     round_off = noise * np.maximum(load_energy.diagonal(axis1=1, axis2=2), gross)
     rhs_plus_residual: dict[int, Array] = {}
@@ -81,13 +82,9 @@ def minimise(
         residual_floor, rounding = (8 * noise) ** 2 * energy, round_off[:, load]
         if starts:
             energy = energy + backend.get(-2 * backend.dot(u, r) + subtract_product(u, r))
-
-        def allowed(least: np.ndarray) -> np.ndarray:
-            """Round-off takes its share of the tolerance, and there is no use in going far below it."""
-            room = np.maximum(tol[:, load] * np.maximum(least, 1e-300) - 2 * rounding, rounding / 10)
-            return np.where(least > 5 * rounding, room, np.inf)
-
-        monitor = EnergyMonitor(energy, preconditioner, allowed, lambda done: report(load, done))
+        monitor = EnergyMonitor(
+            energy, preconditioner, tol[:, load], rounding, report and partial(report, load)
+        )
         conjugate_gradients(operator, preconditioner, u, r, monitor, residual_floor)
         if load in rhs_plus_residual:
             backend.combine(rhs_plus_residual[load], one, r, one)
@@ -99,7 +96,7 @@ def minimise(
         if both is None:
             both = operator.rhs(2 * loads[load])
             subtract_product(fields[load], both)
-        return backend.get([backend.dot(u, both) for u in fields])
+        return backend.get([backend.dot(u, both) for u in fields]).reshape(len(fields), batch)
 
     indices = range(len(loads))
     errors, steps = np.array(parallel_map(iterate, indices, size, backend.device)).transpose(1, 2, 0)
@@ -119,7 +116,7 @@ def converge(
     projector: np.ndarray,
     accurate_fields: bool = False,
     start: Callable[[Any, int], Array] | None = None,
-    report: Report = lambda load, done: None,
+    report: Report | None = None,
 ) -> tuple[AnyOperator, Solution]:
     """`minimise`, and go on more tightly or in float64 until every combination of the loads is within `tol`.
 

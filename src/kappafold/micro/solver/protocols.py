@@ -3,7 +3,8 @@
 Under a load l, a field u has the energy E(l, l) - 2 b(l) . u + u . A u, with A symmetric and positive semidefinite.
 The least energies under all pairs of loads make up an effective property.
 
-Fields are (batch, size). Numbers that belong to a field, such as u . v, are float64, with one for each image.
+Fields are (batch, size). Numbers that belong to a field, such as u . v, are float64, with one for each image,
+or a plain float for a lone image on the CPU.
 Ghosts and fixed values are 0 in every residual, in A u, and in what a preconditioner writes.
 """
 
@@ -56,6 +57,12 @@ class Backend(Protocol):
 
     def combine(self, y: Array, keep: Array, x: Array, add: Array) -> None:
         """y = keep y + add x."""
+
+    def advance(self, u: Array | None, r: Array, length: Array, p: Array, product: Array) -> None:
+        """u += length p, unless it is None, and r -= length product."""
+
+    def numbers(self, values: np.ndarray) -> Array:
+        """A number for each image, as `dot` gives them."""
 
     def dot(self, x: Array, y: Array) -> Array:
         """x . y."""

@@ -7,10 +7,11 @@ the spectrum bounds it from above (the recurrence is Meurant and Tichy's).
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from kappafold._core.compiled import kernel
+from kappafold._core.compiled import brief
 from kappafold.micro.solver.protocols import Preconditioner
 
 Steps = list[tuple[np.ndarray, np.ndarray]]
@@ -46,7 +47,7 @@ class Radau:
             self.node[lowered], self.error[lowered] = again.node, again.error
 
 
-@kernel
+@brief
 def _radau_step(
     energy: np.ndarray, error: np.ndarray, node: np.ndarray, rz: np.ndarray, length: np.ndarray
 ) -> None:
@@ -69,36 +70,63 @@ def lanczos_matrix(rz: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 class EnergyMonitor:
-    """Stops each image once its energy error is below `allowed(least energy)`, or its residual is round-off."""
+    """Stops each image once its energy error and `round_off` are within the relative `tol`, or can get no nearer."""
 
     def __init__(
         self,
         energy: np.ndarray,
         preconditioner: Preconditioner,
-        allowed: Callable[[np.ndarray], np.ndarray],
-        report: Callable[[float], None],
+        tol: np.ndarray,
+        round_off: np.ndarray,
+        report: Callable[[float], None] | None,
     ) -> None:
         self.rule, self.proven = Radau(energy, preconditioner.min_eigenvalue), preconditioner.proven
-        self.allowed, self.report = allowed, report
+        self.limits, self.report = np.array([tol, round_off]), report
         self.steps: Steps = []
         self.going, self.error = np.ones(len(energy), bool), self.rule.error.copy()
         self.first_shortfall = 0.0
 
     def __call__(self, rz: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        rule, followed = self.rule, self.going.copy()
+        rule, shortfalls = self.rule, np.empty(len(self.going))
         for step in zip(rz, lengths, strict=True):
             rule.step(*step)
             self.steps.append(step)
-        self.going &= lengths[-1] > 0
-        allowed = self.allowed(rule.energy - np.minimum(rule.error, rule.energy / 2))
-        if not self.proven and (passing := np.flatnonzero(self.going & (rule.error <= allowed))).size:
+        _compare(rule.energy, rule.error, self.limits, shortfalls)
+        if (
+            not self.proven
+            and (passing := np.flatnonzero(self.going & (lengths[-1] > 0) & (shortfalls <= 1))).size
+        ):
             rule.lower_node(self.steps, passing)
-        np.copyto(self.error, rule.error, where=followed)
-        self.going &= rule.error > allowed
-        shortfall = math.log((rule.error[self.going] / allowed[self.going]).max(initial=1.0))
-        self.first_shortfall = max(self.first_shortfall, shortfall)
-        self.report(1 - shortfall / (self.first_shortfall or 1))
+            _compare(rule.energy, rule.error, self.limits, shortfalls)
+        shortfall = _retire(self.going, self.error, rule.error, shortfalls, lengths[-1])
+        if self.report:
+            self.first_shortfall = max(self.first_shortfall, shortfall)
+            self.report(1 - shortfall / (self.first_shortfall or 1))
         return self.going
 
     def step_counts(self) -> np.ndarray:
         return (np.array([length for _, length in self.steps]) > 0).sum(axis=0)
+
+
+@brief
+def _compare(energy: np.ndarray, error: np.ndarray, limits: np.ndarray, shortfalls: np.ndarray) -> None:
+    """Each error over what is allowed. Round-off takes its share, and there is no use in going far below it."""
+    for item in range(len(energy)):
+        least, tol, round_off = (
+            energy[item] - min(error[item], energy[item] / 2),
+            limits[0, item],
+            limits[1, item],
+        )
+        allowed = max(tol * least - 2 * round_off, round_off / 10)
+        shortfalls[item] = error[item] / allowed if least > 5 * round_off else 0.0
+
+
+@brief
+def _retire(going: Any, kept_error: Any, error: Any, shortfalls: Any, lengths: Any) -> float:
+    """Stop the images that are done, and return the logarithm of the largest shortfall."""
+    worst = 1.0
+    for item in range(len(going)):
+        if going[item]:
+            kept_error[item], going[item] = error[item], lengths[item] > 0 and shortfalls[item] > 1
+            worst = max(worst, shortfalls[item]) if going[item] else worst
+    return math.log(worst)

@@ -1,8 +1,6 @@
 """The coarse problem: a network of conductances between the cells' corners, put to the exact solver."""
 
 import math
-from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -10,22 +8,13 @@ from kappafold._core.compiled import kernel
 from kappafold.micro.conduction.element import corner_network
 from kappafold.micro.conduction.scheme import GridOperator
 from kappafold.micro.solver.backends.cpu import parallel_map
-from kappafold.micro.solver.grid import along, axis_orders, shared_grid
+from kappafold.micro.solver.grid import Array, Grid, along, shared_grid
 from kappafold.micro.solver.preconditioners.fourier import inverse_laplacian
 from kappafold.micro.solver.preconditioners.laplacian import Laplacian
 from kappafold.micro.solver.problem import minimise
 from kappafold.micro.solver.protocols import Backend, Preconditioner
-from kappafold.micro.surrogate.geometry import MASS_COUPLING, Geometry
+from kappafold.micro.surrogate.geometry import MASS_COUPLING
 from kappafold.micro.surrogate.windows import GOOD, MIXED, Windows
-
-
-@dataclass(frozen=True)
-class _Field:
-    """The solution under one load, with the flat index of each cell's first corner and the steps to the others."""
-
-    fluctuation: np.ndarray
-    origins: np.ndarray
-    corners: np.ndarray
 
 
 class Circuit:
@@ -40,23 +29,28 @@ class Circuit:
     ) -> None:
         layout, (batch, d) = windows.layout, windows.layout.stretch.shape
         self.windows, self.tensor = windows, np.zeros((batch, d, d))
-        self._fields: dict[int, _Field] = {}
+        self._fields: dict[int, np.ndarray] = {}
         # A fraction of the error that the network has at this contrast.
-        tol = np.maximum(3e-5 * log_contrast**3, 2e-6)[:, None].repeat(d if layout.periodic else 1, axis=1)
-        orders = axis_orders(layout.narrow.shape, layout.periodic)
+        tol = np.maximum(3e-5 * log_contrast**3, 2e-6)[:, None]
+        poor, grid = np.exp(-log_contrast), shared_grid(batch, layout.narrow.shape, layout.periodic, True)
+        nodes = np.arange(math.prod(grid.padded), dtype=np.uint32).reshape(grid.padded)
+        # The flat index of each cell's first corner, and the steps to the others.
+        self._origins = nodes[grid.cell_window()].ravel()
+        self._steps = (windows.geometry.corners @ grid.strides[1:]).astype(np.uint32)
+        links, ramp_energy = self._assemble(grid, factors, poor)
 
-        def solve(index: int) -> None:
-            operator = _CoarseOperator(windows, factors, np.exp(-log_contrast), orders[index], backend)
-            solved, grid = minimise(operator, np.eye(d)[: tol.shape[1]], tol), operator.grid
-            loads = np.array(orders[index][: tol.shape[1]])
+        def solve(plates: int | None) -> None:
+            own = shared_grid(batch, grid.cells, grid.periodic, True, plates)
+            loads = np.arange(d) if plates is None else np.array([plates])
+            operator = _CoarseOperator(own, backend, links_on_device, ramp_energy, poor)
+            solved = minimise(operator, np.eye(d)[loads], tol.repeat(len(loads), axis=1))
             self.tensor[:, loads[:, None], loads] = solved.energy / grid.volume
-            for load, u in zip(loads, solved.fields, strict=True):
+            for load, u in zip(loads.tolist(), solved.fields, strict=True):
                 grid.wrap(grid.view(u))
-                self._fields[load] = _Field(
-                    backend.get(u).ravel(), operator.origins[windows.mixed], operator.steps
-                )
+                self._fields[load] = backend.get(u).ravel()
 
-        parallel_map(solve, range(len(orders)), windows.states.size, backend.device)
+        links_on_device = backend.put(links)
+        parallel_map(solve, [None] if layout.periodic else range(d), windows.states.size, backend.device)
         # From cells of side 1 back to the image's own lengths and directions.
         self._scale = layout.stretch / np.sqrt(np.abs(layout.stretch.prod(axis=1, keepdims=True)))
         self.tensor *= self._scale[:, :, None] * self._scale[:, None, :]
@@ -70,46 +64,41 @@ class Circuit:
         narrow, items = windows.layout.narrow.ravel(), windows.items[part]
         cells = (narrow[windows.mixed[part] - items * len(narrow)], windows.turns[part], geometry.turns[2])
         drops = np.empty((geometry.dimensions, len(items), len(geometry.links)), np.float32)
-        for load, field in self._fields.items():
-            ends, slopes = field.corners[geometry.links], geometry.spans[:, load].astype(np.float32)
+        origins, ends = self._origins[windows.mixed[part]], self._steps[geometry.links]
+        for load, u in self._fields.items():
+            slopes = geometry.spans[:, load].astype(np.float32)
             scales = (self._scale[:, load] / math.sqrt(len(narrow))).astype(np.float32)[items]
             roots = np.sqrt(geometry.uniform)
-            _drops(field.fluctuation, field.origins[part], ends, slopes, roots, scales, *cells, drops[load])
+            _drops(u, origins, ends, slopes, roots, scales, *cells, drops[load])
         return drops
 
-
-class _CoarseOperator(GridOperator):
-    """The network with its axes in `order`. `poor` (batch,) is the conductivity of the poor phase."""
-
-    def __init__(
-        self,
-        windows: Windows,
-        factors: np.ndarray,
-        poor: np.ndarray,
-        order: tuple[int, ...],
-        backend: Backend,
-    ) -> None:
-        layout, geometry, self.poor = windows.layout, windows.geometry, poor
-        shape = tuple(layout.narrow.shape[axis] for axis in order)
-        grid = shared_grid(len(poor), shape, layout.periodic, True, None if layout.periodic else 0)
-        super().__init__(grid, backend)
-        nodes = np.arange(math.prod(grid.padded), dtype=np.uint32).reshape(grid.padded)[grid.cell_window()]
-        self.origins = nodes.transpose(0, *np.argsort(order) + 1).ravel()
-        self.steps = (geometry.corners[:, order] @ grid.strides[1:]).astype(np.uint32)
-        offsets, self.stencil = corner_network(len(order))
-        slots, tails = _slots(geometry, order, offsets)
+    def _assemble(self, grid: Grid, factors: np.ndarray, poor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of `corner_network`, and (batch, d, d) of their energy under uniform gradients."""
+        windows, geometry = self.windows, self.windows.geometry
+        offsets = corner_network(grid.dimensions)[0]
         links = np.zeros((len(offsets), *grid.padded), np.float32)
-        targets = slots * links[0].size + self.steps[tails]
-        cells = (windows.states.reshape(grid.batch, -1), layout.narrow.ravel(), windows.turns)
+        slots = np.array([offsets.index(tuple(span)) for span in geometry.spans.tolist()])
+        targets = (slots * links[0].size + self._steps[geometry.links[:, 0]]).astype(np.uint64)
+        cells = (windows.states.reshape(grid.batch, -1), windows.layout.narrow.ravel(), windows.turns)
         tables = (geometry.uniform, geometry.turns[2], poor.astype(np.float32), factors)
-        totals = _add_links(links.ravel(), self.origins, targets.astype(np.uint64), *cells, *tables)
-        self._ramp_energy = geometry.spans[:, order].T * totals[:, None] @ geometry.spans[:, order]
+        totals = _add_links(links.ravel(), self._origins, targets, *cells, *tables)
         if grid.periodic:
             stacked = links.reshape(-1, *grid.padded[1:])
             for axis in range(1, stacked.ndim):
                 stacked[along(axis, 1)] += stacked[along(axis, -1)]
             grid.wrap(stacked)
-        self.coefficients = (backend.put(links),)
+        return links, geometry.spans.T * totals[:, None] @ geometry.spans
+
+
+class _CoarseOperator(GridOperator):
+    """The network as the solver sees it. `poor` (batch,) is the conductivity of the poor phase."""
+
+    def __init__(
+        self, grid: Grid, backend: Backend, links: Array, ramp_energy: np.ndarray, poor: np.ndarray
+    ) -> None:
+        super().__init__(grid, backend)
+        self.stencil, self.coefficients = corner_network(grid.dimensions)[1], (links,)
+        self._ramp_energy, self.poor = ramp_energy, poor
 
     def load_energy(self, loads: np.ndarray) -> np.ndarray:
         return loads @ self._ramp_energy @ loads.T
@@ -117,19 +106,6 @@ class _CoarseOperator(GridOperator):
     def preconditioner(self) -> Preconditioner:
         laplacian = Laplacian(self.grid, (1.0,) * self.grid.dimensions, MASS_COUPLING)
         return inverse_laplacian(laplacian, self.backend, self.poor)
-
-
-@cache
-def _slots(
-    geometry: Geometry, order: tuple[int, ...], offsets: tuple[tuple[int, ...], ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each link of a cell, its place among the solver's `offsets` and the corner at which it is stored."""
-    slots, tails = [], []
-    for (tail, head), span in zip(geometry.links, geometry.spans[:, order], strict=True):
-        forward = tuple(span) in offsets
-        slots.append(offsets.index(tuple(span if forward else -span)))
-        tails.append(tail if forward else head)
-    return np.array(slots), np.array(tails)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numba import uint64
 
-from kappafold._core.compiled import kernel
+from kappafold._core.compiled import inlined, kernel
 from kappafold._core.jobs import split
 from kappafold.micro.solver.grid import Grid
 from kappafold.micro.solver.protocols import Stencil
@@ -63,13 +63,21 @@ class CpuBackend:
 
         spread(run, grid.padded[1], u.size)
 
-    def combine(self, y: np.ndarray, keep: np.ndarray, x: np.ndarray, add: np.ndarray) -> None:
+    def combine(self, y: np.ndarray, keep: Any, x: np.ndarray, add: Any) -> None:
         spread(_combine, y.shape[1], y.size, y, keep, x, add)
 
-    def dot(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def advance(
+        self, u: np.ndarray | None, r: np.ndarray, length: Any, p: np.ndarray, product: np.ndarray
+    ) -> None:
+        spread(_advance, r.shape[1], r.size, u, r, length, p, product)
+
+    def numbers(self, values: np.ndarray) -> Any:
+        return float(values[0]) if len(values) == 1 else values.astype(np.float64)
+
+    def dot(self, x: np.ndarray, y: np.ndarray) -> Any:
         sums = np.empty((len(x), -(-x.shape[1] // _BLOCK)))
         spread(_dot, sums.shape[1], x.size, x, y, sums)
-        return sums.sum(axis=1)
+        return sum(sums[0].tolist()) if len(x) == 1 else sums.sum(axis=1)
 
 
 def spread(loop: Callable[..., None], count: int, size: int, *arguments: Any) -> None:
@@ -94,13 +102,31 @@ def parallel_map(
     return [outcomes[item] for item in items]
 
 
+@inlined
+def _own(numbers: Any, item: int) -> float:
+    return np.asarray(numbers).ravel()[item]
+
+
 @kernel
-def _combine(first: int, last: int, y: np.ndarray, keep: np.ndarray, x: np.ndarray, add: np.ndarray) -> None:
+def _combine(first: int, last: int, y: np.ndarray, keep: Any, x: np.ndarray, add: Any) -> None:
     for item in range(len(y)):
-        a, b = y.dtype.type(keep[item]), y.dtype.type(add[item])
+        a, b = y.dtype.type(_own(keep, item)), y.dtype.type(_own(add, item))
         target, source = y[item, first:last], x[item, first:last]
         for at in range(len(target)):
             target[at] = a * target[at] + b * source[at]
+
+
+@kernel
+def _advance(
+    first: int, last: int, u: Any, r: np.ndarray, length: Any, p: np.ndarray, product: np.ndarray
+) -> None:
+    for item in range(len(r)):
+        step = r.dtype.type(_own(length, item))
+        for at in range(uint64(first), uint64(last)):
+            r[item, at] -= step * product[item, at]
+        if u is not None:
+            for at in range(uint64(first), uint64(last)):
+                u[item, at] += step * p[item, at]
 
 
 @kernel

@@ -50,6 +50,15 @@ class TorchBackend:
     def combine(self, y: torch.Tensor, keep: torch.Tensor, x: torch.Tensor, add: torch.Tensor) -> None:
         self.fused(_combine)(y, keep, x, add)
 
+    def advance(self, u: Any, r: torch.Tensor, length: torch.Tensor, p: torch.Tensor, product: Any) -> None:
+        one = torch.ones_like(length)
+        if u is not None:
+            self.combine(u, one, p, length)
+        self.combine(r, one, product, -length)
+
+    def numbers(self, values: np.ndarray) -> torch.Tensor:
+        return self.put(values.astype(np.float64))
+
     def dot(self, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
         return self.fused(_dot)(x, y)
 

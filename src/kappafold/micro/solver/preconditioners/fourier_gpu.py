@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from kappafold.micro.solver.grid import Grid
-from kappafold.micro.solver.preconditioners.laplacian import Laplacian, second_difference, wavenumbers
+from kappafold.micro.solver.preconditioners.laplacian import Laplacian, second_difference
+from kappafold.micro.solver.preconditioners.waves import squared_norms, wavenumbers
 from kappafold.micro.solver.protocols import Backend
 
 
@@ -14,11 +15,14 @@ class TorchFourier:
     def __init__(self, laplacian: Laplacian, backend: Backend, min_eigenvalue: np.ndarray) -> None:
         self.grid = grid = laplacian.grid
         self.proven, self.min_eigenvalue = True, min_eigenvalue
-        along_chains = second_difference(wavenumbers(grid, 0)).reshape(-1, *[1] * (grid.dimensions - 1))
+        last = grid.dimensions - 1
+        along_rows = second_difference(wavenumbers(grid, last))[
+            : grid.cells[-1] // 2 + 1 if grid.periodic else None
+        ]
         link, leak, stiffness = (
-            backend.put(part.astype(backend.dtype)) for part in (*laplacian.chains(), along_chains)
+            backend.put(part.astype(backend.dtype)) for part in (*laplacian.chains(), along_rows)
         )
-        self.inverse = (link * stiffness).add_(leak).reciprocal_()
+        self.inverse = (link[..., None] * stiffness).add_(leak[..., None]).reciprocal_()
         if grid.periodic:
             self.inverse.view(-1)[0] = 0
         else:
@@ -45,9 +49,6 @@ class TorchFourier:
 
 def _modes(grid: Grid, axis: int) -> np.ndarray:
     """(unknown, mode): sines between the plates and cosines between insulated sides, each of unit mass."""
-    count = grid.unknowns[axis]
-    phases = np.outer(np.arange(count) + (float(axis == 0) if grid.nodal else 0.5), wavenumbers(grid, axis))
-    waves, mass = np.sin(phases) if axis == 0 else np.cos(phases), np.ones(count)
-    if grid.nodal and axis:
-        mass[[0, -1]] = 0.5
-    return waves / np.sqrt(mass @ waves**2)
+    sines, places = axis == grid.plates, np.arange(grid.unknowns[axis])
+    phases = np.outer(places + (sines if grid.nodal else 0.5), wavenumbers(grid, axis))
+    return (np.sin(phases) if sines else np.cos(phases)) / np.sqrt(squared_norms(grid, axis))

@@ -1,15 +1,17 @@
 """The levels of multigrid: ever coarser networks of merged nodes."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from kappafold._core.compiled import kernel
 from kappafold._core.jobs import stop_if_cancelled
 from kappafold.micro.solver.backends.cpu import spread
 from kappafold.micro.solver.grid import Grid, along
 from kappafold.micro.solver.preconditioners.aggregation import Graph, coarse_links, group_nodes
 from kappafold.micro.solver.protocols import Backend
-from kappafold.micro.solver.sparse import Links
+from kappafold.micro.solver.sparse import Links, SparseNetwork
 
 JACOBI = 1.6
 """The damping, relative to the stiffest mode. It must stay below 2."""
@@ -43,21 +45,25 @@ class Level:
     Attributes:
         group: of each node above. `slabs_above` bound runs of those nodes that share no group.
         slabs: the bounds of the groups of each such run.
-        places: (d, nodes), the position of a cell of each node.
+        sites: the place on the grid of a member of each node.
         linked, ground: each node's total weight to other nodes, and to fixed values.
     """
 
     group: np.ndarray
     slabs_above: np.ndarray
     slabs: np.ndarray
-    places: np.ndarray
+    sites: np.ndarray
     links: Links
     linked: np.ndarray
     ground: np.ndarray
+    network: SparseNetwork
 
 
 class Hierarchy:
-    """The first level takes most of the work, and serves plates across any axis. `damping` is Jacobi's on the grid."""
+    """The first two levels take most of the work, and serve plates across any axis.
+
+    `damping` is Jacobi's on the grid.
+    """
 
     def __init__(self, grid: Grid, outline: Outline, backend: Backend) -> None:
         self.backend, self.grid = backend, (grid := replace(grid, plates=None))
@@ -73,46 +79,85 @@ class Hierarchy:
         grid.wrap(grid.view(group[None]))
         links, linked = coarse_links(graph, group, slabs, more)
         grid.clear(grid.view(group[None]))
-        places = np.array(np.unravel_index(roots, grid.padded[1:]), np.int32) - 1
-        self.first = Level(group, np.r_[bounds, len(group)], slabs, places, links, linked, 0 * linked)
-        self.grounds = [
-            _ground(grid, outline, self.first, axis) for axis in range(len(strides)) if not grid.periodic
-        ]
         self.damping = backend.put(
             np.divide(JACOBI / outline.stiffest_mode, total, out=total, where=total > 0)
         )
+        self.grounds = [
+            _ground(grid, outline, group, len(linked), axis)
+            for axis in range(len(strides) * (not grid.periodic))
+        ]
+        above = np.r_[bounds, len(group)]
+        first = Level(
+            group,
+            above,
+            slabs,
+            roots,
+            links,
+            linked,
+            sum(self.grounds, 0 * linked),
+            SparseNetwork(links, backend),
+        )
+        # A direct solve costs the cube of its size.
+        self.few = min(_MOST_SOLVED_DIRECTLY, (100 * grid.volume) ** (1 / 3))
+        self.shared = [first, self._coarsened(first, 2, linked > 0)] if len(linked) > self.few else [first]
 
     def levels(self, plates: int | None) -> list[Level]:
-        """Down to one that is small enough to solve directly, which costs the cube of its size."""
-        levels = [self.first if plates is None else replace(self.first, ground=self.grounds[plates])]
-        few = min(_MOST_SOLVED_DIRECTLY, (100 * self.grid.volume) ** (1 / 3))
-        while len(levels[-1].linked) > few:
-            stop_if_cancelled()
-            levels.append(_coarsened(levels[-1], len(levels) + 1, self.grid))
+        """Down to one that is small enough to solve directly."""
+        levels = list(self.shared)
+        if plates is not None:
+            levels[0] = replace(levels[0], ground=self.grounds[plates])
+            levels[1:] = [
+                replace(level, ground=_sums(level.group, levels[0].ground, len(level.linked)))
+                for level in levels[1:]
+            ]
+        while len((last := levels[-1]).linked) > self.few:
+            # A node that leans mostly on a plate needs no coarser level, and stands for a plate there.
+            levels.append(
+                self._coarsened(
+                    last, len(levels) + 1, (last.linked > last.ground) & (len(levels) < _MOST_LEVELS)
+                )
+            )
         return levels
 
+    def _coarsened(self, level: Level, depth: int, kept: np.ndarray) -> Level:
+        """The next level of the nodes that are `kept`, in blocks with sides of 2^depth cells."""
+        stop_if_cancelled()
+        links, bounds = level.links, np.r_[level.slabs[:-1:2], level.slabs[-1]]
+        blocks, total = np.empty_like(level.sites), (level.linked + level.ground) * kept
+        spread(_blocks, len(blocks), 8 * len(blocks), level.sites, self.grid.strides[1:], depth, blocks)
+        graph = Graph(links.weights[None], total, blocks, bounds, links.starts, links.neighbours)
+        group, roots, slabs = group_nodes(graph)
+        ground = _sums(group, level.ground, slabs[-1])
+        if (level.linked[~kept] > 0).any():
+            lost = np.repeat(~kept, np.diff(links.starts))
+            ground += _sums(group[links.neighbours[lost]], links.weights[lost], slabs[-1])
+        coarse, linked = coarse_links(graph, group, slabs)
+        return Level(
+            group,
+            bounds,
+            slabs,
+            level.sites[roots],
+            coarse,
+            linked,
+            ground,
+            SparseNetwork(coarse, self.backend),
+        )
 
-def _coarsened(level: Level, depth: int, grid: Grid) -> Level:
-    """The next level, whose blocks have sides of 2^depth cells."""
-    links, bounds = level.links, np.r_[level.slabs[:-1:2], level.slabs[-1]]
-    # A node that leans mostly on a plate needs no coarser level, and stands for a plate there.
-    kept = (level.linked > level.ground) & (depth < _MOST_LEVELS)
-    blocks = np.array(grid.strides[1:]) @ (level.places >> depth)
-    graph = Graph(
-        links.weights[None],
-        (level.linked + level.ground) * kept,
-        blocks,
-        bounds,
-        links.starts,
-        links.neighbours,
-    )
-    group, roots, slabs = group_nodes(graph)
-    ground = np.bincount(group, level.ground, slabs[-1])
-    lost = np.repeat(~kept, np.diff(links.starts))
-    ground += np.bincount(group[links.neighbours[lost]], links.weights[lost], slabs[-1])
-    ground[0] = 0
-    coarse = coarse_links(graph, group, slabs)
-    return Level(group, bounds, slabs, level.places[:, roots], *coarse, ground.astype(level.ground.dtype))
+
+def _sums(group: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Over each of `count` groups, and 0 for no group."""
+    sums = np.bincount(group, weights, count).astype(weights.dtype)
+    sums[0] = 0
+    return sums
+
+
+@kernel
+def _blocks(first: int, last: int, sites: np.ndarray, strides: Any, depth: int, blocks: np.ndarray) -> None:
+    for node in range(first, last):
+        rest, blocks[node] = sites[node], 0
+        for stride in strides:
+            blocks[node] += (rest // stride - 1 >> depth) * stride
+            rest %= stride
 
 
 def _total_weights(grid: Grid, outline: Outline) -> np.ndarray:
@@ -138,12 +183,12 @@ def _block_colours(grid: Grid) -> np.ndarray:
     return colours.ravel()
 
 
-def _ground(grid: Grid, outline: Outline, level: Level, axis: int) -> np.ndarray:
+def _ground(grid: Grid, outline: Outline, groups: np.ndarray, count: int, axis: int) -> np.ndarray:
     """The weight by which each node of the first level is linked to plates across `axis`."""
     grid = replace(grid, plates=axis)
     weights, group, edge = (
         grid.view(outline.weights[axis][None]),
-        grid.view(level.group[None]),
+        grid.view(groups[None]),
         grid.margins[axis],
     )
     nodes = [group[along(axis + 1, at)].ravel() for at in (edge, -1 - edge)]
@@ -151,8 +196,6 @@ def _ground(grid: Grid, outline: Outline, level: Level, axis: int) -> np.ndarray
     if len(outline.sites):
         beyond = outline.ends - grid.size
         fixed = grid.on_plates(np.where(beyond < 0, outline.ends, outline.sites[np.maximum(beyond, 0)]))
-        nodes.append(level.group[outline.ends][fixed[::-1] & ~fixed])
+        nodes.append(groups[outline.ends][fixed[::-1] & ~fixed])
         links.append(np.tile(outline.links, (2, 1))[fixed[::-1] & ~fixed])
-    ground = np.bincount(np.concatenate(nodes), np.concatenate(links), len(level.linked))
-    ground[0] = 0
-    return ground.astype(level.linked.dtype)
+    return _sums(np.concatenate(nodes), np.concatenate(links), count).astype(outline.weights.dtype)

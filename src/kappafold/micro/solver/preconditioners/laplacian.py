@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold.micro.solver.grid import Grid
+from kappafold.micro.solver.preconditioners.waves import wavenumbers
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Laplacian:
     """The sum over axes of `weights[axis]` times the second difference along it.
 
     `mass_coupling` is the share of a node's mass that goes to each neighbour along the other axes: 1/6 for
-    multilinear elements, and 0 for finite volumes. Plates must lie across axis 0.
+    multilinear elements, and 0 for finite volumes.
     """
 
     grid: Grid
@@ -24,25 +25,17 @@ class Laplacian:
     mass_coupling: float
 
     def chains(self) -> tuple[np.ndarray, np.ndarray]:
-        """(link, leak) for each mode across axis 0, along which that mode obeys
+        """(link, leak) for each mode of the leading axes, along whose rows that mode obeys
 
         link (2 u_i - u_(i-1) - u_(i+1)) + leak u_i = r_i.
         """
         mass, leak = np.ones(()), np.zeros(())
-        for axis in range(1, self.grid.dimensions):
+        for axis in range(self.grid.dimensions - 1):
             stiffness = second_difference(wavenumbers(self.grid, axis))
             own_mass = 1 - self.mass_coupling * stiffness
             leak = leak[..., None] * own_mass + self.weights[axis] * mass[..., None] * stiffness
             mass = mass[..., None] * own_mass
-        return self.weights[0] * mass - self.mass_coupling * leak, leak
-
-
-def wavenumbers(grid: Grid, axis: int) -> np.ndarray:
-    """The angle by which each mode along `axis` advances from one unknown to the next."""
-    cells, modes = grid.cells[axis], grid.unknowns[axis]
-    if grid.periodic:
-        return 2 * np.pi / cells * np.arange(cells // 2 + 1 if axis == grid.dimensions - 1 else cells)
-    return np.pi / cells * (np.arange(modes) + (axis == 0))
+        return self.weights[-1] * mass - self.mass_coupling * leak, leak
 
 
 def second_difference(angles: np.ndarray) -> np.ndarray:

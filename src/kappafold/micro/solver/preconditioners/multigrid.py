@@ -16,12 +16,14 @@ from kappafold._core.compiled import kernel
 from kappafold.micro.solver.backends.cpu import spread
 from kappafold.micro.solver.grid import Array, Grid
 from kappafold.micro.solver.preconditioners.hierarchy import JACOBI, Hierarchy
-from kappafold.micro.solver.sparse import Links, SparseNetwork
+from kappafold.micro.solver.sparse import Links
 
 OVERCORRECTION = 1.7
 """A staircase has twice the energy of the slope that it stands for. Below 2, the cycle stays positive definite."""
 
 ASSUMED_MIN_EIGENVALUE = 0.02
+
+_SPARE = 32
 
 
 class Smoothed(Protocol):
@@ -54,9 +56,7 @@ class Multigrid:
         for level in self.levels:
             total = level.linked * backend.dtype(2 / JACOBI) + level.ground
             self.dampings.append(backend.put(np.divide(1, total, out=total, where=total > 0)))
-            self.applies.append(
-                partial(SparseNetwork(level.links, backend).add, ground=backend.put(level.ground))
-            )
+            self.applies.append(partial(level.network.add, ground=backend.put(level.ground)))
             self.groups.append(backend.put(level.group.view(np.int32)))
         self.inverse = backend.put(_inverse(self.levels[-1].links, self.levels[-1].ground))
         self.visits = _visits([len(level.links.weights) + 3 * len(level.linked) for level in self.levels])
@@ -66,7 +66,13 @@ class Multigrid:
         if not hasattr(self._scratch, "fields"):  # loads that are solved side by side each need their own
             zeros, shape = self.backend.zeros, self.operator.shape
             self._scratch.fields = [(zeros(shape)[0], zeros(shape)[0], None)]
-            self._scratch.fields += [tuple(zeros((3, len(level.linked)))) for level in self.levels]
+            self._scratch.fields += [
+                (
+                    *zeros((2, len(level.linked))),
+                    zeros((len(level.linked) + _SPARE * len(level.slabs_above),)),
+                )
+                for level in self.levels
+            ]
         x, product, _ = self._scratch.fields[0]
         out = z[0]
         x = out if x.dtype == z.dtype else x
@@ -88,6 +94,7 @@ class Multigrid:
         steps.smooth(x, damping, b, *((x, product) if warm else (None, None)))
         apply(x, product)
         steps.restrict(self.levels[depth].slabs_above, group, b, product, coarse_b)
+        coarse_b = coarse_b[: len(coarse_x)]
         if depth + 1 == len(self.levels):
             steps.multiply(self.inverse, coarse_b, coarse_x)
         else:
@@ -162,9 +169,12 @@ def _smooth(first: int, last: int, out: Any, damping: Any, b: Any, x: Any, produ
 
 @kernel
 def _restrict(first: int, last: int, slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
-    for at in range(uint64(slabs[first]), uint64(slabs[last])):
-        if group[at]:
-            out[uint32(group[at])] += b[at] - product[at]
+    """What belongs to no group goes to spare places, since a branch could not be foreseen and one place would stall."""
+    for slab in range(first, last):
+        spare = uint64(len(out) - (slab + 1) * _SPARE)
+        for at in range(uint64(slabs[slab]), uint64(slabs[slab + 1])):
+            own = uint64(uint32(group[at]))
+            out[own if own else spare + (at & uint64(_SPARE // 2 - 1))] += b[at] - product[at]
 
 
 @kernel
