@@ -64,7 +64,7 @@ def _row_factors(laplacian: Laplacian, dtype: np.dtype) -> np.ndarray:
         # The wrap-round factor must belong to the decay as it is stored, or long waves would not close.
         own[0] = np.minimum((link / gain).astype(dtype), 1 - np.finfo(dtype).epsneg)
         own[1], own[2] = 1 / (1 - own[0].astype(np.float64) ** grid.cells[-1]), scale / gain
-        own[(slice(None), *[0] * link.ndim)][[0, 1, 3]] = 1, 0, -1 / grid.cells[-1]
+        own[0].flat[0], own[1].flat[0], own[3].flat[0] = 1, 0, -1 / grid.cells[-1]  # the uniform mode
     else:
         factors[1] = 1
         own[:3] = link, leak, scale
