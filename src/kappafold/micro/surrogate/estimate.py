@@ -15,7 +15,7 @@ from kappafold.micro.surrogate.geometry import Geometry
 from kappafold.micro.surrogate.layout import cell_count, lay_out
 from kappafold.micro.surrogate.model import Network
 from kappafold.micro.surrogate.network import run_network
-from kappafold.micro.surrogate.uncertainty import ROUGH_TAIL, Exposure, exposure, sum_rows
+from kappafold.micro.surrogate.uncertainty import ROUGH_TAIL, PropagatedErrors, propagate_errors, sum_rows
 from kappafold.micro.surrogate.windows import Windows
 
 _CROWDED = 0.5
@@ -24,11 +24,11 @@ _CELLS_AT_ONCE = {True: 2048, False: 2**17}
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CoarseSolution:
     """`tensor` is (batch, d, d) for a good phase of 1, and `roughness` each image's mean over its mixed windows."""
 
     tensor: np.ndarray
-    exposure: Exposure
+    propagated: PropagatedErrors
     roughness: np.ndarray
 
 
@@ -48,7 +48,7 @@ def estimate(
     log_contrast: np.ndarray,
     device: str = "cpu",
     progress: Progress = silent,
-) -> Estimate:
+) -> CoarseSolution:
     """Run the network on the mixed windows, and solve the circuit. `log_contrast` is (batch,)."""
     geometry, backend, cells = network.geometry, backend_for(device, np.float32), len(windows.mixed)
     library = import_module("numpy" if device == "cpu" else "torch")
@@ -69,16 +69,16 @@ def estimate(
     progress("Solving the coarse cells", 0.0)
     circuit = Circuit(windows, factors, log_contrast, backend)
 
-    def expose(part: slice) -> None:
+    def shift(part: slice) -> None:
         energies = circuit.drops(part)
         energies *= energies
         energies *= errors[part]
         shifts[part] = (energies @ np.ones(len(geometry.links), np.float32)).T
 
-    _in_parts(expose, cells, 8 * _CELLS_AT_ONCE[True])
+    _in_parts(shift, cells, 8 * _CELLS_AT_ONCE[True])
     sums = sum_rows(np.transpose([roughness, np.ones(cells)]), windows.items, len(log_contrast))
-    exposed = exposure(windows, shifts, roughness, tail=ROUGH_TAIL)
-    return Estimate(circuit.tensor, exposed, sums[:, 0] / np.maximum(sums[:, 1], 1))
+    propagated = propagate_errors(windows, shifts, roughness, tail=ROUGH_TAIL)
+    return CoarseSolution(circuit.tensor, propagated, sums[:, 0] / np.maximum(sums[:, 1], 1))
 
 
 def bytes_needed(geometry: Geometry, shape: tuple[int, ...]) -> float:

@@ -23,7 +23,7 @@ MAX_CONTRAST = 100
 
 @dataclass(frozen=True)
 class Network:
-    """The float32 `weights` for one `geometry`, with the `calibration` of their doubts.
+    """The float32 `weights` for one `geometry`, with the `calibration` of their stated errors.
 
     `roughest` is the highest mean roughness of an image's mixed windows that the calibration covered.
     """
@@ -34,11 +34,11 @@ class Network:
     roughest: float
 
 
-Model = tuple[Network, ...]
+Surrogate = tuple[Network, ...]
 """Networks, with coarser cells first."""
 
 
-def load_surrogate(model: PathLike | None = None) -> Model:
+def load_surrogate(model: PathLike | None = None) -> Surrogate:
     """The model in a file. None or "shipped" is the package's own, and "unlearned" that one with nothing learned."""
     if model is None or model == "shipped":
         return _shipped()
@@ -77,5 +77,5 @@ def save_surrogate(
 
 
 @cache
-def _shipped() -> Model:
+def _shipped() -> Surrogate:
     return load_surrogate(SHIPPED)

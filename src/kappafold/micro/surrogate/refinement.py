@@ -9,14 +9,14 @@ from kappafold.micro.conduction.bounds import wiener
 from kappafold.micro.conduction.material import stack_tensors
 from kappafold.micro.solver.backends import device_memory
 from kappafold.micro.surrogate.estimate import bytes_needed, estimate, is_crowded, windows_of
-from kappafold.micro.surrogate.model import MAX_CONTRAST, Model, Network
+from kappafold.micro.surrogate.model import MAX_CONTRAST, Network, Surrogate
 from kappafold.micro.surrogate.prediction import Prediction, Refusal, Request, predictions, term_sizes
 from kappafold.micro.surrogate.uncertainty import deviations
 
 _ROUND_OFF = 3e-7
 
 
-def surrogate_predictions(model: Model, request: Request) -> list[Prediction | Refusal]:
+def surrogate_predictions(model: Surrogate, request: Request) -> list[Prediction | Refusal]:
     """An answer for each image. Its interval is wider than `max_error` only if no finer cell is left."""
     stack, count, d = request.stack, len(request.stack.samples), len(request.stack.shape)
     tensors = stack_tensors(stack)
@@ -63,7 +63,7 @@ def _predict_with(
     found = estimate(network, windows, log_contrast, request.device, request.progress)
     tensor = _within(found.tensor, wiener(tensors / good, stack.fractions[asked])[:, :, 0, 0])
     std = np.hypot(
-        deviations(found.exposure, network.calibration, log_contrast), _ROUND_OFF * term_sizes(tensor)
+        deviations(found.propagated, network.calibration, log_contrast), _ROUND_OFF * term_sizes(tensor)
     )
     answers = predictions(good * tensor, good * std, "surrogate", periodic, geometry.cell)
     return {int(asked[at]): answers[at] for at in np.flatnonzero(found.roughness <= network.roughest)}

@@ -1,4 +1,4 @@
-"""From the doubt in each link to the standard deviation of the tensor.
+"""From the standard error of each link to the standard deviation of the tensor.
 
 An error in a link moves the tensor in proportion to the energy in that link. Errors of unlike windows add as
 independent ones, and those of equal windows add in full, so a repeated pattern is no surer than its one tile.
@@ -28,8 +28,8 @@ _FLAT = 0.6
 
 
 @dataclass(frozen=True)
-class Exposure:
-    """Sums over each image's cells of e (d,), the change in the diagonal if a cell's links all erred by their doubt.
+class PropagatedErrors:
+    """Sums over each image's cells of e (d,), the diagonal's shift if a cell's links each erred by one standard error.
 
     Attributes:
         scatter: (batch, d, d), the sum of e_i e_j over groups of equal windows.
@@ -47,13 +47,13 @@ def sum_rows(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
     return np.transpose([np.bincount(rows, column, count) for column in values.T])
 
 
-def exposure(
+def propagate_errors(
     windows: Windows,
     shifts: Array,
     roughness: Array,
     add: Callable[[Array, np.ndarray, int], Array] = sum_rows,
     tail: float = 0.0,
-) -> Exposure:
+) -> PropagatedErrors:
     """Sum the `shifts` e (cells, d) of the mixed cells. Training passes torch arrays, with an `add` for them.
 
     A rough window counts up to 1 + `tail` times, as far as it and its equals make up the whole sum.
@@ -66,21 +66,21 @@ def exposure(
         rough = add(shifts * (excess * d / _FLAT).clip(max=1), groups, len(keys))
         together += tail * rough * np.sqrt(together / np.maximum(total[keys >> 40], 1e-30))
     products = (together[:, :, None] * together[:, None, :]).reshape(-1, d * d)
-    return Exposure(
+    return PropagatedErrors(
         scatter=add(products, keys >> 40, batch).reshape(batch, d, d),
         total=total,
         rough=add(shifts * excess, windows.items, batch),
     )
 
 
-def deviations(exposed: Exposure, calibration: np.ndarray, log_contrast: np.ndarray) -> np.ndarray:
+def deviations(propagated: PropagatedErrors, calibration: np.ndarray, log_contrast: np.ndarray) -> np.ndarray:
     """(batch, d, d): the standard deviation of each term."""
     scatter, total, rough, off_diagonal = np.exp(calibration @ contrast_powers(log_contrast).T)[
         :, :, None, None
     ]
-    bias = total * exposed.total[:, None] + rough * exposed.rough[:, None]
-    spread = np.sqrt(scatter**2 * exposed.scatter + bias * bias.transpose(0, 2, 1))
-    return spread * np.where(np.eye(exposed.total.shape[1]), 1, off_diagonal)
+    bias = total * propagated.total[:, None] + rough * propagated.rough[:, None]
+    spread = np.sqrt(scatter**2 * propagated.scatter + bias * bias.transpose(0, 2, 1))
+    return spread * np.where(np.eye(propagated.total.shape[1]), 1, off_diagonal)
 
 
 def contrast_powers(log_contrast: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from kappafold.micro.learn.surrogate.examples import Examples
 from kappafold.micro.surrogate.estimate import estimate, is_crowded, windows_of
 from kappafold.micro.surrogate.model import Network
-from kappafold.micro.surrogate.uncertainty import INTERVAL, Exposure, contrast_powers, deviations
+from kappafold.micro.surrogate.uncertainty import INTERVAL, PropagatedErrors, contrast_powers, deviations
 
 UNCALIBRATED = np.outer(np.log([1, 0.05, 0.05, 0.7]), [1, 0, 0])
 
@@ -54,7 +54,8 @@ class Residuals:
     def scores(self, calibration: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each defined term on or above the diagonal: |error| / std, std, and the example it belongs to."""
         std = (
-            deviations(Exposure(self.scatter, self.total, self.rough), calibration, self.log_contrast) + 1e-12
+            deviations(PropagatedErrors(self.scatter, self.total, self.rough), calibration, self.log_contrast)
+            + 1e-12
         )
         terms = np.triu(np.isfinite(self.errors))
         return np.abs(self.errors / std)[terms], std[terms], np.nonzero(terms)[0]
@@ -70,7 +71,7 @@ def residuals_of(network: Network, sets: Sequence[Examples], device: str = "cpu"
             windows = windows_of(examples.images(part), network.geometry, examples.periodic)
             t, true = examples.log_contrast[part], examples.tensors[part]
             found = estimate(network, windows, t, device)
-            sums = vars(found.exposure).values()
+            sums = vars(found.propagated).values()
             rows.append(
                 ((found.tensor - true) * defined, true, t, found.roughness, is_crowded(windows), *sums)
             )

@@ -22,7 +22,7 @@ from kappafold.micro.surrogate.geometry import Geometry
 from kappafold.micro.surrogate.layout import cell_count, lay_out
 from kappafold.micro.surrogate.model import Network
 from kappafold.micro.surrogate.network import run_network
-from kappafold.micro.surrogate.uncertainty import exposure
+from kappafold.micro.surrogate.uncertainty import propagate_errors
 from kappafold.micro.surrogate.windows import Windows
 
 _CELLS_A_STEP = 6_000
@@ -109,8 +109,8 @@ def batch_loss(
     shifts = (on_device(drops**2) * (factors.detach() * link_std)).sum(dim=2).T / on_device(
         unit[windows.items, None]
     )
-    exposed = exposure(windows, shifts, inputs[:, -1], add)
-    variances = exposed.scatter + _BIAS**2 * exposed.total[:, :, None] * exposed.total[:, None, :]
+    propagated = propagate_errors(windows, shifts, inputs[:, -1], add)
+    variances = propagated.scatter + _BIAS**2 * propagated.total[:, :, None] * propagated.total[:, None, :]
     variances = variances * on_device(0.5 + 0.5 * np.eye(d)) + 1e-3
     # Student's t with five degrees of freedom, so that a rare large error does not inflate every uncertainty.
     log_likelihood = -variances.log() / 2 - 3 * torch.log1p(on_device(residuals**2) / variances / 5)

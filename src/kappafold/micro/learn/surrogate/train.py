@@ -26,7 +26,7 @@ from kappafold.micro.learn.surrogate.examples import (
 from kappafold.micro.learn.surrogate.fit import fit
 from kappafold.micro.learn.surrogate.shipped import PLANS, RATE
 from kappafold.micro.solver.backends import torch_device
-from kappafold.micro.surrogate.model import Model, load_surrogate, save_surrogate
+from kappafold.micro.surrogate.model import Surrogate, load_surrogate, save_surrogate
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 
 _STEPS, _TUNING_STEPS = 4_000, 1_500
@@ -98,7 +98,7 @@ def train_surrogate(
         )
 
         train = partial(fit, training_sets=sets, steps=steps, rate=rate, seed=seed, device=device)
-        after: Model = ()
+        after: Surrogate = ()
         for old in before:
             both = (
                 old,
@@ -154,7 +154,7 @@ def _solve(
     return joined(parts)
 
 
-def _test(model: Model, tests: Examples, device: str) -> tuple[np.ndarray, np.ndarray]:
+def _test(model: Surrogate, tests: Examples, device: str) -> tuple[np.ndarray, np.ndarray]:
     """Each example's relative error and each term's |error| / std, from the first network that answers it."""
     errors, scores, unanswered = [], [], np.ones(len(tests), bool)
     for network in model:
