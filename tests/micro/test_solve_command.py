@@ -49,11 +49,11 @@ def fail_at(monkeypatch, image, error):
     """Make the solver raise for each stack that holds `image`, and return the list of the images that it solved."""
     solved = []
 
-    def solve_or_fail(settings, stack, progress):
+    def solve_or_fail(settings, stack, progress, **options):
         if any(np.array_equal(each, image) for each in stack.images):
             raise error
         solved.extend(stack.images)
-        return solve_stack(settings, stack, progress)
+        return solve_stack(settings, stack, progress, **options)
 
     monkeypatch.setattr("kappafold.micro.conduction.solve.solve_stack", solve_or_fail)
     return solved
@@ -102,7 +102,7 @@ def test_readable_output(solve):
     done = solve("laminate.png", "-k", "1,0.2")
     lines = [line.split() for line in done.out.splitlines()]
     assert done.code == 0 and "Boundary: periodic" in done.out
-    along = {line[1]: list(map(float, line[2:5])) for line in lines if line[:1] == ["along"]}
+    along = {line[1]: list(map(float, line[2:5])) for line in lines[::-1] if line[:1] == ["along"]}
     assert along == {"y": pytest.approx([0.5] * 3, rel=2e-4), "x": pytest.approx([0.8] * 3, rel=2e-4)}
     assert ["255", "25%", "0.2"] in lines
 

@@ -27,3 +27,4 @@ from .sample import Sample as Sample
 from .surrogate.predict import predict as predict
 from .surrogate.predict import predict_many as predict_many
 from .surrogate.prediction import Prediction as Prediction
+from .uncertainty.total import Uncertainty as Uncertainty

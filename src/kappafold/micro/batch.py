@@ -9,19 +9,20 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kappafold._core.errors import KappafoldError
+from kappafold._core.errors import InputError, KappafoldError
 from kappafold._core.jobs import Scheduler, cores, run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.boundary import checked_boundary, is_periodic
 from kappafold.micro.labels import count_labels, darkest_first, encode, match_phases
+from kappafold.micro.regions import Region, regions
 from kappafold.micro.sample import Sample, as_sample
 from kappafold.micro.solver.backends import room_for, torch_device
 
@@ -39,6 +40,7 @@ class Stack:
     """Samples that can be run as one, as they share their shape, spacing, `labels` and boundary.
 
     `fractions` is (samples, labels), and `values` has the phase value of each label of the whole batch.
+    A sample with a mask comes alone, and its `labels` and `fractions` are those inside the mask.
     """
 
     samples: Sequence[Sample]
@@ -59,16 +61,49 @@ class Stack:
     def spacing(self) -> np.ndarray:
         return np.array(self.samples[0].spacing or (1.0,) * len(self.shape))
 
+    @property
+    def mask(self) -> np.ndarray | None:
+        return self.samples[0].mask
+
+    @cached_property
+    def share(self) -> float:
+        """Of the voxels, those inside the mask."""
+        return 1.0 if self.mask is None else np.count_nonzero(self.mask) / self.mask.size
+
+    def fine_mask(self, refine: int) -> np.ndarray | None:
+        """The mask, split as `codes` are."""
+        return None if self.mask is None else _refined(self.mask[None], refine)[0]
+
     def codes(self, refine: int = 1) -> np.ndarray:
-        """(samples, *shape), each pixel's index into `labels`, with each split `refine` times along every axis."""
+        """(samples, *shape), each pixel's index into `labels`, with each split `refine` times along every axis.
+
+        What lies outside a mask has the index `len(labels)`.
+        """
         each = [encode(image, self.labels) for image in self.images]
-        codes = np.stack(each) if len(each) > 1 else each[0][None]
-        for axis in range(1, codes.ndim) if refine > 1 else ():
-            codes = codes.repeat(refine, axis)
-        return codes
+        if self.mask is not None:
+            each = [np.where(self.mask, each[0], np.min_scalar_type(len(self.labels)).type(len(self.labels)))]
+        return _refined(np.stack(each) if len(each) > 1 else each[0][None], refine)
 
     def part(self, indices: Sequence[int]) -> "Stack":
         return replace(self, samples=[self.samples[at] for at in indices], fractions=self.fractions[indices])
+
+    def of(self, sample: Sample) -> "Stack":
+        """Another sample, such as a region or a variant of this one, with the same boundary and phase values."""
+        counts = count_labels(sample.labels, sample.mask)
+        return Stack([sample], tuple(counts), _fractions([counts]), self.periodic, self.values)
+
+    def as_box(self) -> "Stack | None":
+        """The one box that is solved along every axis, or None for a core."""
+        if self.mask is None:
+            return self
+        (region, box), *others = self.regions()
+        return None if others or region.section is not None else box
+
+    def regions(self) -> list[tuple[Region, "Stack"]]:
+        """The parts to solve, by the rule of `regions.py`. Without a mask, that is this stack for all axes."""
+        first = self.samples[0]
+        found = regions(first, self.periodic)
+        return [(each, self if self.mask is None else self.of(each.cut(first))) for each in found]
 
 
 @dataclass(frozen=True)
@@ -80,6 +115,8 @@ class Task:
         run: gives an outcome for each sample of a stack.
         bytes_needed: the peak memory for one sample of a stack.
         stack_pixels: how many pixels a CPU takes at once: enough to hide the interpreter, and few for the cache.
+        takes_masks: whether `run` heeds `Stack.mask`. If not, it is given the largest box inside the mask, and
+            a core, which is more than a box, is refused.
     """
 
     stage: str
@@ -87,6 +124,7 @@ class Task:
     bytes_needed: Callable[[Stack], float]
     device: str = "cpu"
     stack_pixels: int = 2**18
+    takes_masks: bool = False
 
 
 @dataclass(frozen=True)
@@ -199,7 +237,7 @@ class Batch:
         require_memory(
             2 * sample.labels.size, f"Reading the labels of {sample.shape} pixels", "Crop the image."
         )
-        counts = count_labels(sample.labels)
+        counts = count_labels(sample.labels, sample.mask)
         if isinstance(self._given, Mapping):
             match_phases(self._given, counts)  # so that a missing label fails this image alone
         return _Counted(sample, counts)
@@ -229,7 +267,7 @@ def run_stack(task: Task, stack: Stack, progress: Progress, keep_going: bool = F
         size = room_for(task.device, task.bytes_needed(stack))
     for start in range(0, count, size):
         part = stack.part(range(count)[start : start + size])
-        found = _attempt(lambda each: task.run(each, progress), part, keep_going)
+        found = _attempt(lambda each: task.run(_suited(each, task), progress), part, keep_going)
         if not isinstance(found, BaseException):
             yield from found
         elif len(part.samples) == 1:
@@ -237,6 +275,23 @@ def run_stack(task: Task, stack: Stack, progress: Progress, keep_going: bool = F
         else:
             for at in range(len(part.samples)):
                 yield from run_stack(task, part.part([at]), progress, keep_going)
+
+
+def _refined(images: np.ndarray, refine: int) -> np.ndarray:
+    for axis in range(1, images.ndim) if refine > 1 else ():
+        images = images.repeat(refine, axis)
+    return images
+
+
+def _suited(stack: Stack, task: Task) -> Stack:
+    if task.takes_masks:
+        return stack
+    if (box := stack.as_box()) is None:
+        raise InputError(
+            "It has an outside, and this needs a box of material. Cut one out with --crop (crop=), "
+            "or use micro solve, which takes the whole section."
+        )
+    return box
 
 
 def _run_group(
@@ -257,12 +312,18 @@ def _stacks(images: Sequence[_Counted], boundary: str, values: Mapping[Any, Any]
 
     def likeness(image: _Counted) -> tuple[Any, ...]:
         sample = image.sample
-        return tuple(image.counts), is_periodic(sample.labels, boundary), sample.shape, sample.spacing
+        periodic = is_periodic(sample.labels, boundary, sample.mask)
+        return tuple(image.counts), periodic, sample.shape, sample.spacing, sample.mask is None or object()
 
-    for (labels, periodic, shape, _), alike in groupby(images, likeness):
+    for (labels, periodic, *_), alike in groupby(images, likeness):
         run = list(alike)
-        fractions = np.array([list(image.counts.values()) for image in run]) / math.prod(shape)
+        fractions = _fractions([image.counts for image in run])
         yield Stack([image.sample for image in run], labels, fractions, periodic, values)
+
+
+def _fractions(counts: Sequence[Mapping[Any, int]]) -> np.ndarray:
+    table = np.array([list(each.values()) for each in counts])
+    return table / table.sum(axis=1, keepdims=True)
 
 
 def _attempt(function: Callable[[Any], Any], argument: Any, keep_going: bool) -> Any:

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.micro.regions import bounding_box
 
 _NEEDED, _MOST_FROM_ONE_AXIS = 0.5, 4.0
 """Log-likelihood ratios. One seamless axis must not outvote another that is plainly cut."""
@@ -25,10 +26,16 @@ def checked_boundary(boundary: str) -> str:
     return boundary
 
 
-def is_periodic(labels: np.ndarray, boundary: str = "auto") -> bool:
-    """Whether to wrap the image round: as `boundary` says, or else as its seams suggest."""
+def is_periodic(labels: np.ndarray, boundary: str = "auto", mask: np.ndarray | None = None) -> bool:
+    """Whether to wrap the image round: as `boundary` says, or else as its seams suggest.
+
+    With a `mask`, those are the seams of the box that it keeps. Any other shape is no periodic cell.
+    """
     if boundary != "auto":
         return boundary == "periodic"
+    if mask is not None:
+        box = bounding_box(mask)
+        return bool(mask[box].all()) and _is_seamless(labels[box])
     return _is_seamless(labels) and framed_box(labels) is None
 
 

@@ -42,9 +42,9 @@ def as_labels(image: Any) -> np.ndarray:
     return labels.view(np.uint8) if labels.dtype == bool else labels
 
 
-def count_labels(image: Any) -> dict[Any, int]:
-    """How many pixels have each label, darkest first."""
-    labels = as_labels(image)
+def count_labels(image: Any, mask: np.ndarray | None = None) -> dict[Any, int]:
+    """How many pixels have each label, darkest first. With a `mask`, only those where it is True."""
+    labels = as_labels(image) if mask is None else image[mask]
     darkest, brightest = labels.min(), labels.max()
     if not (np.isfinite(darkest) and np.isfinite(brightest)):
         raise InputError("The image holds NaN or infinite values. Every pixel needs a phase label.")
@@ -52,7 +52,7 @@ def count_labels(image: Any) -> dict[Any, int]:
     if sum(counts.values()) == labels.size:
         return _ordered(counts)
     counts = {}
-    for slab in _slabs(labels.shape):
+    for slab in slabs(labels.shape):
         if labels.dtype == np.uint8:
             tally = np.bincount(labels[slab].ravel())
             values, numbers = np.flatnonzero(tally), tally[tally > 0]
@@ -77,7 +77,7 @@ def total_counts(each: Sequence[Mapping[Any, int]]) -> dict[Any, int]:
 
 
 def encode(labels: np.ndarray, present: Sequence[Any]) -> np.ndarray:
-    """Each pixel's place among the labels `present`, in the smallest type that holds it."""
+    """Each pixel's place among the labels `present`, in the smallest type that holds it. Others get any place."""
     values = np.array(present, labels.dtype)
     if len(present) <= 2:
         return np.ascontiguousarray(labels != values[0]).view(np.uint8)
@@ -86,11 +86,11 @@ def encode(labels: np.ndarray, present: Sequence[Any]) -> np.ndarray:
     if labels.dtype == np.uint8:
         places = np.zeros(256, codes.dtype)
         places[values] = np.arange(len(values))
-    for slab in _slabs(labels.shape):
+    for slab in slabs(labels.shape):
         if labels.dtype == np.uint8:
             codes[slab] = places.take(labels[slab])
         else:
-            codes[slab] = ascending[np.searchsorted(values[ascending], labels[slab])]
+            codes[slab] = ascending.take(np.searchsorted(values[ascending], labels[slab]), mode="clip")
     return codes
 
 
@@ -119,7 +119,7 @@ def _ordered(counts: Mapping[Any, int]) -> dict[Any, int]:
     return {label: counts[label] for label in darkest_first(counts)}
 
 
-def _slabs(shape: tuple[int, ...]) -> Iterator[slice]:
+def slabs(shape: tuple[int, ...]) -> Iterator[slice]:
     """Pieces along axis 0, small enough that numpy's 8-byte temporaries don't matter."""
     thickness = max(1, _CHUNK * shape[0] // int(np.prod(shape)))
     return (slice(start, start + thickness) for start in range(0, shape[0], thickness))

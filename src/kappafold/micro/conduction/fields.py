@@ -15,8 +15,8 @@ class FieldRecorder:
 
     def __init__(self, medium: Medium, dtype: type[np.floating]) -> None:
         batch, *shape = medium.codes.shape
-        self.unit, self.temperature = medium.unit, np.empty((batch, len(shape), *shape), dtype)
-        self.flows = np.empty((batch, len(shape), len(shape), *shape), dtype)
+        self.unit, self.temperature = medium.unit, np.zeros((batch, len(shape), *shape), dtype)
+        self.flows = np.zeros((batch, len(shape), len(shape), *shape), dtype)
 
     def __call__(
         self, operator: Scheme, loads: Sequence[int], fields: list[Array], order: tuple[int, ...]

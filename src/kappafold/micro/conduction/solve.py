@@ -1,24 +1,16 @@
 """The effective conductivity of images."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from kappafold._core.jobs import Scheduler
-from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Batch, Image, Stack, Task
-from kappafold.micro.conduction.fields import FieldRecorder
-from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Homogenization, Settings, scheme_type
-from kappafold.micro.conduction.material import Conductivities, stack_tensors
-from kappafold.micro.conduction.medium import Medium, phase_medium
+from kappafold.micro.batch import Batch, Image, Task
+from kappafold.micro.conduction.homogenize import Settings
+from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Result
-from kappafold.micro.conduction.summary import summarize
-from kappafold.micro.solver.backends import device_memory
+from kappafold.micro.conduction.stacks import bytes_needed, solve_stack
 
 
 def solve(
@@ -31,6 +23,7 @@ def solve(
     refine: int = 1,
     spacing: Any = None,
     fields: bool = False,
+    uncertainty: bool = True,
     device: str = "cpu",
     progress: Progress = silent,
 ) -> Result:
@@ -48,6 +41,8 @@ def solve(
         refine: split each pixel this many times along each axis, which narrows the bracket.
         spacing: a pixel's size along each array axis. It replaces a sample's own.
         fields: also return the temperature and flux in each pixel.
+        uncertainty: False leaves out the whole error and the sensitivities, which saves a few percent of the time,
+            or a third for a grey-scale scan.
         device: "cpu", "cuda" or "cuda:N".
         progress: called with a stage's name and the share of the solve that is done.
 
@@ -55,7 +50,7 @@ def solve(
         InputError: for input that cannot be solved, or would not fit in memory.
         ComputationError: if `tol` cannot be reached.
     """
-    task = solve_task(Settings(scheme, tol, refine, fields, device))
+    task = solve_task(Settings(scheme, tol, refine, fields, device), uncertainty)
     return next(Batch([image], conductivity, boundary=boundary, spacing=spacing).run(task, progress=progress))
 
 
@@ -65,6 +60,7 @@ def solve_many(
     *,
     boundary: str = "auto",
     spacing: Any = None,
+    uncertainty: bool = True,
     progress: Progress = silent,
     workers: int | None = None,
     scheduler: Scheduler = None,
@@ -74,38 +70,11 @@ def solve_many(
 
     A list of conductivities is matched to the labels of the whole batch. All else is as if each were solved alone.
     """
-    task = solve_task(Settings(**options))
+    task = solve_task(Settings(**options), uncertainty)
     batch = Batch(images, conductivity, boundary=boundary, spacing=spacing)
     return list(batch.run(task, progress=progress, workers=workers, scheduler=scheduler))
 
 
-def solve_task(settings: Settings) -> Task:
-    return Task("Solving", partial(solve_stack, settings), partial(_bytes_needed, settings), settings.device)
-
-
-def solve_stack(settings: Settings, stack: Stack, progress: Progress) -> list[Result]:
-    count, medium, refine = len(stack.samples), _medium(stack), settings.refine
-    if count > 1 and medium.needs_multigrid:  # a cycle suits one image
-        return [solve_stack(settings, stack.part([at]), progress)[0] for at in range(count)]
-    shape = [size * refine for size in stack.shape]
-    purpose = f"Solving {' x '.join(map(str, shape))} pixels"
-    with device_memory(
-        settings.device, count * _bytes_needed(settings, stack, medium), purpose, MEMORY_REMEDY
-    ):
-        require_memory(3 * math.prod(shape), purpose, MEMORY_REMEDY)
-        problems = Homogenization(
-            replace(medium, codes=stack.codes(refine)), stack.periodic, settings, progress
-        )
-        fields = FieldRecorder(problems.medium, problems.dtype) if settings.fields else None
-        problems.solve({name: scheme_type(name, medium, settings) for name in settings.schemes}, fields)
-        return summarize(problems, stack, fields)
-
-
-def _medium(stack: Stack) -> Medium:
-    """The stack's medium, as yet without its images, so that it can be sized before they are allocated."""
-    return phase_medium(np.empty(len(stack.samples)), stack_tensors(stack), stack.fractions, stack.spacing)
-
-
-def _bytes_needed(settings: Settings, stack: Stack, medium: Medium | None = None) -> float:
-    medium, shape = medium or _medium(stack), tuple(size * settings.refine for size in stack.shape)
-    return medium.bytes_needed(shape, stack.periodic, medium.precision(settings.tol), settings.fields)
+def solve_task(settings: Settings, uncertainty: bool = False) -> Task:
+    run = partial(solve_stack, settings, uncertainty=uncertainty)
+    return Task("Solving", run, partial(bytes_needed, settings), settings.device, takes_masks=True)

@@ -1,73 +1,142 @@
 """From the schemes' tensors to results in the user's units, with all that follows from them."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from kappafold.micro.batch import Stack
 from kappafold.micro.conduction import bounds
+from kappafold.micro.conduction.dissipation import Dissipation
+from kappafold.micro.conduction.errors import sampling_errors, sensitivities
 from kappafold.micro.conduction.fields import FieldRecorder
 from kappafold.micro.conduction.homogenize import Homogenization
 from kappafold.micro.conduction.result import Bracketed, Result, axis_names
+from kappafold.micro.uncertainty.total import Uncertainty, pixel_error
+from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
 
 WIDE_GAP = 0.05
 
 PLATES_NOTE = (
-    "Plates define no off-diagonal terms and no principal axes. To get them, use boundary periodic, "
-    "which joins opposite sides and so cuts paths in an image that is not periodic."
+    "Plates define no off-diagonal terms and no principal axes. --boundary periodic (boundary=) gives them, "
+    "but it joins opposite sides, and so cuts paths in an image that is not periodic."
 )
 
 
-def summarize(solved: Homogenization, stack: Stack, fields: FieldRecorder | None) -> list[Result]:
-    """A result for each sample of the stack."""
-    settings, phases, d = solved.settings, solved.medium.phases, len(stack.shape)
+def summarize(
+    solved: Homogenization, stack: Stack, fields: FieldRecorder | None, dissipation: Dissipation | None
+) -> list[Result]:
+    """A result for each sample of the stack. With a mask, the medium's last phase is what lies outside it."""
+    settings, phases, d = solved.settings, solved.medium.phases[: len(stack.labels)], len(stack.shape)
     wiener = bounds.wiener(phases, stack.fractions, stack.periodic)
     projector = solved.projector
     lost = np.rint(d - projector.trace(axis1=1, axis2=2))
-    ends = _estimate_and_bracket(solved, wiener)
+    if stack.mask is None:
+        ends = _estimate_and_bracket(solved, wiener)
+    else:
+        ends = _estimate_and_bracket(solved, wiener * np.reshape([0, stack.share], (2, 1, 1))) / stack.share
     values, axes = _principal(ends[0], lost)
     if not stack.periodic:
         ends[:, :, ~np.eye(d, dtype=bool)] = values[:] = axes[:] = np.nan
-    estimate, lower, upper = ends.diagonal(axis1=2, axis2=3)
+    diagonals = ends.diagonal(axis1=2, axis2=3)
     with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = np.where(upper == lower, 0.0, (upper - lower) / estimate).max(axis=1)
-        formation = phases[:, 0, 0].max() / np.array([estimate, upper, lower])
         errors = [
             (s.energy_error + s.round_off) / s.tensor.diagonal(axis1=1, axis2=2)
             for s in solved.schemes.values()
         ]
     error = np.fmax.reduce(errors, axis=(0, 2), initial=0.0)
-    isotropic, conducts = (phases == phases[:, :1, :1] * np.eye(d)).all(), phases[:, 0, 0] > 0
-    hashin_shtrikman = bounds.hashin_shtrikman(phases[:, 0, 0], stack.fractions, d) if isotropic else None
-    porous = isotropic and not conducts.all() and len(set(phases[conducts, 0, 0].tolist())) == 1
-    results = []
+    hashin_shtrikman = fraction_bounds(phases, stack.fractions)
+    sampling = np.zeros((2, len(stack.samples), d))
+    if dissipation:
+        sensitivity = sensitivities(dissipation, ends[0])
+        if not stack.periodic:
+            sampling = sampling_errors(dissipation, stack.fine_mask(settings.refine))
+    quantities = by_axis(diagonals, phases, stack.fractions, sampling if dissipation else None)
+    gaps, results = relative_gaps(diagonals).tolist(), []
     for item, (sample, shares) in enumerate(zip(stack.samples, stack.fractions, strict=True)):
         blocked = tuple(np.flatnonzero(projector[item].diagonal() == 0).tolist())
+        own = {
+            "tensor": ends[0, item],
+            "gap": gaps[item],
+            "boundary": "periodic" if stack.periodic else "plates",
+            "scheme": settings.scheme,
+            "shape": sample.shape,
+            "blocked": blocked,
+            "principal_values": values[item],
+            **quantities[item],
+        }
         results.append(
             Result(
-                tensor=ends[0, item],
+                **own,
                 lower=ends[1, item],
                 upper=ends[2, item],
-                gap=float(gaps[item]),
-                boundary="periodic" if stack.periodic else "plates",
-                scheme=settings.scheme,
-                shape=sample.shape,
                 spacing=sample.spacing,
                 unit=sample.unit,
                 history=sample.history,
                 error=float(error[item]),
                 steps=int(sum(scheme.steps[item].sum() for scheme in solved.schemes.values())),
                 fractions=dict(zip(stack.labels, shares.tolist(), strict=True)),
-                principal_values=values[item],
                 principal_axes=axes[item],
                 wiener=wiener[item],
                 hashin_shtrikman=None if hashin_shtrikman is None else hashin_shtrikman[item],
-                blocked=blocked,
-                tortuosity=Bracketed(*formation[:, item] * shares[conducts].sum()) if porous else None,
-                formation_factor=Bracketed(*formation[:, item]) if porous else None,
-                notes=_notes(settings.scheme, stack.periodic, blocked, lost[item], d, gaps[item]),
+                notes=_notes(**own),
+                sensitivity=dict(zip(stack.labels, sensitivity[item], strict=False)) if dissipation else None,
                 fields=fields.in_units(item, stack.spacing / settings.refine) if fields else None,
             )
         )
     return results
+
+
+def completed(result: Result) -> Result:
+    """A result that was put together from others, with the gap and the notes that suit it."""
+    ends = np.array([result.tensor, result.lower, result.upper]).diagonal(axis1=1, axis2=2)
+    result = replace(result, gap=float(relative_gaps(ends)))
+    return replace(result, notes=_notes(**vars(result)))
+
+
+def fraction_bounds(phases: np.ndarray, fractions: np.ndarray) -> np.ndarray | None:
+    """(batch, 2): Hashin and Shtrikman's bounds, or None unless every phase is isotropic."""
+    return (
+        bounds.hashin_shtrikman(phases[:, 0, 0], fractions, phases.shape[1]) if _isotropic(phases) else None
+    )
+
+
+def relative_gaps(diagonals: np.ndarray) -> np.ndarray:
+    """From the estimate, lower and upper (3, ..., d), the bracket's relative width where it is widest."""
+    estimate, lower, upper = diagonals
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(upper == lower, 0.0, (upper - lower) / estimate).max(axis=-1)
+
+
+def by_axis(
+    diagonals: np.ndarray, phases: np.ndarray, fractions: np.ndarray, sampling: np.ndarray | None
+) -> list[dict[str, Any]]:
+    """Each sample's `uncertainty`, `tortuosity` and `formation_factor`, as yet without an error from segmentation.
+
+    Args:
+        diagonals: (3, batch, d), the estimate, lower and upper.
+        sampling: (2, batch, d), the relative errors of the conductivity and the tortuosity, or None for no errors.
+    """
+    levels = phases[:, 0, 0]
+    conducting = set(levels[levels > 0].tolist()) if _isotropic(phases) else set()
+    found: list[dict[str, Any]] = [{"tortuosity": None, "formation_factor": None} for _ in fractions]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        inverse, quantities = 1 / diagonals[[0, 2, 1]], {"uncertainty": (diagonals, 0)}
+        if conducting:
+            quantities["tortuosity"] = (inverse * (fractions @ levels)[:, None], 1)
+        if len(conducting) == 1 and not levels.all():
+            quantities["formation_factor"] = (inverse * levels.max(), 0)
+        for name, (ends, kind) in quantities.items():
+            if sampling is not None:
+                pixels, spread = pixel_error(*ends), np.where(diagonals[0] > 0, sampling[kind] * ends[0], 0)
+            for item, own in enumerate(found):
+                error = None if sampling is None else Uncertainty(pixels[item], spread[item])
+                own[name] = error if name == "uncertainty" else Bracketed(*ends[:, item], error)  # type: ignore[call-arg]
+    return found
+
+
+def _isotropic(phases: np.ndarray) -> bool:
+    return bool((phases == phases[:, :1, :1] * np.eye(phases.shape[1])).all())
 
 
 def _estimate_and_bracket(solved: Homogenization, wiener: np.ndarray) -> np.ndarray:
@@ -102,19 +171,33 @@ def _principal(tensors: np.ndarray, lost: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _notes(
-    scheme: str, periodic: bool, blocked: tuple[int, ...], lost: int, d: int, gap: float
+    tensor: np.ndarray,
+    gap: float,
+    boundary: str,
+    scheme: str,
+    shape: tuple[int, ...],
+    blocked: tuple[int, ...],
+    principal_values: np.ndarray,
+    uncertainty: Uncertainty | None,
+    **_: Any,
 ) -> tuple[str, ...]:
+    """From the fields of a `Result`."""
     notes = []
     path = "conducting path" if scheme == "element" else "face-connected conducting path"
     if blocked:
-        names = " or ".join(axis_names(d)[axis] for axis in blocked)
+        names = " or ".join(axis_names(len(shape))[axis] for axis in blocked)
         notes.append(f"No {path} crosses the sample along {names}, so the conductivity there is exactly 0.")
-    if lost > len(blocked):
+    if principal_values.tolist().count(0) > len(blocked):
         notes.append(f"Every {path} runs obliquely, so the conductivity across them is exactly 0.")
     if gap > WIDE_GAP:
         notes.append(
-            f"The bracket is {gap:.0%} wide, as the pixels are coarse for these features. refine narrows it."
+            f"The bracket is {gap:.0%} wide, as the pixels are coarse for these features. "
+            "--refine 2 (refine=2) narrows it."
         )
-    if not periodic:
+    if boundary == "plates" and uncertainty and uncertainty.too_small(tensor.diagonal()).any():
+        notes.append(TOO_SMALL_NOTE)
+    if len(shape) == 2 or 1 in shape:
+        notes.append(FLAT_NOTE)
+    if boundary == "plates":
         notes.append(PLATES_NOTE)
     return tuple(notes)

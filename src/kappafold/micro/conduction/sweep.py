@@ -13,7 +13,8 @@ from kappafold.micro.batch import Stack, Task
 from kappafold.micro.conduction.homogenize import Settings
 from kappafold.micro.conduction.material import Sweep
 from kappafold.micro.conduction.response import response_task
-from kappafold.micro.conduction.solve import solve_stack, solve_task
+from kappafold.micro.conduction.solve import solve_task
+from kappafold.micro.conduction.stacks import solve_stack
 
 # Past this, one run for all contrasts takes longer than solving the few that lie beyond.
 _MOST_IN_ONE_RUN = 1e4
@@ -48,7 +49,8 @@ def sweep_task(settings: Settings, conductivity: Mapping[Any, Any]) -> Task:
     contrasts = [max(pair) / min(pair) for pair in pairs if 0 < max(pair) <= _MOST_IN_ONE_RUN * min(pair)]
     responding = response_task(settings, conductivity, max(contrasts)) if len(contrasts) > 1 else None
     sized = partial(_bytes_needed, solve_task(settings), cases[0])
-    return Task("Solving", partial(_curves, settings, label, cases, responding), sized, settings.device)
+    run = partial(_curves, settings, label, cases, responding)
+    return Task("Solving", run, sized, settings.device, takes_masks=True)
 
 
 def _curves(
@@ -59,10 +61,8 @@ def _curves(
     stack: Stack,
     progress: Progress,
 ) -> list[Curve]:
-    if responding:
-        ends: Any = [
-            [response.bracket(case) for case in cases] for response in responding.run(stack, progress)
-        ]
+    if responding and (box := stack.as_box()):
+        ends: Any = [[response.bracket(case) for case in cases] for response in responding.run(box, progress)]
     else:
         results = zip(
             *(solve_stack(settings, replace(stack, values=case), progress) for case in cases), strict=True

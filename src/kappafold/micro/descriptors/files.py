@@ -27,8 +27,9 @@ def describe_files(
                 f"{path}: It is a volume of shape {sample.shape}, and descriptors are 2D. For a folder of "
                 "separate images add --each, and for one slice of a stack --crop z=0:1."
             )
-        label_sets.add(labels_of(sample.labels))
-        return Sample(cubic_labels(sample, f"{path}: It").reshape(sample.shape[-2:]))
+        labels = cubic_labels(sample, f"{path}: It")
+        label_sets.add(labels_of(labels))
+        return Sample(labels.reshape(labels.shape[-2:]), mask=True)
 
     batch = Batch(paths, boundary="periodic", read=read_picture, keep_going=True, progress=progress)
     choice = PhaseChoice.for_batch(label_sets)

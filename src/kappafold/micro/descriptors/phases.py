@@ -9,13 +9,14 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold.micro.colours import darkest_first
 from kappafold.micro.labels import as_labels, count_labels
+from kappafold.micro.regions import largest_box
 from kappafold.micro.sample import Sample
 
 MAX_PHASES = 16
 
 
 def cubic_labels(image: Any, name: str = "An image") -> np.ndarray:
-    """The labels of an array or a `Sample`. Descriptors, datasets and networks all take voxels to be cubes."""
+    """The labels of an array or of a `Sample`'s largest box. Descriptors and networks take voxels to be cubes."""
     if not isinstance(image, Sample):
         return np.asarray(image)
     if len({size for size, count in zip(image.spacing or (), image.shape, strict=False) if count > 1}) > 1:
@@ -23,7 +24,7 @@ def cubic_labels(image: Any, name: str = "An image") -> np.ndarray:
             f"{name} has voxels of {' x '.join(f'{size:g}' for size in image.spacing)}, and descriptors and datasets "
             "need cubes. Resample it, or if the file is wrong, say so with --spacing 1 (spacing=1)."
         )
-    return image.labels
+    return image.labels if image.mask is None else image.labels[largest_box(image.mask)]
 
 
 def as_images(images: Any) -> list[np.ndarray]:

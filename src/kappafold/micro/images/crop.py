@@ -31,13 +31,6 @@ def box_shape(box: Box) -> tuple[int, ...]:
     return tuple(side.stop - side.start for side in box)
 
 
-def box_text(box: Box) -> str:
-    """A box as a crop that `crop_box` reads back, such as "y=0:880,x=0:996"."""
-    return ",".join(
-        f"{axis}={side.start}:{side.stop}" for axis, side in zip("zyx"[-len(box) :], box, strict=True)
-    )
-
-
 def _ranges(crop: Crop, axes: str) -> dict[str, slice]:
     try:
         if isinstance(crop, str):

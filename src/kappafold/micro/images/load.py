@@ -11,10 +11,11 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.notices import notices
 from kappafold.micro.images import segment
-from kappafold.micro.images.crop import Crop, box_shape, box_text, crop_box
+from kappafold.micro.images.crop import Crop, box_shape, crop_box
 from kappafold.micro.images.formats.arrays import names_labels
 from kappafold.micro.images.formats.open import open_image
 from kappafold.micro.images.formats.stored import ReadOptions
+from kappafold.micro.regions import box_text
 from kappafold.micro.sample import Sample, checked_spacing
 
 MAX_PHASES = 64

@@ -87,7 +87,7 @@ def predict_task(max_error: float | None = 0.01, model: PathLike | None = None, 
     run = partial(
         _predict_stack, _predictor(model), math.inf if max_error is None else float(max_error), device
     )
-    return Task("Predicting", run, lambda stack: 20 * math.prod(stack.shape), device, stack_pixels=2**23)
+    return Task("Predicting", run, lambda stack: 20 * math.prod(stack.shape), device, 2**23, takes_masks=True)
 
 
 def _predictor(model: PathLike | None) -> Predictor:
@@ -102,9 +102,11 @@ def _predict_stack(
     predictor: Predictor, max_error: float, device: str, stack: Stack, progress: Progress
 ) -> list[Prediction]:
     found: list[Any] = ["the pixels' sides differ, and the surrogate knows equal ones"] * len(stack.samples)
-    if np.ptp(stack.spacing) == 0:
+    if (box := stack.as_box()) is None:
+        found = ["the sample is a core, and the surrogate knows boxes"]
+    elif np.ptp(stack.spacing) == 0:
         with one_blas_thread():
-            found = predictor(Request(stack, max_error, device, progress))
+            found = predictor(Request(box, max_error, device, progress))
     if unsure := [at for at, each in enumerate(found) if not is_sure(each, max_error)]:
         solved = _solve(Request(stack.part(unsure), max_error, device, progress), found[unsure[0]])
         for at, prediction in zip(unsure, solved, strict=True):

@@ -1,0 +1,121 @@
+"""Solving a stack of like samples: each region of a masked one, and the variants of a segmented one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kappafold._core.memory import require_memory
+from kappafold._core.progress import Progress, silent
+from kappafold.micro.batch import Stack
+from kappafold.micro.conduction.dissipation import Dissipation
+from kappafold.micro.conduction.fields import FieldRecorder
+from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Homogenization, Settings, scheme_type
+from kappafold.micro.conduction.join import join_regions
+from kappafold.micro.conduction.material import stack_tensors
+from kappafold.micro.conduction.medium import Medium, phase_medium
+from kappafold.micro.conduction.result import Result
+from kappafold.micro.conduction.summary import fraction_bounds, summarize
+from kappafold.micro.sample import Sample
+from kappafold.micro.solver.backends import device_memory
+from kappafold.micro.uncertainty.variants import segmentation_error
+
+_VARIANT_TOL = 4e-3
+
+
+def solve_stack(
+    settings: Settings, stack: Stack, progress: Progress, uncertainty: bool = False
+) -> list[Result]:
+    """A result for each sample."""
+    if stack.mask is None:
+        return solve_prisms(settings, stack, progress, uncertainty)
+    regions, stacks = zip(*stack.regions(), strict=True)
+    parts = [
+        solve_prisms(settings, own, progress, uncertainty, region.axes)[0]
+        for region, own in zip(regions, stacks, strict=True)
+    ]
+    return [with_fractions(join_regions(parts, regions, stack.shape), stack)]
+
+
+def with_fractions(result: Result, stack: Stack) -> Result:
+    """`result` with the phases of a stack of one, of which it may have been solved on a part."""
+    bounds = fraction_bounds(stack_tensors(stack), stack.fractions)
+    return replace(
+        result,
+        fractions=dict(zip(stack.labels, stack.fractions[0].tolist(), strict=True)),
+        hashin_shtrikman=None if bounds is None else bounds[0],
+        sensitivity=result.sensitivity
+        and {label: result.sensitivity.get(label, 0 * result.tensor) for label in stack.labels},
+    )
+
+
+def solve_prisms(
+    settings: Settings, stack: Stack, progress: Progress, uncertainty: bool = False, axes: Sequence[int] = ()
+) -> list[Result]:
+    """Samples that are solved as they are: boxes, or one with a section as its mask. Only `axes` count, if given."""
+    count, medium, refine = len(stack.samples), _medium(stack), settings.refine
+    if count > 1 and medium.needs_multigrid:  # a cycle suits one image
+        return [
+            solve_prisms(settings, stack.part([at]), progress, uncertainty, axes)[0] for at in range(count)
+        ]
+    shape = [size * refine for size in stack.shape]
+    purpose = f"Solving {' x '.join(map(str, shape))} pixels"
+    with device_memory(
+        settings.device, count * bytes_needed(settings, stack, medium), purpose, MEMORY_REMEDY
+    ):
+        require_memory(3 * math.prod(shape), purpose, MEMORY_REMEDY)
+        medium = replace(medium, codes=stack.codes(refine))
+        problems = Homogenization(medium, stack.periodic, settings, progress, axes)
+        schemes = {name: scheme_type(name, medium, settings) for name in settings.schemes}
+        fields = FieldRecorder(medium, problems.dtype) if settings.fields else None
+        dissipation = Dissipation(medium, schemes[settings.schemes[-1]]) if uncertainty else None
+        problems.solve(schemes, fields, *filter(None, [dissipation]))
+        results = summarize(problems, stack, fields, dissipation)
+    for item, sample in enumerate(stack.samples):
+        if uncertainty and sample.segmentation:
+            progress("Varying the thresholds", 1.0)
+            results[item] = _with_segmentation(results[item], settings, stack.part([item]), axes)
+    return results
+
+
+def bytes_needed(settings: Settings, stack: Stack, medium: Medium | None = None) -> float:
+    """The peak memory of solving one sample."""
+    medium, shape = medium or _medium(stack), tuple(size * settings.refine for size in stack.shape)
+    return medium.bytes_needed(shape, stack.periodic, medium.precision(settings.tol), settings.fields)
+
+
+def _medium(stack: Stack) -> Medium:
+    """The stack's medium, as yet without its images, so that it can be sized before they are allocated."""
+    tensors, fractions = stack_tensors(stack), stack.fractions
+    if stack.mask is not None:
+        tensors, fractions = np.r_[tensors, 0 * tensors[:1]], np.c_[fractions * stack.share, 1 - stack.share]
+    return phase_medium(np.empty(len(stack.samples)), tensors, fractions, stack.spacing)
+
+
+def _with_segmentation(result: Result, settings: Settings, stack: Stack, axes: Sequence[int]) -> Result:
+    """Variants are solved by one scheme, and compared with that end of the bracket."""
+    rough = Settings(settings.schemes[-1], max(settings.tol, _VARIANT_TOL), device=settings.device)
+
+    def quantities(found: Result) -> np.ndarray:
+        """The conductivity, the tortuosity, and the formation factor but for a constant."""
+        k = (found.lower if found.scheme == "bracket" else found.tensor).diagonal()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.array([k, found.wiener[1].diagonal() / k, 1 / k])
+
+    def evaluate(variant: Sample) -> np.ndarray:
+        return quantities(solve_prisms(rough, stack.of(variant), silent, axes=axes)[0])
+
+    [sample], strengths = stack.samples, {label: np.max(value) for label, value in stack.values.items()}
+    base = quantities(result) if settings.refine == 1 else evaluate(sample)
+    k, tortuosity, inverse = segmentation_error(sample, strengths, evaluate, base)
+
+    def including(own: Any, error: np.ndarray) -> Any:
+        return own and replace(own, uncertainty=replace(own.uncertainty, segmentation=error))
+
+    return replace(
+        including(result, k),
+        tortuosity=including(result.tortuosity, tortuosity),
+        formation_factor=including(result.formation_factor, inverse * max(strengths.values())),
+    )

@@ -1,0 +1,46 @@
+"""The error from segmentation: how far a property moves when the thresholds do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from kappafold.micro.sample import Sample
+
+
+def segmentation_error(
+    sample: Sample,
+    strengths: Mapping[Any, float],
+    evaluate: Callable[[Sample], np.ndarray],
+    value: np.ndarray,
+) -> np.ndarray:
+    """The 95% half-width, shaped like `value`. It is 0 unless the sample's labels come from thresholds.
+
+    Two variants are tried, in which every threshold moves by its margin in favour of its stronger phase, or of its
+    weaker one.
+
+    Args:
+        sample: it may be a region's cut, which is cheaper than the whole.
+        strengths: for each label, a number that grows with its part in the property, such as its conductivity or
+            modulus, or 1 for the fluid and 0 for the rest.
+        evaluate: the property of a variant, which has the sample's mask and may lack a label. A few parts in a
+            thousand are accurate enough, so one scheme at a loose tolerance will do.
+        value: what `evaluate` would give for the sample itself.
+    """
+    error, scan = np.zeros(np.shape(value)), sample.segmentation
+    if scan is None:
+        return error
+    levels = [strengths.get(label, np.nan) for label in range(len(scan.thresholds) + 1)]
+    shifts = np.array(
+        [int(darker > brighter) - int(darker < brighter) for darker, brighter in pairwise(levels)]
+    )
+    for sign in (1, -1) if shifts.any() else ():
+        labels = scan.labels(sign * shifts).astype(sample.labels.dtype, copy=False)
+        if not np.array_equal(labels, sample.labels):
+            with np.errstate(invalid="ignore"):
+                error = np.fmax(
+                    error, np.abs(evaluate(replace(sample, labels=labels, segmentation=None)) - value)
+                )
+    return error
