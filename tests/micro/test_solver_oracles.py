@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kappafold import micro
+from kappafold.micro import percolation
 from tests.micro.test_solver_reference import BOUNDARIES, blobs, tilted
 
 SCHEMES = ("bracket", "element", "volume")
@@ -193,3 +194,15 @@ def test_mean_flux_is_the_tensor_and_pores_have_no_temperature(scheme):
     result = micro.solve(image, [2, 0], scheme=scheme, spacing=(1, 2), boundary="periodic", fields=True)
     np.testing.assert_allclose(-result.fields.flux.mean(axis=(2, 3)), result.tensor, atol=1e-3)
     assert (np.isnan(result.fields.temperature[0]) == (image == 1)).all()
+
+
+@pytest.mark.parametrize("periodic", [True, False])
+@pytest.mark.parametrize("shape", [(41, 20), (26, 7, 8)])
+def test_paths_are_found_across_slabs(shape, periodic, monkeypatch):
+    images = [blobs(shape, seed, blur=0.8, share=0.2 + seed / 50) > 0 for seed in range(24)]
+    whole = [percolation.percolation_projector(image, periodic, False) for image in images]
+    monkeypatch.setattr(percolation, "_SLAB_CELLS", 1)
+    np.testing.assert_allclose(
+        [percolation.percolation_projector(image, periodic, False) for image in images], whole, atol=1e-12
+    )
+    assert 0 < np.mean([projector[0, 0] for projector in whole]) < 1

@@ -127,6 +127,7 @@ def test_the_path_for_large_images_gives_the_same(k, boundary, monkeypatch):
     image = blobs((12, 14, 18))
     usual = micro.solve(image, [1, k], boundary=boundary)
     monkeypatch.setattr(cpu, "SHARED_FROM", 0)
+    monkeypatch.setattr(cpu, "_CACHED", 900)
     monkeypatch.setattr(problem, "_KEEP_RHS_UP_TO", 0)
     large = micro.solve(image, [1, k], boundary=boundary)
     assert large.steps == usual.steps

@@ -1,11 +1,17 @@
 """The directions in which a porous image conducts at all."""
 
 from collections import defaultdict
+from itertools import pairwise
+from operator import add, sub
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from kappafold.micro.solver.backends.cpu import spread_map
 from kappafold.micro.solver.grid import along
+
+_SLAB_CELLS = 2**19
 
 
 def percolation_projector(conducts: np.ndarray, periodic: bool, through_corners: bool) -> np.ndarray:
@@ -16,11 +22,17 @@ def percolation_projector(conducts: np.ndarray, periodic: bool, through_corners:
     """
     dimensions = conducts.ndim
     touching = ndimage.generate_binary_structure(dimensions, dimensions if through_corners else 1)
-    pieces, _ = ndimage.label(np.pad(conducts, (0, 1), "wrap") if periodic else conducts, touching)
-    sides = [(pieces[along(axis, -1)].ravel(), pieces[along(axis, 0)].ravel()) for axis in range(dimensions)]
+    joins, sides = _pieces(np.pad(conducts, (0, 1), "wrap") if periodic else conducts, touching)
+    if periodic:
+        joins += [(*pair, np.eye(dimensions, dtype=int)[axis].tolist()) for axis, pair in enumerate(sides)]
+    roots, found = _walk(joins, dimensions)
     if not periodic:
-        return np.diag([float(np.intersect1d(*pair).any()) for pair in sides])
-    windings = np.array(sorted(_windings(sides)), float).reshape(-1, dimensions)
+        ends = [
+            [{roots.get(piece, piece) for piece in _distinct(side).tolist()} for side in pair]
+            for pair in sides
+        ]
+        return np.diag([float(bool(last & first - {0})) for last, first in ends])
+    windings = np.array(sorted(found), float).reshape(-1, dimensions)
     rank = np.linalg.matrix_rank(windings) if len(windings) else 0
     crossed = windings.any(axis=0)
     if rank == crossed.sum():
@@ -29,28 +41,54 @@ def percolation_projector(conducts: np.ndarray, periodic: bool, through_corners:
     return basis.T @ basis
 
 
-def _windings(sides: list[tuple[np.ndarray, np.ndarray]]) -> set[tuple[int, ...]]:
-    """By how many copies of the image each closed walk over the pieces is displaced."""
-    joins = defaultdict(list)
-    for axis, (last, first) in enumerate(sides):
-        for pair in np.unique(last.astype(np.int64) << 32 | first).tolist():
-            if pair:
-                joins[pair >> 32].append((pair & 0xFFFFFFFF, axis, 1))
-                joins[pair & 0xFFFFFFFF].append((pair >> 32, axis, -1))
-    copies: dict[int, list[int]] = {}
-    windings = set()
-    for start in joins:
-        if start in copies:
+def _pieces(conducts: np.ndarray, touching: np.ndarray) -> tuple[list[Any], list[Any]]:
+    """Label slabs side by side. Returns the joins of their common layers, and each axis's last and first side."""
+    thickness = max(8, _SLAB_CELLS // conducts[0].size)
+
+    def sides_of(slab: int) -> list[list[np.ndarray]]:
+        pieces, _ = ndimage.label(conducts[slab * thickness : (slab + 1) * thickness + 1], touching)
+        ends = ((pieces[along(axis, end)].ravel() for end in (-1, 0)) for axis in range(conducts.ndim))
+        return [
+            [np.where(side, side + np.int64(slab * 2 * thickness * conducts[0].size), 0) for side in pair]
+            for pair in ends
+        ]
+
+    slabs = spread_map(sides_of, max(1, -(-(len(conducts) - 1) // thickness)), conducts.size)
+    joins = [(before[0][0], behind[0][1], [0] * conducts.ndim) for before, behind in pairwise(slabs)]
+    sides = [
+        [np.concatenate([slab[axis][end] for slab in slabs]) for end in range(2)]
+        for axis in range(1, conducts.ndim)
+    ]
+    return joins, [[slabs[-1][0][0], slabs[0][0][1]], *sides]
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    return np.unique(values[np.diff(values, prepend=-1) != 0])
+
+
+def _walk(joins: list[Any], dimensions: int) -> tuple[dict[int, int], set[tuple[int, ...]]]:
+    """The piece that stands for each joined one, and by how many copies of the image each closed walk is displaced.
+
+    A join is two arrays of pieces that are the same voxels, and the copy in which the second lie.
+    """
+    neighbours = defaultdict(list)
+    for here, there, shift in joins:
+        changes = (np.diff(here, prepend=-1) != 0) & (here > 0)
+        for piece, other in set(zip(here[changes].tolist(), there[changes].tolist(), strict=True)):
+            neighbours[piece].append((other, shift))
+            neighbours[other].append((piece, [-by for by in shift]))
+    roots, copies, windings = {}, {}, set()
+    for start in neighbours:
+        if start in roots:
             continue
-        copies[start], waiting = [0] * len(sides), [start]
+        roots[start], copies[start], waiting = start, [0] * dimensions, [start]
         while waiting:
             piece = waiting.pop()
-            for other, axis, sign in joins[piece]:
-                reached = copies[piece].copy()
-                reached[axis] += sign
-                if other not in copies:
-                    copies[other] = reached
+            for other, shift in neighbours[piece]:
+                reached = list(map(add, copies[piece], shift))
+                if other not in roots:
+                    roots[other], copies[other] = start, reached
                     waiting.append(other)
                 elif copies[other] != reached:
-                    windings.add(tuple(a - b for a, b in zip(reached, copies[other], strict=True)))
-    return windings
+                    windings.add(tuple(map(sub, reached, copies[other])))
+    return roots, windings

@@ -13,7 +13,7 @@ import numpy as np
 from kappafold.micro.conduction.bounds import geometric_mean, within
 from kappafold.micro.conduction.homogenize import Homogenization
 from kappafold.micro.conduction.scheme import Scheme
-from kappafold.micro.conduction.split_element import SplitElements
+from kappafold.micro.conduction.split_element import Bridges, SplitElements
 from kappafold.micro.solver.grid import Array
 
 
@@ -23,23 +23,24 @@ class ContactElements(SplitElements):
     def joining(self) -> np.ndarray:
         return self.medium.tensors.trace(axis1=1, axis2=2) >= self.medium.widest_step[1]
 
-    def bridges(self) -> tuple[np.ndarray, np.ndarray]:
+    def make_bridges(self) -> Bridges:
         assert self.split
-        d, around, ends, weights = self.grid.dimensions, self.split.around, [], []
-        diagonals, joining = self.medium.tensors.diagonal(axis1=1, axis2=2), self.joining()
+        d, unknowns, codes = self.grid.dimensions, self.split.unknowns, self.codes_at(self.split.around)
+        diagonals, joining = self.medium.tensors.diagonal(axis1=1, axis2=2), np.append(self.joining(), False)
+        found = []
         for a, b in combinations(range(2**d), 2):
             if (a ^ b).bit_count() == 2:
                 # Two good cells across an edge, the two poor ones beside it, and the axes of their plane.
                 beside = (a ^ b) & -(a ^ b)
-                good, poor = self.split.codes[:, [a, b]], self.split.codes[:, [a ^ beside, b ^ beside]]
+                good, poor = codes[:, [a, b]], codes[:, [a ^ beside, b ^ beside]]
                 plane = [axis for axis in range(d) if (a ^ b) >> (d - 1 - axis) & 1]
                 roots = diagonals[:, plane].prod(axis=1) ** 0.25
-                touch = (around[:, a] != around[:, b]) & joining[good].all(axis=1) & (good >= 0).all(axis=1)
-                ends.append(around[touch][:, [a, b]].T)
-                weights.append(
-                    roots[good[touch]].prod(axis=1) ** 0.5 * roots[poor[touch]].mean(axis=1) * 4 / 2**d
-                )
-        return np.hstack(ends), np.hstack(weights)
+                touch = np.flatnonzero((unknowns[:, a] != unknowns[:, b]) & joining[good].all(axis=1))
+                weights = roots[good[touch]].prod(axis=1) ** 0.5 * roots[poor[touch]].mean(axis=1) * 4 / 2**d
+                found.append((touch, unknowns[touch][:, [a, b]].T, weights))
+        nodes, ends, weights = map(np.hstack, zip(*found, strict=True))
+        order = np.argsort(nodes, kind="stable")
+        return nodes[order], ends[:, order], weights[order]
 
 
 def estimate_with_contacts(problems: Homogenization, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
@@ -49,7 +50,7 @@ def estimate_with_contacts(problems: Homogenization, lower: np.ndarray, upper: n
     def observe(operator: Scheme, loads: Sequence[int], fields: list[Array], order: tuple[int, ...]) -> None:
         assert isinstance(operator, ContactElements)
         if operator.split:
-            (ends, weights), axes = operator.bridges(), np.take(order, loads)
+            (_, ends, weights), axes = operator.bridges, np.take(order, loads)
             drops = np.array([np.subtract(*operator.backend.get(u)[0, ends]) for u in fields], float)
             through_contacts[0, axes[:, None], axes] = drops * weights @ drops.T / operator.grid.volume
 

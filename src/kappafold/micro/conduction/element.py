@@ -86,11 +86,16 @@ class Elements(ScalarScheme):
         """Each cell's mean of `u`, or of its derivative along an axis."""
         grid = self.grid
         grid.wrap(grid.view(u))
-        values = grid.view(u)[grid.cell_window(extra=1)]
-        for axis in range(grid.dimensions):
-            values = (differences if axis == slope_along else pair_sums)(values, axis + 1)
-        values /= 2 ** (grid.dimensions - (slope_along is not None))
-        return values
+        nodes, means = grid.view(u)[grid.cell_window(extra=1)], self.backend.zeros((grid.batch, *grid.cells))
+
+        def average(layers: slice) -> None:
+            values = nodes[:, layers.start : layers.stop + 1]
+            for axis in range(grid.dimensions):
+                values = (differences if axis == slope_along else pair_sums)(values, axis + 1)
+            means[:, layers] = values / 2 ** (grid.dimensions - (slope_along is not None))
+
+        self.backend.by_layers(average, grid.cells[0], grid.batch * grid.size)
+        return means
 
     def _coefficients(self) -> tuple[Array, ...]:
         medium, d = self.medium, self.grid.dimensions

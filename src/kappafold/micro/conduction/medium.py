@@ -25,6 +25,7 @@ class Medium:
         min_eigenvalue: the least that any cell conducts, relative to the reference. 0 with pores.
         phases: (kinds, d, d), `tensors` as the user gave them.
         unit: (d, d), the factors that take a tensor back to the user's units.
+        resistances: for each axis, if there are any, (batch, *shape) of that on each cell's far face across it.
     """
 
     codes: np.ndarray
@@ -35,6 +36,7 @@ class Medium:
     min_eigenvalue: float
     phases: np.ndarray
     unit: np.ndarray
+    resistances: tuple[np.ndarray, ...] = ()
 
     @property
     def has_off_diagonal(self) -> bool:
@@ -114,14 +116,19 @@ class Medium:
         if order == tuple(range(len(order))):
             return self
         rows, columns = np.ix_(order, order)
+
+        def turned(cells: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(cells.transpose(0, *(axis + 1 for axis in order)))
+
         return replace(
             self,
-            codes=np.ascontiguousarray(self.codes.transpose(0, *(axis + 1 for axis in order))),
+            codes=turned(self.codes),
             tensors=self.tensors[:, rows, columns],
             reference=self.reference[list(order)],
             mean=self.mean[:, rows, columns],
             phases=self.phases[:, rows, columns],
             unit=self.unit[rows, columns],
+            resistances=tuple(turned(self.resistances[axis]) for axis in order if self.resistances),
         )
 
 

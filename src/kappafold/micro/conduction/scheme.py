@@ -47,7 +47,15 @@ class GridOperator:
         ramp, b = backend.zeros(self.shape), backend.zeros(self.shape)
         terms = [-slope * self.coordinates(axis) for axis, slope in enumerate(load) if slope]
         by_image = grid.view(ramp).reshape(grid.batch, grid.components, *grid.padded[1:])
-        by_image[...] = backend.put(sum(terms[1:], terms[0]).astype(backend.dtype))
+        values = backend.put(sum(terms[1:], terms[0]).astype(backend.dtype))
+        along_layers = values.ndim >= grid.dimensions and values.shape[-grid.dimensions] > 1
+
+        def fill(layers: slice) -> None:
+            by_image[:, :, layers] = (
+                values[(..., layers, *[slice(None)] * (grid.dimensions - 1))] if along_layers else values
+            )
+
+        backend.by_layers(fill, grid.padded[1], grid.batch * grid.size)
         self.sweep(ramp, b)
         return b
 

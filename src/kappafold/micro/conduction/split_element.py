@@ -1,49 +1,76 @@
-"""Finite elements with split nodes, through whose edges and corners no heat passes from one piece to another.
+"""Finite elements with split nodes, so that no heat passes an edge or a corner, and an interface can resist.
 
-The few cells at such nodes are left out of the grid's stencil, and form a sparse network.
+The cells at such nodes are left out of the grid's stencil and applied one by one, as are the bridges between the
+unknowns of one node. An interface's resistance is lumped at its nodes, which can only raise the energy.
 """
 
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from kappafold.micro.conduction.element import Elements, gradient_products
-from kappafold.micro.conduction.split_nodes import SplitNodes, split_nodes
-from kappafold.micro.solver.grid import Array
+from kappafold.micro.conduction.split_nodes import SplitNodes, faces_round_a_node, split_nodes
+from kappafold.micro.solver.backends.cpu import CpuBackend
+from kappafold.micro.solver.grid import Array, along
+from kappafold.micro.solver.patches import Patches
 from kappafold.micro.solver.preconditioners.hierarchy import Outline
-from kappafold.micro.solver.sparse import Links, SparseNetwork
+
+Bridges = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""For each link between two unknowns of a node: the node's index, in rising order, the ends (2, n) and the weight."""
 
 
 class SplitElements(Elements):
-    """For one image with pores."""
+    """For one image with pores or interfaces."""
 
     def assemble(self) -> None:
-        grid, medium = self.grid, self.medium
-        self.split: SplitNodes | None = self.shared.get(
-            "split", lambda: split_nodes(grid, medium.codes, self.joining())
-        )
+        grid = self.grid
+        self.split: SplitNodes | None = self.shared.get("split", self._split)
         super().assemble()
         if self.split:
             self.shape = (1, grid.size + len(self.split.sites))
-            self.tensors = medium.tensors[medium.codes.ravel()[self.split.cells]]
-            self.network = self.shared.get(("network", self.backend.dtype), self._network)
-            places = self.split.places
-            sites = np.r_[places[places < grid.size], self.split.sites]
-            self.held = self.backend.put(places[grid.on_plates(sites)])
+            self.kinds = self.shared.get("kinds", lambda: self.codes_at(self.split.cells))  # type: ignore[union-attr]
+            self.bridges: Bridges = self.shared.get("bridges", self.make_bridges)
+            self.patches = self.shared.get(("patches", self.backend.dtype), self._patches)
+            self.held = self.backend.put(grid.size + np.flatnonzero(grid.on_plates(self.split.sites)))
 
     def joining(self) -> np.ndarray:
-        """For each kind of cell, whether it joins the cells across its faces into one piece."""
+        """For each kind of cell, whether pieces are made of it."""
         return self.medium.tensors[:, 0, 0] > 0
 
-    def bridges(self) -> tuple[np.ndarray, np.ndarray]:
-        """The ends (2, n) and the conductances of links between the unknowns of a split node."""
-        return np.zeros((2, 0), int), np.zeros(0)
+    def make_bridges(self) -> Bridges:
+        assert self.split
+        found = [np.zeros(0, int), np.zeros((2, 0), int), np.zeros(0)]
+        if resistances := self._resistances():
+            before, behind, axes = faces_round_a_node(self.grid.dimensions).T
+            own, unknowns = np.array(resistances)[axes, self.split.around[:, before]], self.split.unknowns
+            nodes, faces = np.nonzero((own > 0) & (unknowns[:, before] != unknowns[:, behind]))
+            ends = np.sort([unknowns[nodes, before[faces]], unknowns[nodes, behind[faces]]], axis=0)
+            # Most of a node's faces link the same two unknowns.
+            new = np.flatnonzero(np.diff(ends, prepend=-1).any(axis=0))
+            if len(new):
+                found = [
+                    nodes[new],
+                    ends[:, new],
+                    np.add.reduceat(2 / len(unknowns.T) / own[nodes, faces], new),
+                ]
+        return found[0], found[1], found[2]
+
+    def codes_at(self, cells: np.ndarray) -> np.ndarray:
+        """The code of the cell at each of these places, or -1 beyond the image."""
+        positions = np.array(np.unravel_index(cells, self.grid.padded[1:])) - 1
+        codes = self.medium.codes.ravel()[
+            np.ravel_multi_index(tuple(positions), self.grid.cells, mode="clip")
+        ]
+        return np.where(
+            ((positions.T >= 0) & (self.grid.cells > positions.T)).all(axis=-1).T, codes, np.int64(-1)
+        )
 
     def lookup(self, table: np.ndarray, outside: float = 0.0) -> Array:
         values = super().lookup(table, outside)
         if self.split:
-            values[self.grid.cell_window()][(0, *np.unravel_index(self.split.cells, self.grid.cells))] = 0
+            values.reshape(-1)[self.split.cells] = 0
             self.grid.wrap(values)
         return values
 
@@ -51,8 +78,9 @@ class SplitElements(Elements):
         super().apply(u, out)
         if self.split:
             out[0, self.grid.size :] = 0
-            self.network.add(u, out)
-            out[0, self.held] = 0
+            for patches in self.patches:
+                patches.add(u, out)
+            self._clear_plates(out)
 
     def clear(self, u: Array) -> None:
         super().clear(u)
@@ -63,58 +91,79 @@ class SplitElements(Elements):
         b = super().rhs(load)
         if self.split:
             # The heat at a corner is the cell's flux times the mean gradient of that corner's shape function.
-            heat = -(self.tensors @ load) @ self._corner_slopes().T
-            sums = np.bincount(self.split.corners.ravel(), heat.ravel()).astype(self.backend.dtype)
-            b[0, self.split.places] += self.backend.put(sums)
-            b[0, self.held] = 0
+            heat = (-(self.medium.tensors @ load) @ self._corner_slopes().T).astype(self.backend.dtype)[
+                self.kinds
+            ]
+            if self.backend.device == "cpu":
+                np.add.at(b[0], self.split.corners.ravel(), heat.ravel())
+            else:
+                b[0].index_add_(
+                    0, self.backend.put(self.split.corners.ravel()), self.backend.put(heat.ravel())
+                )
+            self._clear_plates(b)
         return b
 
     def outline(self) -> Outline:
         outline, d = super().outline(), self.grid.dimensions
         if not self.split:
             return outline
-        corners, bridges = self.split.places[self.split.corners], self.bridges()
-        ends, links = [bridges[0]], [bridges[1]]
-        for axis, tail in product(range(d), range(2**d)):
-            if not tail >> (d - 1 - axis) & 1:
-                pair, weights = (
-                    corners[:, [tail, tail + 2 ** (d - 1 - axis)]].T,
-                    self.tensors[:, axis, axis] / 2 ** (d - 1),
-                )
-                on_grid = pair.max(axis=0) < self.grid.size
-                np.add.at(
-                    outline.weights[axis], pair[0, on_grid], weights[on_grid].astype(outline.weights.dtype)
-                )
-                ends.append(pair[:, ~on_grid])
-                links.append(weights[~on_grid])
+        corners, ends, links = self.split.corners, [self.bridges[1]], [self.bridges[2]]
+        for tail, head, axis in faces_round_a_node(d)[:, [1, 0, 2]]:
+            weights = (self.medium.tensors[:, axis, axis] / 2 ** (d - 1)).astype(outline.weights.dtype)[
+                self.kinds
+            ]
+            pair = np.array([corners[:, tail], corners[:, head]])
+            on_grid = pair.max(axis=0) < self.grid.size
+            np.add.at(outline.weights[axis], pair[0, on_grid], weights[on_grid])
+            ends.append(pair[:, ~on_grid])
+            links.append(weights[~on_grid])
         self.grid.wrap(outline.weights.reshape(d, *self.grid.padded[1:]))
         return replace(outline, sites=self.split.sites, ends=np.hstack(ends), links=np.hstack(links))
 
     def over_corners(self, u: Array, slope_along: int | None) -> Array:
-        values = super().over_corners(u, slope_along)
+        values, grid, d = super().over_corners(u, slope_along), self.grid, self.grid.dimensions
         if self.split:
-            d = self.grid.dimensions
             weights = np.full(2**d, 2.0**-d) if slope_along is None else self._corner_slopes()[:, slope_along]
-            own = u[0, self.split.places[self.split.corners]] @ self.backend.put(
-                weights.astype(self.backend.dtype)
-            )
-            values.reshape(-1)[self.split.cells] = own
+            cells = np.array(np.unravel_index(self.split.cells, grid.padded[1:])) - 1
+            own = u[0, self.split.corners] * self.backend.put(weights.astype(self.backend.dtype))
+            values[(0, *cells)] = own.sum(1)
         return values
+
+    def _clear_plates(self, u: Array) -> None:
+        if self.plates is not None:
+            for end in (1, -2):
+                self.grid.view(u)[along(self.plates + 1, end)] = 0
+            u[0, self.held] = 0
 
     def _corner_slopes(self) -> np.ndarray:
         """(2^d, d): the mean gradient of each corner's shape function."""
         d = self.grid.dimensions
         return np.array(list(product((-1, 1), repeat=d))) / 2 ** (d - 1)
 
-    def _network(self) -> SparseNetwork:
+    def _resistances(self) -> list[np.ndarray]:
+        return [self.grid.padded_copy(each).ravel() for each in self.medium.resistances]
+
+    def _split(self) -> SplitNodes | None:
+        bytes_backend: Any = CpuBackend(np.uint8)  # type: ignore[arg-type]
+        joining = bytes_backend.lookup(self.grid, self.joining(), self.medium.codes, 0).ravel()
+        return split_nodes(self.grid, joining, self._resistances())
+
+    def _patches(self) -> list[Patches]:
         assert self.split
-        d = self.grid.dimensions
-        tails, heads = np.transpose(list(combinations(range(2**d), 2)))
-        weights = -self.tensors.reshape(-1, d * d) @ gradient_products(d)[tails, heads].reshape(-1, d * d).T
-        places, corners = self.split.places, self.split.corners
-        used = np.abs(weights) > 1e-15 * weights.max(axis=1, keepdims=True)
-        ends = np.array([corners[:, tails][used], corners[:, heads][used]])
-        bridge_ends, bridges = self.bridges()
-        ends = np.hstack([ends, np.searchsorted(places, bridge_ends)])
-        links = Links.between(ends, np.r_[weights[used], bridges], len(places))
-        return SparseNetwork(links, self.backend, places)
+        grid, split, d, (nodes, ends, weights) = self.grid, self.split, self.grid.dimensions, self.bridges
+        used = np.flatnonzero(np.bincount(self.kinds))
+        matrices = np.einsum("abij,kij->kab", gradient_products(d), self.medium.tensors[used])
+        cells = (
+            split.corners,
+            matrices,
+            np.searchsorted(used, self.kinds),
+            np.ones(len(split.cells)),
+            split.cells,
+        )
+        links = (ends.T, np.array([[[1, -1], [-1, 1]]]), 0 * nodes, weights, split.nodes[nodes])
+        depth = grid.cells[0] + (not grid.periodic)
+        return [
+            Patches(*own, at // grid.strides[1] - 1, depth, self.backend)
+            for *own, at in (cells, links)
+            if len(at)
+        ]

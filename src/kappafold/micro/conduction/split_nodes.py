@@ -1,9 +1,10 @@
-"""Nodes at which conducting cells meet without sharing a face.
+"""Nodes round which the temperature is not continuous: where cells only touch, or a resistance parts them.
 
-No heat passes an edge or a corner, but a common node would let it. So each face-connected piece round such a node
-gets an unknown of its own. The temperature is still continuous across every face, and its energy an upper bound.
+Each piece of cells that are bonded face to face round such a node gets an unknown of its own. The temperature is
+still continuous across every bonded face, so its energy is still an upper bound.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, product
@@ -13,97 +14,138 @@ import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import kernel
-from kappafold.micro.solver.backends.cpu import CpuBackend, spread
+from kappafold.micro.solver.backends.cpu import spread_map
 from kappafold.micro.solver.grid import Grid
+
+_STRETCH = 2**16
 
 
 @dataclass(frozen=True)
 class SplitNodes:
-    """The extra unknowns of one image, which follow the grid's in a field.
+    """The extra unknowns of one image, which follow the grid's in a field. All else are places in that field.
 
     Attributes:
-        sites: the place of the node that each stands beside, in rising order.
-        around, codes: (split nodes, 2^d), the place of the unknown and the code of each cell round such a node, by the
-            corner that the node is of that cell. The code is -1 beyond the image.
-        cells: the flat index in the image of each cell that has one at a corner.
-        places: where the unknowns of those cells and nodes lie in a field, in rising order.
-        corners: (cells, 2^d), each cell's unknowns in binary order, as indices into `places`.
+        sites: the node that each stands beside, in rising order.
+        nodes: each split node once.
+        around, unknowns: (nodes, 2^d), the cell that has the node as each of its corners, and its unknown there.
+        cells: those with an extra unknown, in rising order.
+        corners: (cells, 2^d), their unknowns. Corners are in binary order.
     """
 
     sites: np.ndarray
+    nodes: np.ndarray
     around: np.ndarray
-    codes: np.ndarray
+    unknowns: np.ndarray
     cells: np.ndarray
-    places: np.ndarray
     corners: np.ndarray
 
 
-def split_nodes(grid: Grid, codes: np.ndarray, joining: np.ndarray) -> SplitNodes | None:
-    """For an image (1, *cells) whose pieces are made of the kinds that are `joining`. None if no node is split."""
-    d, strides = grid.dimensions, np.array(grid.strides[1:])
-    offsets = np.array(list(product((0, 1), repeat=d)))
-    solid = CpuBackend(np.uint8).lookup(grid, joining, codes, 0).ravel()  # type: ignore[arg-type]
-    patterns, reach = np.zeros(len(solid), np.uint8), int(strides.sum())
-    spread(
-        _patterns,
-        len(solid) - reach,
-        len(solid),
-        solid,
-        tuple((reach - offsets @ strides).tolist()),
-        patterns[reach:],
+@cache
+def faces_round_a_node(d: int) -> np.ndarray:
+    """(faces, 3): the corners that the node is of the cells before and behind each face, and the face's axis."""
+    pairs = [(b, a) for a, b in combinations(range(2**d), 2) if (a ^ b).bit_count() == 1]
+    return np.array([(before, behind, d - (before ^ behind).bit_length()) for before, behind in pairs])
+
+
+def split_nodes(grid: Grid, joining: np.ndarray, resistances: Sequence[np.ndarray] = ()) -> SplitNodes | None:
+    """None if no node is split.
+
+    Args:
+        joining: a flat field of bytes, which is 1 in the cells that pieces are made of.
+        resistances: flat fields of that on each cell's far face across each axis. A face with none is bonded.
+    """
+    grid, d = replace(grid, plates=None), grid.dimensions
+    steps = np.array(list(product((0, 1), repeat=d))) @ grid.strides[1:]
+    parted = np.array(resistances) > 0 if resistances else np.zeros((0, 0), bool)
+
+    def find(stretch: int) -> tuple[np.ndarray, np.ndarray]:
+        first, last = max(stretch * _STRETCH, steps[-1]), min((stretch + 1) * _STRETCH, len(joining))
+        return _find(first, last, joining, parted, steps, faces_round_a_node(d), _splits(d), _firsts(d))
+
+    nodes, pieces = map(
+        np.concatenate, zip(*spread_map(find, -(-len(joining) // _STRETCH), 4 * len(joining)), strict=True)
     )
-    replace(grid, plates=None).clear(patterns.reshape(grid.padded))
-    pieces = _pieces(d)
-    nodes = _flagged(patterns, pieces.any(axis=1))
-    if not len(nodes):
+    positions = np.unravel_index(nodes, grid.padded[1:])
+    real = np.all(
+        [(at > 0) & (at < size - 1) for at, size in zip(positions, grid.padded[1:], strict=True)], axis=0
+    )
+    if not real.any():
         return None
-    pieces = pieces[patterns[nodes]]
-    counts = pieces.max(axis=1)
-    unknowns = np.where(pieces, grid.size + (counts.cumsum() - counts)[:, None] + pieces - 1, nodes[:, None])
-    positions = np.transpose(np.unravel_index(nodes, grid.padded[1:]))[:, None] - 1 - offsets
-    inside = ((positions >= 0) & (positions < grid.cells)).all(axis=2) | grid.periodic
-    flat = np.ravel_multi_index(tuple(positions.transpose(2, 0, 1)), grid.cells, mode="wrap")
-    node, corner = np.nonzero(pieces)
-    cells, which = np.unique(flat[node, corner], return_inverse=True)
-    positions = np.transpose(np.unravel_index(cells, grid.cells))[:, None] + offsets
-    corners = ((positions % grid.cells if grid.periodic else positions) + 1) @ strides
-    corners[which, corner] = unknowns[node, corner]
-    beside = np.where(inside, codes.ravel()[flat].astype(np.int64), -1)
-    places = np.union1d(corners, nodes)
-    return SplitNodes(
-        np.repeat(nodes, counts), unknowns, beside, cells, places, np.searchsorted(places, corners)
-    )
+    nodes, pieces = nodes[real], pieces[real]
+    counts = pieces.max(axis=1).astype(np.int64)
+    unknowns = np.where(pieces, (grid.size - 1 + counts.cumsum() - counts)[:, None] + pieces, nodes[:, None])
+    around, own = _beside(grid, nodes, -1), pieces > 0
+    special = np.zeros(len(joining), bool)
+    special[around[own]] = True
+    cells = np.flatnonzero(special)
+    corners = _beside(grid, cells, 1)
+    corners[np.searchsorted(cells, around[own]), own.nonzero()[1]] = unknowns[own]
+    return SplitNodes(np.repeat(nodes, counts), nodes, around, unknowns, cells, corners)
+
+
+def _beside(grid: Grid, places: np.ndarray, sign: int) -> np.ndarray:
+    """(places, 2^d): one step along each choice of the axes, with a periodic grid's ghosts taken as their originals."""
+    found = np.zeros((len(places), 1), np.int64)
+    for at, count, stride in zip(
+        np.unravel_index(places, grid.padded[1:]), grid.cells, grid.strides[1:], strict=True
+    ):
+        both = np.stack([at, (at + sign - 1) % count + 1 if grid.periodic else at + sign], axis=1)
+        found = (found[:, :, None] + stride * both[:, None]).reshape(len(places), -1)
+    return found
 
 
 @cache
-def _pieces(d: int) -> np.ndarray:
-    """(patterns, 2^d): the piece of each cell round a node, with 0 for the largest piece and for pores.
-
-    Bit c of a pattern is set if the cell that has the node as its corner c conducts.
-    """
-    count = 2**d
-    conducts = np.arange(2**count)[:, None] >> np.arange(count) & 1 > 0
-    first = np.tile(np.arange(count), (len(conducts), 1))
-    for _ in range(count):
-        for a, b in combinations(range(count), 2):
-            if (a ^ b).bit_count() == 1:
-                joined = conducts[:, a] & conducts[:, b]
-                first[joined, a] = first[joined, b] = np.minimum(first[joined, a], first[joined, b])
-    sizes = ((first[:, :, None] == np.arange(count)) & conducts[:, :, None]).sum(axis=1)
-    rank = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
-    return np.take_along_axis(rank, first, axis=1) * conducts
+def _firsts(d: int) -> np.ndarray:
+    """(sets of bonded faces, 2^d): the first of the cells round a node to which each is joined."""
+    faces = faces_round_a_node(d)
+    first = np.tile(np.arange(2**d, dtype=np.uint8), (2 ** len(faces), 1))
+    for _ in range(2**d // 2):
+        for face, (a, b, _) in enumerate(faces):
+            bonded = np.arange(len(first)) >> face & 1 > 0
+            first[bonded, a] = first[bonded, b] = np.minimum(first[bonded, a], first[bonded, b])
+    return first
 
 
-@kernel
-def _patterns(first: int, last: int, solid: Any, steps: Any, out: Any) -> None:
-    for start in range(first, last, 4096):
-        part = out[start : min(start + 4096, last)]
-        for corner in range(len(steps)):
-            cells, bit = solid[start + steps[corner] :], np.uint8(1 << corner)
-            for at in range(len(part)):
-                part[at] |= bit if cells[at] else np.uint8(0)
+@cache
+def _splits(d: int) -> np.ndarray:
+    """For each set of joining cells round a node, whether they are several pieces without any resistance."""
+    faces, joins = faces_round_a_node(d), np.arange(2**2**d)[:, None] >> np.arange(2**d) & 1
+    first = _firsts(d)[(joins[:, faces[:, 0]] & joins[:, faces[:, 1]]) @ 2 ** np.arange(len(faces))]
+    return ((first == np.arange(2**d)) * joins).sum(axis=1) > 1
 
 
 @kernel
-def _flagged(patterns: Any, table: Any) -> np.ndarray:
-    return np.array([at for at in range(len(patterns)) if table[patterns[uint64(at)]]], np.int64)
+def _find(
+    first: int, last: int, joining: Any, parted: Any, steps: Any, faces: Any, splits: Any, firsts: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """The split nodes among these, and the piece of each cell round them: 0 for the largest piece and for the rest."""
+    count = max(last - first, 0)
+    patterns, flags = np.zeros(count, np.uint8), np.zeros(count, np.bool_)
+    for corner in range(len(steps)):
+        cells, bit = joining[first - steps[corner] :], np.uint8(1 << corner)
+        for at in range(count):
+            patterns[at] |= bit if cells[at] else np.uint8(0)
+    for before, _, axis in faces[: len(faces) if len(parted) else 0]:
+        resists = parted[axis, first - steps[before] :]
+        for at in range(count):
+            flags[at] |= resists[at]
+    nodes, pieces, found = np.empty(count, np.int64), np.empty((count, len(steps)), np.uint8), 0
+    sizes = np.empty(len(steps), np.int64)
+    for at in range(count):
+        pattern, bonds = patterns[at], 0
+        if flags[at] or splits[pattern]:
+            for face in range(len(faces)):
+                before, behind, axis = faces[face]
+                bonded = pattern >> before & pattern >> behind & 1
+                bonds |= (bonded and not (flags[at] and parted[axis, first + at - steps[before]])) << face
+            own, sizes[:] = firsts[uint64(bonds)], 0
+            for corner in range(len(steps)):
+                sizes[own[corner]] += pattern >> corner & 1
+            sizes[sizes.argmax()], number = 0, 0
+            for corner in range(len(steps)):  # from here on, `sizes` holds each piece's number
+                number += sizes[corner] > 0
+                sizes[corner] = number if sizes[corner] else 0
+                pieces[found, corner] = sizes[own[corner]]
+            nodes[found] = first + at
+            found += number > 0
+    return nodes[:found].copy(), pieces[:found].copy()

@@ -55,6 +55,9 @@ class Backend(Protocol):
     def sweep(self, grid: Grid, stencil: Stencil, u: Array, out: Array, *coefficients: Array) -> None:
         """Write out = A u, with the ghosts of `u` as they are."""
 
+    def by_layers(self, work: Callable[[slice], None], count: int, size: int) -> None:
+        """Do array arithmetic on `count` layers of `size` values in all, in whatever slices suit the device."""
+
     def combine(self, y: Array, keep: Array, x: Array, add: Array) -> None:
         """y = keep y + add x."""
 

@@ -19,6 +19,8 @@ SHARED_FROM = 600_000
 _SIDE_BY_SIDE_FROM = 20_000
 """Smaller problems would only fight over the interpreter's lock."""
 
+_CACHED = 2**18
+
 _BLOCK = 2**13
 """Sums are taken by blocks of this length, so that they do not depend on the number of threads."""
 
@@ -63,6 +65,10 @@ class CpuBackend:
 
         spread(run, grid.padded[1], u.size)
 
+    def by_layers(self, work: Callable[[slice], None], count: int, size: int) -> None:
+        thickness = max(1, count * _CACHED // max(size, 1))
+        spread_map(lambda at: work(slice(at * thickness, (at + 1) * thickness)), -(-count // thickness), size)
+
     def combine(self, y: np.ndarray, keep: Any, x: np.ndarray, add: Any) -> None:
         spread(_combine, y.shape[1], y.size, y, keep, x, add)
 
@@ -86,6 +92,13 @@ def spread(loop: Callable[..., None], count: int, size: int, *arguments: Any) ->
         loop(0, count, *arguments)
     else:
         split(lambda first, last: loop(first, last, *arguments), count)
+
+
+def spread_map(function: Callable[[int], Outcome], count: int, size: int) -> list[Outcome]:
+    """`function` of each of `range(count)`, spread over the cores likewise."""
+    outcomes: dict[int, Outcome] = {}
+    spread(lambda first, last: outcomes.update({at: function(at) for at in range(first, last)}), count, size)
+    return [outcomes[at] for at in range(count)]
 
 
 def parallel_map(

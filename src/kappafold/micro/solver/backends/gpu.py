@@ -47,6 +47,9 @@ class TorchBackend:
         if max(grid.margins) > 1:
             grid.clear(grid.view(out))
 
+    def by_layers(self, work: Callable[[slice], None], count: int, size: int) -> None:
+        work(slice(0, count))
+
     def combine(self, y: torch.Tensor, keep: torch.Tensor, x: torch.Tensor, add: torch.Tensor) -> None:
         self.fused(_combine)(y, keep, x, add)
 

@@ -8,14 +8,13 @@ No group reaches beyond its slab, a run of nodes, so the slabs are coarsened sid
 """
 
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
-from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.backends.cpu import spread_map
 from kappafold.micro.solver.sparse import Links
 
 STRONG = 0.03
@@ -50,13 +49,10 @@ class Graph:
 
     def for_each_slab(self, function: Any) -> list[Any]:
         """`function(slab, its first node, its end)`, side by side."""
-        found, bounds = {}, list(pairwise(self.slabs.tolist()))
-
-        def run(first: int, last: int) -> None:
-            found.update({slab: function(slab, *bounds[slab]) for slab in range(first, last)})
-
-        spread(run, len(bounds), 8 * self.weights.size)
-        return [found[slab] for slab in range(len(bounds))]
+        bounds = self.slabs.tolist()
+        return spread_map(
+            lambda slab: function(slab, *bounds[slab : slab + 2]), len(bounds) - 1, 8 * self.weights.size
+        )
 
 
 def group_nodes(graph: Graph, sites: np.ndarray = _NONE) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -17,6 +17,7 @@ JACOBI = 1.6
 """The damping, relative to the stiffest mode. It must stay below 2."""
 
 _SLAB_LAYERS, _MOST_LEVELS, _MOST_SOLVED_DIRECTLY = 8, 40, 300
+_NO_LINKS = Links(*np.zeros((3, 0)))
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,12 @@ class Hierarchy:
         )
         # A direct solve costs the cube of its size.
         self.few = min(_MOST_SOLVED_DIRECTLY, (100 * grid.volume) ** (1 / 3))
-        self.shared = [first, self._coarsened(first, 2, linked > 0)] if len(linked) > self.few else [first]
+        self.shared = [first]
+        if len(linked) > self.few:  # then the first level's rows, which only coarsening needs, can go
+            self.shared = [
+                replace(first, links=_NO_LINKS, sites=sites[:0]),
+                self._coarsened(first, 2, linked > 0),
+            ]
 
     def levels(self, plates: int | None) -> list[Level]:
         """Down to one that is small enough to solve directly."""

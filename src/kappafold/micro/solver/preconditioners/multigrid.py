@@ -56,10 +56,12 @@ class Multigrid:
         for level in self.levels:
             total = level.linked * backend.dtype(2 / JACOBI) + level.ground
             self.dampings.append(backend.put(np.divide(1, total, out=total, where=total > 0)))
-            self.applies.append(partial(level.network.add, ground=backend.put(level.ground)))
+            self.applies.append(partial(level.network.apply, ground=backend.put(level.ground)))
             self.groups.append(backend.put(level.group.view(np.int32)))
         self.inverse = backend.put(_inverse(self.levels[-1].links, self.levels[-1].ground))
-        self.visits = _visits([len(level.links.weights) + 3 * len(level.linked) for level in self.levels])
+        self.visits = _visits(
+            [2 * len(level.network.weights) + 3 * len(level.linked) for level in self.levels]
+        )
         self._scratch = threading.local()
 
     def __call__(self, r: Array, z: Array) -> None:
