@@ -22,7 +22,7 @@ def solve_rows(
     """
     if rows < WIDTH:
         room[: count * WIDTH] = 0
-    _copy_turned(field, start, stride, room, 0, WIDTH, rows, count)
+    copy_turned(field, start, stride, room, 0, WIDTH, rows, count)
     if len(ends):
         _chains(
             room, count, load(factors[0], row), load(factors[1], row), load(factors[2], row), ends[0], ends[1]
@@ -36,13 +36,14 @@ def solve_rows(
             load(factors[2], row),
             load(factors[3], row),
         )
-    _copy_turned(room, 0, WIDTH, field, start, stride, count, rows)
+    copy_turned(room, 0, WIDTH, field, start, stride, count, rows)
 
 
 @kernel
-def _copy_turned(
+def copy_turned(
     source: Any, start: int, stride: int, target: Any, to: int, target_stride: int, rows: int, columns: int
 ) -> None:
+    """Copy a block of `rows` x `columns` between flat arrays, with its rows turned into columns."""
     if min(rows, columns) < BLOCK:
         for row in range(rows):
             for column in range(columns):

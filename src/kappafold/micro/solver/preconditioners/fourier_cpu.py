@@ -88,7 +88,7 @@ def _along_layers(
     for strip in range(first, last):
         item, at = divmod(strip, -(-layer // WIDTH))
         start, count = item * size + margin * layer + at * WIDTH, min(WIDTH, layer - at * WIDTH)
-        transform(table, numbers, source, target, start, layer, count, keep[at * WIDTH :], room)
+        transform(table, numbers, source, start, layer, target, start, layer, count, keep[at * WIDTH :], room)
 
 
 @kernel
@@ -112,7 +112,8 @@ def _within_layers(
             ):
                 for at in range(0, count, WIDTH):
                     plan, own = (back_table, back_numbers) if back else (table, numbers)
-                    transform(plan, own, z, z, start + at, width, min(WIDTH, count - at), ones, room)
+                    column, columns = start + at, min(WIDTH, count - at)
+                    transform(plan, own, z, column, width, z, column, width, columns, ones, room)
             for at in range(top, 0 if back else taken * height - top, WIDTH):
                 rows = min(WIDTH, taken * height - top - at)
                 solve_rows(z, origin + at * width, width, rows, count, factors, row + at, ends, room)

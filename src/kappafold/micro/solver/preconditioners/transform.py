@@ -46,16 +46,9 @@ def room_needed(table: Any) -> int:
 
 @kernel
 def transform(
-    table: Any,
-    numbers: Any,
-    source: Any,
-    target: Any,
-    start: int,
-    stride: int,
-    count: int,
-    keep: Any,
-    room: Any,
-) -> None:
+    table: Any, numbers: Any, source: Any, start: int, stride: int, target: Any, to: int, to_stride: int,
+    count: int, keep: Any, room: Any,
+) -> None:  # fmt: skip
     """Transform the `count` columns from `start` on, whose rows lie `stride` apart, and multiply them by `keep`."""
     n, length, running = _index(table, 0, SIZES), _index(table, 1, SIZES), zeros(source)
     for k in range(n // 2 + 1):
@@ -85,10 +78,10 @@ def transform(
             _number(numbers, k, AFTER + 2) * cosines + _number(numbers, k, AFTER + 3) * sines
         )
         if _index(table, k, OUTPUTS + 1) >= 0:
-            store_first(target, start + _index(table, k, OUTPUTS + 1) * stride, count, factor * running)
+            store_first(target, to + _index(table, k, OUTPUTS + 1) * to_stride, count, factor * running)
         if _index(table, k, OUTPUTS) >= 0:
             own = _number(numbers, k, AFTER) * cosines + _number(numbers, k, AFTER + 1) * sines
-            store_first(target, start + _index(table, k, OUTPUTS) * stride, count, factor * own)
+            store_first(target, to + _index(table, k, OUTPUTS) * to_stride, count, factor * own)
 
 
 @inlined

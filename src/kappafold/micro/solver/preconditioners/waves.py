@@ -38,15 +38,16 @@ def squared_norms(grid: Grid, axis: int) -> np.ndarray:
 
 def plans(grid: Grid, axis: int, dtype: Any) -> tuple[Plan, Plan]:
     """The plan that gives a field's products with the modes along `axis`, and the one that sums the modes."""
-    return _plans(grid.cells[axis], grid.periodic, grid.nodal, axis == grid.plates, np.dtype(dtype))
+    return axis_plans(grid.cells[axis], grid.periodic, grid.nodal, axis == grid.plates, np.dtype(dtype))
 
 
 @lru_cache(maxsize=64)
-def _plans(n: int, periodic: bool, nodal: bool, sines: bool, dtype: np.dtype) -> tuple[Plan, Plan]:
+def axis_plans(n: int, periodic: bool, nodal: bool, sines: bool, dtype: np.dtype) -> tuple[Plan, Plan]:
+    """`plans` for an axis of n cells."""
     k = np.arange(n // 2 + 1)
     opposite, paired, one = -k % n, k != -k % n, np.ones(len(k))
     if periodic:
-        plan = _plan(n, dtype, [k, opposite], [1, 0, 0, 1, 0, 0], [k, opposite], [1, 1, 1, -1, 0])
+        plan = make_plan(n, dtype, [k, opposite], [1, 0, 0, 1, 0, 0], [k, opposite], [1, 1, 1, -1, 0])
         return plan, plan
     if nodal:
         sin, cos, inner = np.sin(np.pi * k / n), np.cos(np.pi * k / n), np.where(k, 1, 0)
@@ -54,11 +55,11 @@ def _plans(n: int, periodic: bool, nodal: bool, sines: bool, dtype: np.dtype) ->
             before = np.array([sin + 0.5, sin - 0.5, sin - 0.5, sin + 0.5, 0 * k, 0 * k]) * inner
             outputs = np.where([2 * k < n, 2 * k + 1 < n], [2 * k - 1, 2 * k], -1)
             inputs = np.clip([k - 1, n - k - 1], 0, max(n - 2, 0))
-            plan = _plan(n, dtype, inputs, before, outputs, [0, 1, 1 - (k == 0) / 2, 0, 1])
+            plan = make_plan(n, dtype, inputs, before, outputs, [0, 1, 1 - (k == 0) / 2, 0, 1])
         else:
             half = 1 - inner / 2
             before = np.array([half - sin, half + sin, half + sin, half - sin, cos, -cos])
-            plan = _plan(
+            plan = make_plan(
                 n, dtype, [k, n - k], before, [2 * k, np.where(2 * k < n, 2 * k + 1, -1)], [1, 0, 0, 1, 1]
             )
         return plan, plan
@@ -72,12 +73,12 @@ def _plans(n: int, periodic: bool, nodal: bool, sines: bool, dtype: np.dtype) ->
     )
     mixed = np.where(paired, [cos - sin, sin + cos, cos + sin, sin - cos], [2 * cos, 0 * k, 0 * k, 0 * k]) / 2
     return (
-        _plan(n, dtype, cells, [first, 0, 0, second, 0, 0], modes, [cos, -sin, sin, cos, 0]),
-        _plan(n, dtype, [k, opposite], [*mixed, 0, 0], cells, [first, first, second, -second, 0]),
+        make_plan(n, dtype, cells, [first, 0, 0, second, 0, 0], modes, [cos, -sin, sin, cos, 0]),
+        make_plan(n, dtype, [k, opposite], [*mixed, 0, 0], cells, [first, first, second, -second, 0]),
     )
 
 
-def _plan(n: int, dtype: np.dtype, inputs: Any, before: Any, outputs: Any, after: Any) -> Plan:
+def make_plan(n: int, dtype: np.dtype, inputs: Any, before: Any, outputs: Any, after: Any) -> Plan:
     """`before` mixes two rows into point k, point n - k and the start of the running sum.
 
     `after` mixes the cosine and sine sums into the first row and the second, and says whether that one runs on.
