@@ -153,17 +153,10 @@ class SplitElements(Elements):
         grid, split, d, (nodes, ends, weights) = self.grid, self.split, self.grid.dimensions, self.bridges
         used = np.flatnonzero(np.bincount(self.kinds))
         matrices = np.einsum("abij,kij->kab", gradient_products(d), self.medium.tensors[used])
-        cells = (
-            split.corners,
-            matrices,
-            np.searchsorted(used, self.kinds),
-            np.ones(len(split.cells)),
-            split.cells,
-        )
-        links = (ends.T, np.array([[[1, -1], [-1, 1]]]), 0 * nodes, weights, split.nodes[nodes])
-        depth = grid.cells[0] + (not grid.periodic)
-        return [
-            Patches(*own, at // grid.strides[1] - 1, depth, self.backend)
-            for *own, at in (cells, links)
-            if len(at)
-        ]
+        kinds, depth = np.searchsorted(used, self.kinds), grid.cells[0] + (not grid.periodic)
+        planes = split.cells // grid.strides[1] - 1
+        patches = [Patches(split.corners, matrices, kinds, np.ones(len(kinds)), planes, depth, self.backend)]
+        if len(nodes):
+            link, planes = np.array([[[1, -1], [-1, 1]]]), split.nodes[nodes] // grid.strides[1] - 1
+            patches.append(Patches(ends.T, link, 0 * nodes, weights, planes, depth, self.backend))
+        return patches
