@@ -50,6 +50,7 @@ def film(
         stream.pix_fmt = video.get("pixels", "yuv420p")
         tick = video.get("tick", Fraction(1, 1000))
         stream.time_base = stream.codec_context.time_base = tick
+        stream.codec_context.colorspace = video.get("matrix", 2)
         if turn or mirror:
             stream.set_display_rotation(turn, hflip=mirror)
         for time_s, points in zip(recording.time_s, recording.positions, strict=True):
@@ -62,7 +63,32 @@ def film(
                 picture[np.ix_(rows, columns)] += cover * (ink - picture[np.ix_(rows, columns)])
             stored = np.rot90(picture[:, ::-1] if mirror else picture, -turn // 90)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(stored.round(), np.uint8), "rgb24")
+            if "matrix" in video:
+                frame = frame.reformat(format=stream.pix_fmt)
+                frame.colorspace = video["matrix"]
             frame.pts, frame.time_base = round(time_s / tick), tick
             container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def interlaced(progressive, path, pixels, first_field, codec):
+    """Weave each two frames of a video into one. `first_field` is "tff" for the top one, or "bff"."""
+    with av.open(str(progressive)) as source:
+        pictures = np.array([frame.to_ndarray(format="rgb24") for frame in source.decode(video=0)])
+    later_rows = slice(first_field == "tff", None, 2)
+    pictures[::2, later_rows] = pictures[1::2, later_rows]
+    graph, tick = av.filter.Graph(), Fraction(1, 25)
+    steps = ("setfield", first_field), ("scale", "interl=1"), ("format", pixels), ("buffersink",)
+    start = graph.add_buffer(width=SIZE[0], height=SIZE[1], format="rgb24", time_base=tick)
+    graph.link_nodes(start, *(graph.add(*step) for step in steps)).configure()
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, options={"flags": "+ildct+ilme", "b": "8M"})
+        stream.width, stream.height, stream.pix_fmt = *SIZE, pixels
+        for number, picture in enumerate(pictures[::2]):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            frame.pts, frame.time_base = number, tick
+            graph.push(frame)
+            container.mux(stream.encode(graph.pull()))
         container.mux(stream.encode())
     return path

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kappafold.origami.video.detect import Sightings
 from kappafold.origami.video.link import link
-from kappafold.origami.video.naming import order_like, reading_order
+from kappafold.origami.video.naming import in_reading_order, order_like, reading_order
 from tests.origami.footage import grid, shaken
 
 SHEET = grid(4, 7, 100.0)
@@ -74,6 +74,31 @@ def test_markers_that_each_move_in_their_own_way():
     generator = np.random.default_rng(0)
     phases = TIME_S[:, :, None] * generator.uniform(5, 30, (28, 2)) + generator.uniform(0, 6, (28, 2))
     assert_linked(SHEET + np.sin(phases) * [15, 30], lost=0.002)
+
+
+@given(
+    st.sampled_from([(1, 2), (2, 3), (4, 7)]),
+    st.sampled_from(["and back", "for good", "in orbit"]),
+    st.sampled_from([0, 25]),
+    st.integers(0, 3),
+)
+def test_markers_that_pass_each_other(shape, how, shaking, row):
+    places, share, first = grid(*shape, 80.0) @ [1, 1j], TIME_S / TIME_S[-1], row % shape[0] * shape[1]
+    done = (1 - np.cos((2 if how == "and back" else 1) * np.pi * np.clip(2 * share - 0.2, 0, 1))) / 2
+    detour = (
+        40 - 40 * np.exp(4j * np.pi * share) if how == "in orbit" else 80 * done + 10j * np.sin(np.pi * done)
+    )
+    pair = np.subtract(*np.eye(len(places))[first : first + 2])
+    truth = xy(places + 1j * shaking * np.sin(25 * TIME_S) + detour * pair)
+    assert_linked(truth)
+    np.testing.assert_array_equal(in_reading_order(truth[:, ::-1]), truth)
+
+
+def test_a_marker_is_hidden_for_a_moment_while_it_passes_another():
+    done = np.clip(TIME_S / 3 - 0.5, 0, 1)
+    truth = SHEET + xy((100 * done + 12j * np.sin(np.pi * done)) * (np.eye(28)[9] - np.eye(28)[10]))
+    truth[73:77, 9] = np.nan
+    assert_linked(truth)
 
 
 def test_a_double_pendulum():

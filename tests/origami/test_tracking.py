@@ -1,13 +1,15 @@
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from kappafold import InputError, origami
 from kappafold.origami.video import blobs
-from tests.origami.footage import SIZE, errors, film, grid, rms, shaken, small_video
+from tests.origami.footage import SIZE, errors, film, grid, interlaced, rms, shaken, small_video
 
 SHORT = shaken(frames=8)
 
@@ -106,6 +108,55 @@ def test_other_containers_and_pixel_formats(tmp_path, name, video):
     tracked = origami.track(film(SHORT, tmp_path / name, **video))
     assert rms(errors(tracked, SHORT)) < 0.2 and tracked.history[0]["notes"] == []
     np.testing.assert_allclose(tracked.time_s, SHORT.time_s, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "first_field", "codec"),
+    [
+        ("run.mov", "yuv422p", "tff", "libx264"),
+        ("run.mkv", "yuv422p10le", "bff", "libx264"),
+        ("run.ts", "yuv420p", "bff", "mpeg2video"),
+        ("run.h264", "yuv420p", "tff", "libx264"),
+    ],
+)
+def test_interlaced_video_gives_the_instants_of_its_first_fields(tmp_path, name, pixels, first_field, codec):
+    fields = shaken(frames=20, frequency_hz=2, amplitude=25)
+    source = film(fields, tmp_path / "fields.mkv", pixels="yuv444p")
+    path = interlaced(source, tmp_path / name, pixels, first_field, codec)
+    np.testing.assert_allclose(origami.track(path, fps=25).positions, fields.positions[::2], atol=0.6)
+
+
+@pytest.mark.parametrize(
+    "matrix", [10, 12, 14], ids=["BT.2020 constant luminance", "chroma-derived", "ICtCp"]
+)
+def test_colour_matrices_that_ffmpeg_cannot_convert(tmp_path, matrix):
+    tracked = origami.track(path := film(SHORT, tmp_path / "run.mkv", pixels="yuv420p10le", matrix=matrix))
+    assert rms(errors(tracked, SHORT)) < 0.2
+    origami.overlay(path, tracked, tmp_path / "names.png")
+    with pytest.raises(InputError, match="YCgCo"):
+        origami.track(film(SHORT, tmp_path / "other.mkv", matrix=8))
+
+
+def test_a_picture_with_a_colour_profile_is_turned_and_crashes_nothing(tmp_path):
+    picture, exif = Image.new("RGBA", (200, 160), "white"), Image.Exif()
+    picture.paste("blue", (50, 30, 62, 42))
+    exif[0x0112] = 6
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    picture.save(tmp_path / "still.png", exif=exif, icc_profile=profile)
+    command = "-m kappafold origami track still.png --colour blue -o still.csv --overlay names.png"
+    assert subprocess.run([sys.executable, *command.split()], cwd=tmp_path).returncode == 0
+    np.testing.assert_allclose(origami.load(tmp_path / "still.csv").positions, [[[123.5, 55.5]]], atol=0.1)
+
+
+@pytest.mark.parametrize("clearance", [15, 0], ids=["apart", "through each other"])
+def test_markers_that_change_places_keep_their_names(tmp_path, clearance):
+    motion, done = shaken(frames=60), np.clip(np.arange(60) / 20 - 0.5, 0, 1)
+    detour, points = np.stack([44 * done, clearance * np.sin(np.pi * done)], axis=1), motion.positions.copy()
+    points[:, 5] += detour
+    points[:, 6] -= detour
+    truth = small_video(origami.Recording(motion.time_s, points, unit="px"), tmp_path / "run.mp4")
+    missed = errors(origami.track(tmp_path / "run.mp4"), truth)
+    assert np.nanmax(missed) < (1 if clearance else 3) and np.isnan(missed).mean() <= 0.02 * (not clearance)
 
 
 def test_a_stream_without_timestamps_asks_for_the_rate(tmp_path):

@@ -219,6 +219,8 @@ def sharpen(luma: np.ndarray, left: int, top: int, width: int, height: int, blob
                 cover = min(max(cover, np.float32(0)), np.float32(0.8))
                 row_total, row_by_x = row_total + cover, row_by_x + cover * np.float32(x)
             total, by_x, by_y = total + float(row_total), by_x + float(row_by_x), by_y + float(row_total) * y
+        if not total:
+            continue
         blob[LUMA_X], blob[LUMA_Y] = x0 + by_x / total, y0 + by_y / total
         apart = (blob[LUMA_X] - blob[X]) ** 2 + (blob[LUMA_Y] - blob[Y]) ** 2
         blob[TRUST] = 1 / (1 + (roughness / (0.08 * contrast) ** 2) ** 2 + (apart / 2) ** 4)

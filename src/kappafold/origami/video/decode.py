@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -12,8 +13,13 @@ from PIL import Image
 
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import cores, stop_if_cancelled
+from kappafold._core.memory import available_bytes, require_memory
+from kappafold.origami.video.frames import convertible, display_turn, first_fields
 
 MAX_SIDE_PX = 16384
+
+# For the frames that the decoder holds, and the tracker's own buffers.
+_BYTES_PER_PIXEL = 24
 
 
 @dataclass(frozen=True)
@@ -79,20 +85,17 @@ class Video:
         self._stamps: list[float | None] = []
         self._first_stamp: float | None = None
         self._breaks: list[int] = []
-        self._frames = self._sound_frames()
-        self._first = next(self._frames, None)
-        if self._first is None:
+        frames = self._sound_frames()
+        if (first := next(frames, None)) is None:
             raise InputError(f"{path} holds no frame that can be decoded. Copy it from the camera again.")
-        if min(self._first.width, self._first.height) < 16:
-            raise InputError(f"{path} has frames under 16 pixels wide or high, which is too small to track.")
         aspect = float(self._stream.sample_aspect_ratio or 1)
-        self.view = View((self._first.width, self._first.height), _turn(self._first), aspect)
+        if min(first.width, first.height) < 16 or not 0.1 < aspect < 10:
+            raise InputError(f"{path} has frames under 16 pixels a side, or pixels stretched over tenfold.")
+        self.view = View((first.width, first.height), display_turn(first), aspect)
+        self._frames = chain(iter([first]), frames)
 
     def __iter__(self) -> Iterator[av.VideoFrame]:
-        if self._first is not None:
-            first, self._first = self._first, None
-            yield first
-        yield from self._frames
+        return first_fields(self._frames)
 
     @property
     def share_done(self) -> float:
@@ -163,7 +166,7 @@ class Video:
             elif frame.key_frame or not broken:
                 broken = False
                 self._stamps.append(frame.time)
-                yield frame
+                yield convertible(frame)
 
     def _decoded(self) -> Iterator[av.VideoFrame | None]:
         """Frames, with None wherever the file cannot be read."""
@@ -184,31 +187,25 @@ def open_video(source: VideoFile) -> Iterator[Video]:
     if source.content is None and not path.is_file():
         raise InputError(f"There is no file {path}.")
     file = str(path.resolve()) if source.content is None else io.BytesIO(source.content)
+    # A playlist named like a video must not make the decoder fetch anything, nor may any frame outgrow memory.
+    most_pixels = min(MAX_SIDE_PX**2, available_bytes() // _BYTES_PER_PIXEL)
+    limits = {"protocol_whitelist": "file", "max_pixels": str(most_pixels)}
     try:
-        # A playlist named like a video must not make the decoder fetch anything.
-        with av.open(
-            file, "r", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        ) as container:
-            if not container.streams.video or container.streams.video[0].codec_context is None:
+        with av.open(file, "r", options=limits, metadata_errors="replace") as container:
+            if not container.streams.video or (stream := container.streams.video[0]).codec_context is None:
                 raise InputError(f"{path} holds no video that can be decoded.")
-            if max(container.streams.video[0].width, container.streams.video[0].height) > MAX_SIDE_PX:
+            if max(stream.width, stream.height) > MAX_SIDE_PX:
                 raise InputError(f"{path} has frames over {MAX_SIDE_PX} pixels wide or high. Scale it down.")
+            require_memory(
+                _BYTES_PER_PIXEL * stream.width * stream.height, f"Decoding {path}", "Scale it down."
+            )
+            stream.codec_context.options["max_pixels"] = str(most_pixels)
             yield Video(container, path)
     except av.FFmpegError as error:
         raise InputError(
             f"{path} cannot be read as a video ({error.strerror}). "
             "If it is one, it is damaged or cut short: copy it from the camera again."
         ) from error
-
-
-def _turn(frame: av.VideoFrame) -> np.ndarray:
-    """The quarter turn or mirroring in the display matrix, as a matrix for (x, y)."""
-    tag = frame.side_data.get("DISPLAYMATRIX")
-    if tag is None:
-        return np.eye(2)
-    matrix = np.frombuffer(bytes(tag), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
-    kept = np.eye(2) if abs(matrix[0, 0]) >= abs(matrix[0, 1]) else 1 - np.eye(2)
-    return kept * np.where(matrix < 0, -1.0, 1.0)
 
 
 def _centre(size: tuple[int, int]) -> np.ndarray:

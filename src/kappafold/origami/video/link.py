@@ -7,6 +7,7 @@ import numpy as np
 from kappafold.origami.video.detect import Sightings, looked_up, usual
 from kappafold.origami.video.shapes import AT_LEAST, USUALLY, Match, Matcher
 from kappafold.origami.video.still import distances, still_tracks
+from kappafold.origami.video.tracklets import follow_passes
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def link(sightings: Sightings, markers: int | None) -> Tracks:
         return Tracks(np.empty((sightings.frames, 0, 2)), np.empty(0), np.zeros(sightings.frames, bool))
     radius = float(np.sqrt(np.median(sightings.area) / np.pi))
     still = still_tracks(sightings, radius)
-    rows = np.hstack([_moving_tracks(sightings, still, radius, markers or 0), still])
+    rows = _all_tracks(sightings, still, radius, markers or 0)
     rows = rows[:, (rows >= 0).any(axis=0)]
     doubtful = (rows < 0).any(axis=1) & ((rows >= 0).sum(axis=1) < sightings.counts)
     area = usual(sightings.area, rows)
@@ -35,22 +36,26 @@ def link(sightings: Sightings, markers: int | None) -> Tracks:
     return Tracks(looked_up(sightings.points, rows), area, doubtful)
 
 
-def _moving_tracks(sightings: Sightings, still: np.ndarray, radius: float, markers: int) -> np.ndarray:
+def _all_tracks(sightings: Sightings, still: np.ndarray, radius: float, markers: int) -> np.ndarray:
     """(frames, tracks) rows of sightings. The `still` objects may or may not be among the `markers` expected."""
     taken = np.zeros(len(sightings.points), bool)
     taken[still[still >= 0]] = True
     counts = sightings.counts - (still >= 0).sum(axis=1)
     if (counts > 0).mean() < AT_LEAST:
-        return np.empty((len(counts), 0), int)
+        return still
     # The best frame to start from shows every marker and no stray.
     count = np.quantile(counts[counts > 0], 0.7, method="higher")
     count = markers if markers > count and (counts == markers).any() else count
     start = _middle_of_longest_run(counts == count)
     fewest = markers - still.shape[1]
     match = Matcher(sightings, taken, start, radius).best(fewest)
-    wanted = max((match.seen >= USUALLY).sum(), min(fewest, (match.seen >= AT_LEAST).sum()))
-    kept = np.sort(np.argsort(-match.seen, kind="stable")[:wanted])
-    return np.where(_borrowed(sightings, match, radius), -1, match.rows)[:, kept]
+    rows = follow_passes(
+        sightings, still, np.where(_borrowed(sightings, match, radius), -1, match.rows), radius
+    )
+    still, rows = np.hsplit(rows, [still.shape[1]])
+    seen = (rows >= 0).mean(axis=0)
+    wanted = max((seen >= USUALLY).sum(), min(fewest, (seen >= AT_LEAST).sum()))
+    return np.hstack([rows[:, np.sort(np.argsort(-seen, kind="stable")[:wanted])], still])
 
 
 def _borrowed(sightings: Sightings, match: Match, radius: float) -> np.ndarray:

@@ -13,21 +13,50 @@ _MOST_APART = 6
 _MOST_STRAIN = 0.3
 
 
-def reading_order(points: np.ndarray, motion: np.ndarray) -> np.ndarray:
-    """Indices that put (markers, 2) `points`, with y down, row by row.
+def in_reading_order(tracks: np.ndarray) -> np.ndarray:
+    """`tracks` (frames, markers, 2), with the markers in `reading_order`."""
+    if tracks.shape[1] < 2:
+        return tracks
+    means = np.nanmean(tracks, axis=0)
+    # Markers that first show at different times are put together by taking out the sheet's move until then.
+    moves = tracks[np.isfinite(tracks[:, :, 0]).argmax(axis=0)] - means
+    start = means + np.diagonal(moves).T - np.nanmedian(moves, axis=1)
+    return tracks[:, reading_order(means, rms_motion(tracks), start)]
+
+
+def rms_motion(tracks: np.ndarray) -> np.ndarray:
+    """(markers,) each one's RMS distance from its mean position."""
+    return np.sqrt(np.nanvar(tracks, axis=0).sum(axis=1))
+
+
+def reading_order(points: np.ndarray, motion: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+    """Indices that put the markers' mean `points` (markers, 2), with y down, row by row.
 
     The rows of a grid may zigzag, bend and tilt by up to 44 degrees. Markers that stand apart from a grid, or
     whose `motion` is less than any in it, come last. Without a grid, rows are bands of similar height.
+
+    Markers that pass each other have means that say little, so where they `start` counts if it is far from
+    those and is no worse a grid.
     """
+    order, twist = _best_order(points, motion)
+    if start is not None:
+        moves = start - points - np.median(start - points, axis=0)
+        if (np.hypot(*moves.T) > 0.15 * np.sort(distances(start, start), axis=1)[:, 1]).any():
+            return min(_best_order(start, motion), (order, twist), key=lambda found: found[1])[0]
+    return order
+
+
+def _best_order(points: np.ndarray, motion: np.ndarray) -> tuple[np.ndarray, float]:
+    """The order of `reading_order`, and how far its grid's cells are from parallelograms: 1 without a grid."""
     count = len(points)
     if count >= 6:
         isolation = np.sort(distances(points, points), axis=1)[:, 3]
         for apart in range(min(_MOST_APART, count // 5) + 1):
             for ranking in np.argsort(motion), np.argsort(-isolation):
                 rest, sheet = ranking[:apart], ranking[apart:]
-                if (grid := _grid_order(points[sheet])) is not None:
-                    return np.concatenate([sheet[grid], rest[_band_order(points[rest])]])
-    return _band_order(points)
+                if grid := _grid_order(points[sheet]):
+                    return np.concatenate([sheet[grid[0]], rest[_band_order(points[rest])]]), grid[1]
+    return _band_order(points), 1.0
 
 
 def order_like(points: np.ndarray, motion: np.ndarray, layout: np.ndarray) -> np.ndarray | None:
@@ -76,8 +105,8 @@ def _pairings(points: np.ndarray, motion: np.ndarray, layout: np.ndarray) -> Ite
         yield order
 
 
-def _grid_order(points: np.ndarray) -> np.ndarray | None:
-    """The order of the most compact grid whose cells are all near parallelograms, as a Miura-ori's are."""
+def _grid_order(points: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """The order of the most compact grid whose cells are near parallelograms, as a Miura-ori's are, and how near."""
     count = len(points)
     turned = _complex(points) * np.exp(-1j * _TILTS)[:, None]
     best, shortest = None, np.inf
@@ -100,7 +129,8 @@ def _grid_order(points: np.ndarray) -> np.ndarray | None:
             length = abs(right).mean(axis=(1, 2)) + abs(down).mean(axis=(1, 2)) + twist
             length[(twist > 0.6 * side) | (longest > 4 * side) | ~upright] = np.inf
             if length.min() < shortest:
-                best, shortest = order[length.argmin()].ravel(), length.min()
+                tilt, shortest = length.argmin(), length.min()
+                best = order[tilt].ravel(), twist[tilt] / side[tilt]
     return best
 
 

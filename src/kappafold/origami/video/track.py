@@ -16,7 +16,7 @@ from kappafold.origami.video.colour import Colour
 from kappafold.origami.video.decode import VideoFile, open_video
 from kappafold.origami.video.detect import detect
 from kappafold.origami.video.link import Tracks, link
-from kappafold.origami.video.naming import order_like, reading_order
+from kappafold.origami.video.naming import in_reading_order, order_like, rms_motion
 from kappafold.origami.video.overlay import found_picture
 from kappafold.origami.video.search import MAX_MARKERS, Crop, Search
 
@@ -93,7 +93,7 @@ def search_video(source: VideoFile, search: Search, progress: Progress = silent)
             else "Check --markers, --colour and --crop, and that every marker is in view."
         )
         message = f"{source.path} shows {found} marker{'s' * (found != 1)} of this colour{wanted}. {remedy}"
-        raise MarkerCountError(message, found_picture(source, _in_order(tracks.points), search.crop))
+        raise MarkerCountError(message, found_picture(source, in_reading_order(tracks.points), search.crop))
     for x, y in np.nanmean(tracks.points[:, strays], axis=0):
         notes.append(
             f"The object at x={x:.0f}, y={y:.0f} is unlike the markers in motion or size, and is left out."
@@ -103,7 +103,7 @@ def search_video(source: VideoFile, search: Search, progress: Progress = silent)
             f"In {tracks.doubtful.mean():.0%} of the frames, from {time_s[tracks.doubtful][0]:.2f} s, a marker is "
             "missing while another spot of its colour is in view. Check the names with --overlay."
         )
-    run = Recording(time_s, _in_order(tracks.points[:, ~strays]), unit="px")
+    run = Recording(time_s, in_reading_order(tracks.points[:, ~strays]), unit="px")
     step = {"step": "track", "file": str(source.path), "size": video.view.size, "notes": notes}
     return run.processed(
         step | {"settings": asdict(search) | {"markers": len(run.markers), "layout": pose(run)}}
@@ -114,7 +114,7 @@ def named_like(recording: Recording, places: dict[str, list[float]], video: Path
     """The recording of `video` with the names, and the order, of the markers at `places`."""
     points, layout = np.nanmean(recording.positions, axis=0), np.array(list(places.values()), dtype=float)
     comparable = layout.shape == points.shape and np.isfinite(layout).all()
-    order = order_like(points, _motion(recording.positions), layout) if comparable else None
+    order = order_like(points, rms_motion(recording.positions), layout) if comparable else None
     if order is None:
         raise InputError(
             f"The {len(points)} markers of {video} don't lie as the {len(layout)} of the "
@@ -138,7 +138,7 @@ def _strays(tracks: Tracks, markers: int) -> np.ndarray:
     """The surplus tracks, if just that many stand out from the rest in one way. Otherwise none."""
     surplus = len(tracks.area) - markers
     if 0 < surplus <= markers:
-        motion = _motion(tracks.points)
+        motion = rms_motion(tracks.points)
         size = abs(np.log(tracks.area / np.median(tracks.area)))
         moving = np.sort(motion)[surplus]
         still = (motion < moving / 5) & (motion < 0.1 * np.sqrt(tracks.area)) & (moving > 0.5)
@@ -150,12 +150,3 @@ def _strays(tracks: Tracks, markers: int) -> np.ndarray:
             if odd.sum() == surplus:
                 return odd
     return np.zeros(len(tracks.area), bool)
-
-
-def _in_order(points: np.ndarray) -> np.ndarray:
-    return points[:, reading_order(np.nanmean(points, axis=0), _motion(points))]
-
-
-def _motion(points: np.ndarray) -> np.ndarray:
-    """(markers,) the RMS distance from the mean position."""
-    return np.sqrt(np.nanvar(points, axis=0).sum(axis=1))
