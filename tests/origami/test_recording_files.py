@@ -41,6 +41,16 @@ def assert_sample(run, markers=("a", "b"), scale=1):
         "time,a x,a y,b x,b y\nms,px,px,px,px\n"
         + ROWS.replace("0.0", "").replace("\n4", "\n40").replace("\n8", "\n80"),
         "time,a_x,a_y,b_x,b_y\n" + "".join(f"2026-03-19 10:00:0{row}\n" for row in ROWS.split()),
+        *(
+            "time,a_x,a_y,b_x,b_y\n" + "".join(f"{date} 10:00:0{row}\n" for row in ROWS.split())
+            for date in ("19/03/2026", "3/19/2026", "01.02.2026", "19 Mar 2026")
+        ),
+        "time,a_x,a_y,b_x,b_y\n"
+        + "".join(
+            f"{46100.5 + float(t) / 86400!r},{rest}\n" for t, rest in (r.split(",", 1) for r in ROWS.split())
+        ),
+        "t,a_x,a_y,b_x,b_y\ns,-,-,[-],-\n" + ROWS,
+        "t,a_x,a_y,b_x [-],b_y\n-,-,-,-,-\n" + ROWS,
         "marker,t,y,x\na,0,2,1.5\na,0.04,6,5\na,0.08,10,9\nb,0.08,12.25,11\nB ,0,4,3\n",
         "#multi:\n,a,,,b,,\nt,x,y,vx,x,y,vx\n0,1.5,2,0,3,4,0\n0.04,5,6,0,,,\n0.08,9,10,0,11,12.25,0\n",
         "#Kinovea Trajectory data export\n#T X Y\n\n# a\n0 1,5 2\n0.04 5 6\n0.08 9 10\n\n# b\n0 3 4\n0.08 11 12,25\n",
@@ -48,6 +58,11 @@ def assert_sample(run, markers=("a", "b"), scale=1):
 )
 def test_one_table_in_many_spellings(tmp_path, text):
     assert_sample(loaded(tmp_path, text))
+
+
+def test_a_frame_rate_keeps_the_gaps_between_rows(tmp_path):
+    run = loaded(tmp_path, "t,x,y\n0,1,1\n0.033,1,1\n0.067,1,1\n0.167,1,1\n", fps=240)
+    np.testing.assert_allclose(run.time_s * 240, [0, 1, 2, 5])
 
 
 def test_units_become_millimetres(tmp_path):

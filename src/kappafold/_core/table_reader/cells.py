@@ -90,19 +90,23 @@ class Cells:
         return values
 
     def clock_s(self, column: int) -> np.ndarray | None:
-        """The seconds in a column of ISO dates or of [h:]mm:ss, with NaN where unreadable. None for other columns."""
+        """The seconds in a column of [h:]mm:ss or of dates with a time, with NaN where unreadable. Else None."""
         import pandas as pd
 
         if ":" not in (first := str(self.columns[column][0])):
             return None
         with no_warnings:
-            cells = pd.Series(self.columns[column]).str.replace(",", ".")
-            if re.match(r"\d{4}-", first):
-                spans = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
-                spans -= pd.Timestamp(0, tz="UTC")
-            else:
+            cells = pd.Series(self.columns[column]).str.replace(r"(?<=:\d\d),", ".", regex=True)
+            if not re.match(r"\d{4}-|.*[./ ]\d.* ", first):
                 spans = pd.to_timedelta(cells if first.count(":") > 1 else "0:" + cells, errors="coerce")
-            return spans.dt.total_seconds().to_numpy()
+                return spans.dt.total_seconds().to_numpy()
+            # 01/02/2026 has two readings, and the one that keeps the recording shortest is meant.
+            ways = [{"format": "mixed", "dayfirst": way} for way in (True, False)]
+            dates = (
+                pd.to_datetime(cells, errors="coerce", utc=True, **way) - pd.Timestamp(0, tz="UTC")
+                for way in ([{"format": "ISO8601"}] if first[:5].endswith("-") else ways)
+            )
+            return min(dates, key=lambda spans: spans.max() - spans.min()).dt.total_seconds().to_numpy()
 
     def _doubtful(self, cells: list[str]) -> set[str]:
         """The cells such as 1,234, whose mark may be decimal or for thousands, unless the other cells tell."""

@@ -22,10 +22,11 @@ from kappafold._core.table_reader.cells import (
     Table,
     as_column,
     check_extent,
+    shows_decimal_comma,
     tidy,
 )
 
-_LAST_ROW = 2**20
+_MOST_ROWS = 2**20
 
 
 def read_workbook(path: Path, find_header: FindHeader, sheet: str | None) -> Table:
@@ -51,14 +52,15 @@ def read_workbook(path: Path, find_header: FindHeader, sheet: str | None) -> Tab
         rows: list[Sequence[Any]] = []
         width = head_width
         with _reading(path):
-            for number, row in enumerate(islice(_rows(book[name]), first, _LAST_ROW)):
+            for number, row in enumerate(islice(_rows(book[name]), first, None)):
                 if row:
                     check_extent(path, first + number + 1, width := max(width, len(row)), unpacked)
                     rows += [()] * (number - len(rows)) + [row]
-        columns = [cells[1:] for cells in zip_longest([None] * width, *rows)]
-        return Cells(
-            first + 1 + np.arange(len(rows)), [_column(c, at in text) for at, c in enumerate(columns)]
-        )
+        decimal_comma = any(shows_decimal_comma(cell, "") for row in head[first:] for cell in row)
+        columns = [
+            _column(cells[1:], at in text) for at, cells in enumerate(zip_longest([None] * width, *rows))
+        ]
+        return Cells(first + 1 + np.arange(len(rows)), columns, "", decimal_comma)
 
     return Table(head, find_header(head), body)
 
@@ -78,7 +80,9 @@ def _reading(path: Path) -> Iterator[None]:
 def _rows(page: Any) -> Iterator[list[Any]]:
     """Each row's values up to its last, with None for an error such as #DIV/0!."""
     page.reset_dimensions()  # The extent that a worksheet states is often wrong.
-    for cells in page.iter_rows(values_only=True):
+    for number, cells in enumerate(page.iter_rows(values_only=True)):
+        if number == _MOST_ROWS:
+            raise ValueError(f"it claims over {_MOST_ROWS:,} rows")
         row = [None if cell in ERROR_CODES else cell for cell in cells] if any(cells) or 0 in cells else []
         while row and row[-1] in (None, ""):
             row.pop()

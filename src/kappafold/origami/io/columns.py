@@ -9,6 +9,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.table_reader.cells import Rows, Table, is_number, split_unit
 from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, MILLIMETRES, SECONDS, TIME_NAMES, plain
 
+_DASHES = "-\N{EN DASH}\N{EM DASH}"
 # As in a_y_mm_down: the title, then a unit and the axis's direction, both optional.
 _SUFFIXES = re.compile(rf"(.+?)(?:[ _/]++({'|'.join(MILLIMETRES | SECONDS)}))?(?:_(up|down))?", re.IGNORECASE)
 
@@ -29,10 +30,15 @@ class Header:
         self.time, self.drive = self.find(TIME_NAMES), self.find(DRIVE_NAMES)
         self.frame = self.find((*FRAME_NAMES, "coords"))
         below = [cell.strip("()[]").lower() for cells in head[row + 1 : row + 2] for cell in cells]
-        has_units = not any(map(is_number, below)) and bool({*below} & {*MILLIMETRES, *SECONDS})
+        # A row of dashes is one of units, unless rows are the only clock: then it is a frame without markers.
+        marks = {*MILLIMETRES, *SECONDS, *(_DASHES if (self.time, self.frame) != (None, None) else ())}
+        has_units = not any(map(is_number, below)) and not marks.isdisjoint(below)
         self.first_row = row + 1 + has_units
         below = below * has_units + [""] * len(parts)
-        self.units = [unit or under for (_, unit, _), under in zip(parts, below, strict=False)]
+        self.units = [
+            (unit.strip(_DASHES) or under).strip(_DASHES)
+            for (_, unit, _), under in zip(parts, below, strict=False)
+        ]
         ups = (("-" if way == "down" else "") + title[-1].lower() for title, _, way in parts if way)
         self.up = next((up for up in ups if up[-1] in "xyz"), None)
 
@@ -65,13 +71,16 @@ class Columns:
         ).T
 
     def seconds(self, column: int) -> np.ndarray:
-        """A column of times: numbers in the header's unit, h:mm:ss, or ISO dates."""
+        """A column of times: numbers in the header's unit, h:mm:ss, or dates with a time of day."""
         if (clock_s := self.cells.clock_s(column)) is not None:
             return self.complete(column, clock_s)
         unit = self.header.units[column] or "s"
         if unit not in SECONDS:
             raise InputError(f"The times are in {unit!r}, and must be in one of {', '.join(SECONDS)}.")
         times = self.complete(column)
+        # A spreadsheet's dates count days since 1900. As seconds, these would be over 50,000 samples a second.
+        if not self.header.units[column] and 3e4 < times[0] < 8e4 and 0 < np.ptp(times) < 2e-5 * len(times):
+            return times * 86400
         # Seconds since 1970 have ten digits, so thirteen are milliseconds.
         return times * (1e-3 if unit == "s" and times[0] > 1e11 else SECONDS[unit])
 

@@ -7,18 +7,21 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
-from kappafold._core.stored import open_stored, stored_kind
-from kappafold.origami.io.deeplabcut import TABLES, read_deeplabcut
+from kappafold._core.stored import open_checked, open_stored, stored_kind
+from kappafold._core.table_reader import read_table
+from kappafold._core.table_reader.cells import Rows
+from kappafold.origami.io import kinovea
+from kappafold.origami.io.coordinates import find_header
+from kappafold.origami.io.deeplabcut import find_frame, read_deeplabcut
 from kappafold.origami.io.openprc import read_openprc
+from kappafold.origami.io.positions_table import read_positions
 from kappafold.origami.io.raw import MILLIMETRES, Options, RawRecording, naming_file
+from kappafold.origami.io.sleap import read_sleap
 from kappafold.origami.recording import Recording
 from kappafold.origami.recording_files import KIND, VERSION, read_group
 from kappafold.origami.summary import log_notes
 
 VIDEO_SUFFIXES = ".mp4 .mov .m4v .avi .mkv .webm .mts .m2ts .ts .mpg .mpeg .wmv .3gp .h264".split()  # noqa: SIM905
-
-# What h5py and json raise for a file whose structure is damaged.
-_DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError, IndexError, OverflowError)
 
 
 def load(
@@ -32,8 +35,8 @@ def load(
     drive: str | None = None,
     min_likelihood: float = 0.6,
 ) -> Recording:
-    """Read a recording: our own, a CSV or xlsx table, a MATLAB file, or the export of DeepLabCut, DLTdv,
-    Argus, Tracker, Kinovea or OpenPRC. Our own HDF5 file says everything, and ignores the options.
+    """Read a recording: our own, a CSV or xlsx table, a MATLAB file, or the export of DeepLabCut, SLEAP,
+    DLTdv, Argus, Tracker, Kinovea or OpenPRC. Our own HDF5 file says everything, and ignores the options.
 
     Args:
         fps: The frame rate, for a file without times. It replaces the times of a file that has them.
@@ -71,34 +74,33 @@ def is_video(path: Path) -> bool:
 
 
 def _read(path: Path, options: Options) -> RawRecording | Recording:
-    """Each reader is imported when it is needed, since pandas and scipy take longer to load than most files."""
     if path.suffix.lower() == ".mat":
         from kappafold.origami.io.matlab import read_matlab
 
         return read_matlab(path, options)
     if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
-        try:
-            if stored_kind(path):
-                with open_stored(path, KIND, VERSION) as file:
-                    return Recording(**read_group(file))
-            with h5py.File(path, "r") as file:
-                tables = [file[name] for name in TABLES if name in file]
+        if stored_kind(path):
+            with open_stored(path, KIND, VERSION) as file:
+                return Recording(**read_group(file))
+        with open_checked(path) as file:
+            try:
+                if "tracks" in file and "node_names" in file:
+                    return read_sleap(file)
+                frame = find_frame(file)
                 return (
-                    read_deeplabcut(tables[0], options.min_likelihood)
-                    if tables
-                    else read_openprc(file, options)
+                    read_deeplabcut(frame, options.min_likelihood) if frame else read_openprc(file, options)
                 )
-        except (InputError, PermissionError):
-            raise
-        except _DAMAGE as error:
-            raise InputError(f"It is damaged, cut short or not an HDF5 file: {error}") from error
-    from kappafold._core.table_reader import read_table
-    from kappafold.origami.io.coordinates import find_header
-    from kappafold.origami.io.kinovea import is_kinovea, read_kinovea
-    from kappafold.origami.io.positions_table import read_positions
-
+            except AttributeError as error:  # As for a group in an array's place, which is damage too.
+                raise TypeError(error) from error
+    if kinovea.is_text_export(path):
+        return kinovea.read_text_export(path)
+    table = read_table(path, _find_header, options.variable)
     return (
-        read_kinovea(path)
-        if is_kinovea(path)
-        else read_positions(read_table(path, find_header, options.variable), options)
+        kinovea.read_workbook_export(table)
+        if kinovea.is_workbook_export(table.head)
+        else read_positions(table, options)
     )
+
+
+def _find_header(head: Rows) -> int | None:
+    return 0 if kinovea.is_workbook_export(head) else find_header(head)

@@ -11,6 +11,7 @@ from scipy import sparse
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold._core.process import no_warnings
+from kappafold.origami.io.matlab_sizes import check_sizes
 from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Options, RawRecording, plain
 
 _RATE_NAMES = ("fps", "framerate", "samplerate", "samplingrate", "fs")
@@ -19,11 +20,14 @@ _RATE_NAMES = ("fps", "framerate", "samplerate", "samplingrate", "fs")
 def read_matlab(path: Path, options: Options) -> RawRecording:
     """Read the positions, and the times, frame rate and drive that lie beside them."""
     require_memory(4 * path.stat().st_size, f"Reading {path}", "Save the positions in a file of their own.")
-    with no_warnings:
-        try:
+    try:
+        with no_warnings:
+            check_sizes(path)
             arrays = dict(_arrays(read_mat(path), ""))
-        except Exception as error:  # A damaged file fails anywhere in scipy's or h5py's parsers.
-            raise InputError(f"It is damaged, or is not a MATLAB file: {error}") from error
+    except InputError:
+        raise
+    except Exception as error:  # A damaged file fails anywhere in scipy's or h5py's parsers.
+        raise InputError(f"It is damaged, or is not a MATLAB file: {error}") from error
     if options.variable is None and "udExport.data.xypts" in arrays:
         return _dltdv_project(arrays)
     name, positions = _positions(arrays, options.variable)
@@ -54,8 +58,10 @@ def _arrays(value: Any, name: str) -> Iterator[tuple[str, Any]]:
             yield from _arrays(item, f"{name}.{number}")
     elif sparse.issparse(value):
         require_memory(
-            8 * value.shape[0] * value.shape[1], f"The variable {name}", "Remove it from the file."
+            32 * value.shape[0] * value.shape[1], f"The variable {name}", "Remove it from the file."
         )
+        value = value.tocsc()
+        value.check_format(full_check=True)  # Filling it in trusts its indices.
         yield name, value.toarray()
     elif (array := np.asarray(value)).dtype.kind in "fiu" and array.size:
         yield name, array.astype(float)

@@ -21,7 +21,8 @@ def read_openprc(file: h5py.File, options: Options) -> RawRecording:
         positions, time_s = read_array(file["trajectories"]), read_array(file["time"])
     else:
         raise InputError(
-            f"It is not a file of kappafold, OpenPRC or DeepLabCut. It holds {', '.join(list(file)[:20])}."
+            f"It is not a file of kappafold, OpenPRC or DeepLabCut, nor SLEAP's analysis file. "
+            f"It holds {', '.join(list(file)[:20])}."
         )
     if positions.ndim != 3:
         raise InputError(f"Its positions have shape {positions.shape}, and must be frames x nodes x 3.")

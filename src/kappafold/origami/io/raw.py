@@ -19,6 +19,7 @@ FRAME_NAMES = ("frame", "frames", "framenumber", "framenumbers", "frameindex", "
 DRIVE_NAMES = ("drive", "servopos", "shaker", "input", "u")
 SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "min": 60.0}
 MILLIMETRES = {"px": None, "pixel": None, "pixels": None, "mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
+MILLIMETRES |= {"um": 1e-3, "μm": 1e-3, "ft": 304.8, "yd": 914.4}
 
 _CAMERA = re.compile(r"(.+)_cam_?(\d+)", re.IGNORECASE)
 # No recording lasts three years, so a later time is a date.
@@ -40,13 +41,14 @@ class Options:
 
 @dataclass
 class RawRecording:
-    """A file's content. Whatever the file does not say is None."""
+    """A file's content. Whatever the file does not say is None. `ticks` are times in an unknown unit."""
 
     format: str
     positions: np.ndarray
     markers: list[str] | None = None
     time_s: np.ndarray | None = None
     frames: np.ndarray | None = None
+    ticks: np.ndarray | None = None
     fps: float | None = None
     unit: str | None = None
     up: str | None = None
@@ -66,6 +68,8 @@ class RawRecording:
         """The recording, with `options` in place of what the file says or leaves out."""
         if np.isnan(self.positions).all():
             raise InputError("It holds no positions.")
+        if self.unit and self.unit not in MILLIMETRES:
+            raise InputError(f"Lengths are in {self.unit!r}, and must be in one of {', '.join(MILLIMETRES)}.")
         if options.unit and self.unit and MILLIMETRES[options.unit] != MILLIMETRES[self.unit]:
             raise InputError(f"Its lengths are in {self.unit}, not in {options.unit}. Leave out --unit.")
         scale = MILLIMETRES[options.unit or self.unit or "px"]
@@ -86,10 +90,11 @@ class RawRecording:
         if fps is None and self.time_s is not None:
             return self.time_s
         if (rate := fps or self.fps) is None or not 0 < rate < np.inf:
-            raise InputError("It has no times. Give its frame rate with --fps (fps=).")
+            lack = "It has no times" if self.ticks is None else "It does not say in which unit its times are"
+            raise InputError(f"{lack}. Give its frame rate with --fps (fps=).")
         if self.frames is not None:
             return (self.frames - self.frames[0]) / rate
-        return np.arange(len(self.positions)) / rate
+        return _frame_numbers(self.time_s if self.ticks is None else self.ticks, len(self.positions)) / rate
 
     def _of_camera(self, camera: int | None) -> tuple[np.ndarray, list[str] | None]:
         if camera is None:
@@ -125,17 +130,18 @@ def plain(name: str) -> str:
 
 
 def gathered(
-    clock: np.ndarray, marker: np.ndarray, points: np.ndarray, rows: np.ndarray
+    clock: np.ndarray, marker: np.ndarray, points: np.ndarray, rows: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted instants, and (instants, markers, axes) positions, from a row for each sighting."""
+    """The sorted instants, and (instants, `count` markers, axes) positions, from a row for each sighting."""
+    if np.isnan(clock).any():
+        raise InputError(f"Row {rows[np.isnan(clock)][0]} has no time. Give it one, or remove the row.")
     instants, instant = np.unique(clock, return_inverse=True)
-    count = int(marker.max(initial=0)) + 1
     order = np.lexsort([marker, instant])
     if (twice := np.flatnonzero(np.diff((instant * count + marker)[order]) == 0)).size:
         first, second = order[twice[0] : twice[0] + 2]
         raise InputError(
             f"Rows {rows[first]} and {rows[second]} have the same time or frame, {clock[first]:g}. Remove one, "
-            "write the times with more digits, or name each row's marker in a column called marker."
+            "write the times with more digits, or say whose each row is in a column called marker or track."
         )
     require_memory(
         24 * len(instants) * count * points.shape[1], "This table", "Give all markers the same times."
@@ -143,3 +149,17 @@ def gathered(
     positions = np.full((len(instants), count, points.shape[1]), np.nan)
     positions[instant, marker] = points
     return instants, positions
+
+
+def _frame_numbers(times: np.ndarray | None, count: int) -> np.ndarray:
+    """The frame of each of `count` rows. Where all steps are whole multiples of the usual one, frames are missing."""
+    if times is None or len(times) != count or count < 2 or not ((steps := np.diff(times)) > 0).all():
+        return np.arange(count)
+    usual = np.quantile(steps, 0.5, method="lower")
+    frames = steps / steps[abs(steps - usual) < 0.4 * usual].mean()
+    whole = np.maximum(frames.round(), 1)
+    return (
+        np.append(0, np.cumsum(whole))
+        if (abs(frames - whole) < 0.25 + 0.02 * whole).all()
+        else np.arange(count)
+    )

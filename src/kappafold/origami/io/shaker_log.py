@@ -6,7 +6,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.table_reader import read_table
-from kappafold._core.table_reader.cells import Rows
+from kappafold._core.table_reader.cells import Rows, is_number
 from kappafold.origami.io.columns import Columns, Header, title_parts
 from kappafold.origami.io.raw import DATE_S, TIME_NAMES, naming_file, plain
 from kappafold.origami.recording import Recording
@@ -19,10 +19,13 @@ def read_log(path: Path) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{path} needs a column called time_s, and one with the drive signal.")
     header = Header(table.head, table.header)
     assert header.time is not None
-    others = [at for at, title in enumerate(header.titles) if title and at != header.time]
+    rows = table.head[header.first_row :]
+    remarks = {at for row in rows for at, cell in enumerate(row) if cell[:1].isalpha()}
+    remarks -= {at for row in rows for at, cell in enumerate(row) if is_number(cell)}
+    others = [at for at, title in enumerate(header.titles) if title and at not in {header.time, *remarks}]
     if header.drive is None and len(others) != 1:
         titles = ", ".join(header.titles[at] for at in others) or "(none)"
-        raise InputError(f"{path} has the signals {titles}. Rename the one that drives the sheet to drive.")
+        raise InputError(f"{path} has the signals {titles}. Name the one that drives the sheet drive.")
     with naming_file(path):
         columns = Columns(table, header)
         time_s = columns.seconds(header.time)
