@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kappafold import InputError, origami
-from kappafold.origami.simulation.mechanics import equilibrium
+from kappafold.origami.simulation.mechanics import equilibrium, stiffness
 from kappafold.origami.simulation.mechanics.mechanism import area_vectors
 from kappafold.origami.simulation.mechanics.mesh import triangulate
-from kappafold.origami.simulation.mechanics.stiffness import forces, tangent_stiffness
+from kappafold.origami.simulation.mechanics.stiffness import Assembly, forces
 from kappafold.origami.simulation.statics import GRAVITY_M_S2
 
 SHEET = origami.miura()
@@ -68,7 +68,11 @@ def test_folding_keeps_the_facets_shape(a, b, sector, tilt):
 @pytest.mark.parametrize(("rigid_facets", "expected"), [(False, 21), (True, 7)])
 def test_zero_modes_of_the_free_mesh(rigid_facets, expected):
     hinges = SHEET.mechanism.hinge_stiffness * ~creases(SHEET) * rigid_facets
-    matrix = tangent_stiffness(SHEET.mechanism._replace(hinge_stiffness=hinges), SHEET.positions_mm / 1e3)
+    loose, mechanism = (
+        Assembly(SHEET.mesh, np.ones(28, bool)),
+        SHEET.mechanism._replace(hinge_stiffness=hinges),
+    )
+    matrix = loose.stiffness(mechanism, SHEET.positions_mm / 1e3, np.ones(28))
     assert (np.linalg.eigvalsh(matrix.toarray()) < 1e-4).sum() == expected
 
 
@@ -146,11 +150,39 @@ def test_softened_bars_keep_the_lowest_frequencies(options):
     assert soft.stable_step_s > 2 * real.stable_step_s
 
 
-def test_newton_and_descent_find_the_same_pose(monkeypatch):
+@pytest.mark.parametrize("rounds", [0, 1])
+def test_newton_and_descent_find_the_same_pose(monkeypatch, rounds):
     load = origami.Payload(18, "h")
     descended = origami.sag(SHEET, load)
-    monkeypatch.setattr(equilibrium, "_DESCENT_ROUNDS", 1)
+    monkeypatch.setattr(equilibrium, "_DESCENT_ROUNDS", rounds)
     np.testing.assert_allclose(origami.sag(SHEET, load).positions_mm, descended.positions_mm, atol=1e-3)
+
+
+def test_the_stiffness_is_the_forces_derivative_in_any_order_of_the_vertices():
+    sheet, random = origami.miura(3, 14), np.random.default_rng(0)
+    x, step = sheet.positions_mm / 1e3 + random.normal(0, 1e-3, (42, 3)), random.normal(0, 1e-7, (42, 3))
+    rows = sheet.assembly.vertices
+    assert (np.diff(rows) < 0).any(), "a long sheet is renumbered across"
+    behind, ahead = forces(sheet.mechanism, x + np.multiply.outer([-1, 1], step * sheet.free[:, None]))
+    change = sheet.assembly.stiffness(sheet.mechanism, x, np.ones(42)) @ step[rows].ravel()
+    np.testing.assert_allclose(change, (behind - ahead)[rows].ravel() / 2, atol=1e-6 * abs(change).max())
+
+
+def test_a_large_sheet_settles_alike_with_a_banded_and_a_sparse_factor(monkeypatch):
+    sheet, load = origami.miura(14, 13, a_mm=20, b_mm=20), origami.Payload(2, "h")
+    banded = origami.sag(sheet, load)
+    net = forces(sheet.mechanism, banded.positions_mm[None] / 1e3)[0]
+    net[:, 2] -= GRAVITY_M_S2 * sheet.masses_kg(load)
+    assert banded.largest_mm > 30 and abs(net[sheet.free]).max() < 1e-7
+    monkeypatch.setattr(stiffness, "_WIDEST_BAND", 0)
+    np.testing.assert_allclose(origami.sag(sheet, load).positions_mm, banded.positions_mm, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [5, 9, 14])
+def test_a_flat_sheet_that_cannot_stand_does_not_balance(size):
+    sheet = origami.miura(size, size, tilt_deg=0, clamp="bottom", paper=origami.Paper(softening=0))
+    for mass_g in (3, 10, 30):
+        assert origami.natural_frequencies(sheet, origami.Payload(mass_g, "d"), count=1) > 0.05
 
 
 def test_sparse_and_dense_solvers_agree_on_a_larger_sheet():

@@ -9,7 +9,7 @@ from kappafold._core.errors import InputError
 from kappafold.origami.simulation.material import Paper
 from kappafold.origami.simulation.mechanics.crossing import crossing_triangles
 from kappafold.origami.simulation.mechanics.equilibrium import relax
-from kappafold.origami.simulation.mechanics.mechanism import Mechanism
+from kappafold.origami.simulation.mechanics.mechanism import Mechanism, lengths
 from kappafold.origami.simulation.mechanics.mesh import Edge, Face, Mesh, edges_of, undirected
 from kappafold.origami.simulation.mechanics.stiffness import forces
 from kappafold.origami.simulation.sheet import Sheet
@@ -46,9 +46,8 @@ def fold_up(
     def settled(x: np.ndarray, share: float, tolerance: float) -> np.ndarray:
         drive = forces(mechanism.resting_at(targets), flat_mm[None] / 1e3)[0]
         threshold = tolerance**2 * mobility @ (drive**2).sum(axis=1, keepdims=True)
-        return relax(mechanism.resting_at(share * targets), x, np.zeros((1, *x.shape)), mobility, threshold)[
-            0
-        ]
+        driven = mechanism.resting_at(share * targets)
+        return relax(sheet.assembly, driven, x, np.zeros((1, *x.shape)), mobility, threshold)[0]
 
     x = flat_mm / 1e3
     for stage in _STAGES:
@@ -83,8 +82,7 @@ def require_no_crossing(points: np.ndarray, mesh: Mesh, fault: str, remedy: str)
 
 def _strain(mechanism: Mechanism, x: np.ndarray) -> float:
     """The largest change of a bar's length, as a share of it."""
-    start, end = x[mechanism.bars.T]
-    return float(abs(np.linalg.norm(end - start, axis=1) / mechanism.rest_length - 1).max())
+    return float(abs(lengths(x, mechanism.bars) / mechanism.rest_length - 1).max())
 
 
 def _require_folded(

@@ -10,7 +10,8 @@ from kappafold._core.errors import InputError
 from kappafold.origami.simulation.material import Paper
 from kappafold.origami.simulation.mechanics.mechanism import Mechanism, area_vectors, build_mechanism
 from kappafold.origami.simulation.mechanics.mesh import Edge, Face, Mesh, edges_of, triangulate, undirected
-from kappafold.origami.simulation.mechanics.stiffness import highest_frequency, softened
+from kappafold.origami.simulation.mechanics.modes import highest_frequency, softened
+from kappafold.origami.simulation.mechanics.stiffness import Assembly
 from kappafold.origami.simulation.payload import Load, payloads_of
 
 MAX_VERTICES, MAX_CORNERS = 250_000, 1000
@@ -91,6 +92,11 @@ class Sheet:
         return triangulate(self.positions_mm, self.faces)
 
     @cached_property
+    def assembly(self) -> Assembly:
+        """The layout of its stiffness matrix."""
+        return Assembly(self.mesh, self.free)
+
+    @cached_property
     def mechanism(self) -> Mechanism:
         """Its bars and hinges, as simulated."""
         mesh, x = self.mesh, self.positions_mm / 1e3
@@ -98,12 +104,12 @@ class Sheet:
         creased = (left != right) & ~mesh.hinges_among(self.uncreased)
         real = build_mechanism(mesh, x, self.paper, creased, mesh.hinges_among(self.mountains))
         fall = self.paper.softening
-        return softened(real, x, self._own_masses, self.free, fall) if fall else real
+        return softened(self.assembly, real, x, self._own_masses, fall) if fall else real
 
     @cached_property
     def stable_step_s(self) -> float:
         """The step at which the unloaded sheet's fastest vibration would turn unstable. Payloads only slow it."""
-        return 2 / highest_frequency(self.mechanism, self.positions_mm / 1e3, self._own_masses, self.free)
+        return 2 / highest_frequency(self.assembly, self.mechanism, self.positions_mm / 1e3, self._own_masses)
 
     def masses_kg(self, payload: Load = None) -> np.ndarray:
         """(vertices,) lumped masses. A payload between two vertices is shared as on a lever."""

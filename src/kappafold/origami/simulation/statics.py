@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from kappafold._core.process import one_blas_thread
 from kappafold.origami.simulation.checks import require_positive
 from kappafold.origami.simulation.mechanics.crossing import crossing_triangles
 from kappafold.origami.simulation.mechanics.equilibrium import relax
 from kappafold.origami.simulation.mechanics.mechanism import area_vectors
-from kappafold.origami.simulation.mechanics.stiffness import dynamic_matrix, lowest_modes
+from kappafold.origami.simulation.mechanics.modes import lowest_modes
 from kappafold.origami.simulation.payload import Load
 from kappafold.origami.simulation.sheet import Sheet
 
@@ -51,7 +53,7 @@ def natural_frequencies(
     require_positive(count=count)
     masses = sheet.masses_kg(payload)
     [pose] = rest_poses(sheet, [masses], gravity_m_s2)
-    squares, _ = lowest_modes(dynamic_matrix(sheet.mechanism, pose, masses, sheet.free), count)
+    squares, _ = lowest_modes(sheet.assembly, sheet.mechanism, pose, masses, count)
     return np.sqrt(np.maximum(squares, 0)) / (2 * np.pi)
 
 
@@ -79,9 +81,22 @@ def rest_poses(sheet: Sheet, masses: Sequence[np.ndarray], gravity_m_s2: float) 
     if gravity_m_s2 == 0:
         return np.stack([start] * len(masses))
     loads, mobility = weights(masses, gravity_m_s2), descent_mobility(sheet)
-    return relax(
-        sheet.mechanism, start, loads, mobility, _TOLERANCE**2 * (loads[:, :, 2] ** 2 * mobility).sum(axis=1)
-    )
+    thresholds = _TOLERANCE**2 * (loads[:, :, 2] ** 2 * mobility).sum(axis=1)
+    settle = partial(relax, sheet.assembly, sheet.mechanism, mobility=mobility)
+    poses = settle(start, loads, threshold=thresholds)
+    for n, pose in enumerate(poses):
+        if (push := _toppling(sheet, pose, masses[n])) is not None:
+            [poses[n]] = settle(pose + push, loads[n, None], threshold=thresholds[n, None])
+    return poses
+
+
+def _toppling(sheet: Sheet, pose: np.ndarray, masses: np.ndarray) -> np.ndarray | None:
+    """A small displacement that tips over a sheet that only balances, as a flat upright one may. None if it stands."""
+    with one_blas_thread():
+        if sheet.assembly.factor(sheet.assembly.stiffness(sheet.mechanism, pose, 1 / masses), 0):
+            return None
+    [mode] = lowest_modes(sheet.assembly, sheet.mechanism, pose, masses, 1)[1]
+    return mode * 0.05 * sheet.mechanism.rest_length.min() / mode.flat[abs(mode).argmax()]
 
 
 def weights(masses: Sequence[np.ndarray], gravity_m_s2: float) -> np.ndarray:

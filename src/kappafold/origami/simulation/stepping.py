@@ -12,6 +12,7 @@ from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.simulation.drives import Drive
 from kappafold.origami.simulation.mechanics.kernels import advance
 from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes
+from kappafold.origami.simulation.mechanics.mechanism import lengths
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import weights
 
@@ -114,6 +115,5 @@ def _integrate_pack(
 
 def has_diverged(sheet: Sheet, pose: np.ndarray) -> bool:
     """Whether a run's last (vertices, 3) positions in metres stretch a bar by half, as no paper survives."""
-    start, end = pose[sheet.mechanism.bars.T]
     with np.errstate(over="ignore", invalid="ignore"):
-        return not (np.linalg.norm(end - start, axis=1) < 1.5 * sheet.mechanism.rest_length).all()
+        return not (lengths(pose, sheet.mechanism.bars) < 1.5 * sheet.mechanism.rest_length).all()

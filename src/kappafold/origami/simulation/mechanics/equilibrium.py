@@ -1,29 +1,34 @@
 """Minima of a mechanism's potential energy. Units are SI.
 
 Descent with momentum settles a small sheet in milliseconds, but needs as many steps as the fastest vibration
-has cycles in the slowest. Newton's method takes over where that is too many, as on large sheets.
+has cycles in the slowest. Newton's method takes over where that is too many, and on all large sheets.
 """
-
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from kappafold._core.errors import ComputationError
 from kappafold._core.jobs import stop_if_cancelled
+from kappafold._core.process import one_blas_thread
 from kappafold.origami.simulation.mechanics.kernels import descend
 from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes
-from kappafold.origami.simulation.mechanics.mechanism import Mechanism
-from kappafold.origami.simulation.mechanics.stiffness import forces, tangent_stiffness
+from kappafold.origami.simulation.mechanics.mechanism import Mechanism, lengths
+from kappafold.origami.simulation.mechanics.stiffness import Assembly, forces
 
-_STEPS_PER_ROUND = 200
-_DESCENT_ROUNDS, _NEWTON_ROUNDS = 50, 1000
-_STEP_LENGTHS = (1.0, 0.5, 0.2, 0.0)
+_DESCENT_UP_TO = 60
+_STEPS_PER_ROUND, _DESCENT_ROUNDS = 200, 50
+_NEWTON_STEPS, _HALVINGS, _CORRECTIONS = 1000, 20, 4
+# In radians, for any bar in one step. Beyond it the corrections no longer converge.
+_MOST_TURN = 0.6
 
 
 def relax(
-    mechanism: Mechanism, start: np.ndarray, loads: np.ndarray, mobility: np.ndarray, threshold: np.ndarray
+    assembly: Assembly,
+    mechanism: Mechanism,
+    start: np.ndarray,
+    loads: np.ndarray,
+    mobility: np.ndarray,
+    threshold: np.ndarray,
 ) -> np.ndarray:
     """(loads, vertices, 3) stable poses near `start`, under up to `LANES` sets of constant forces.
 
@@ -38,56 +43,76 @@ def relax(
     threshold = threshold + np.sum((4e-15 * abs(start).max()) ** 2 / mobility[mobility > 0])
     x = in_lanes([start + imperfection * (mobility[:, None] > 0)])
     state, weight, lane_mobility = (x, np.zeros_like(x)), in_lanes(loads), in_lanes([mobility])
-    residual, poses, waiting = np.empty((1, LANES)), np.empty(loads.shape), np.ones(len(loads), bool)
-    for _ in range(_DESCENT_ROUNDS):
-        stop_if_cancelled()
+    residual, waiting = np.empty((1, LANES)), np.ones(len(loads), bool)
+    poses = x.transpose(2, 0, 1)[: len(loads)].copy()
+    for _ in range(_DESCENT_ROUNDS if len(start) <= _DESCENT_UP_TO else 0):
         descend(mechanism, state, weight, lane_mobility, _STEPS_PER_ROUND, residual)
         # Each lane keeps the pose at which it first settled, whatever the others still need.
         poses[waiting] = x.transpose(2, 0, 1)[: len(loads)][waiting]
         waiting &= ~(residual[0, : len(loads)] <= threshold)
         if not waiting.any():
-            break
-    for lane in np.flatnonzero(waiting):
-        poses[lane] = _newton(mechanism, poses[lane], loads[lane], mobility, threshold[lane])
+            return poses
+    taut = lengths(start, mechanism.bars)
+    with one_blas_thread():
+        for lane in np.flatnonzero(waiting):
+            poses[lane] = _newton(
+                assembly, mechanism, poses[lane], taut, loads[lane], mobility, threshold[lane]
+            )
     return poses
 
 
 def _newton(
-    mechanism: Mechanism, pose: np.ndarray, load: np.ndarray, mobility: np.ndarray, threshold: float
+    assembly: Assembly,
+    mechanism: Mechanism,
+    pose: np.ndarray,
+    taut: np.ndarray,
+    load: np.ndarray,
+    mobility: np.ndarray,
+    threshold: float,
 ) -> np.ndarray:
-    """Newton's method with a Levenberg-Marquardt shift. Each step is tried at four lengths, one in each lane.
+    """Newton's method with a Levenberg-Marquardt shift and a line search.
 
-    A straight step stretches the bars of facets that should turn, so a round of descent follows each.
+    A straight step stretches the bars of facets that should turn, and bars are very stiff. So each step is corrected
+    until the bars have the lengths `taut` that its linear model gave them. Those also set the bars' tension in the
+    next matrix, which the stretch that is left would swamp.
     """
-    keep = np.flatnonzero(np.repeat(mobility, 3))
-    scale = np.sqrt(np.repeat(mobility, 3)[keep])
-    weight, lane_mobility, shift = in_lanes([load]), in_lanes([mobility]), 1e-9
-    for _ in range(_NEWTON_ROUNDS):
+    free, bars = assembly.vertices, mechanism.bars
+    difference = sparse.csr_array(
+        (np.tile([-1.0, 1.0], len(bars)), bars.ravel(), 2 * np.arange(len(bars) + 1))
+    )
+    to_vertices, scale = difference.T, np.sqrt(mobility[free, None])
+    energy, shift = mechanism.energy(pose), 1e-9
+
+    def moved_by(force: np.ndarray) -> np.ndarray:
+        assert solve is not None
+        step = np.zeros(force.shape)
+        step[free] = scale * solve((scale * force[free]).ravel()).reshape(-1, 3)
+        return step
+
+    for _ in range(_NEWTON_STEPS):
         stop_if_cancelled()
-        residual = scale * (forces(mechanism, pose[None])[0] + load).ravel()[keep]
-        if residual @ residual <= threshold:
+        force, length = forces(mechanism, pose[None])[0] + load, lengths(pose, bars)
+        if (imbalance := mobility @ np.vecdot(force, force)) <= threshold:
             return pose
-        if not np.isfinite(residual).all():
+        if not np.isfinite(imbalance):
             break
-        matrix = scale[:, None] * tangent_stiffness(mechanism, pose)[keep][:, keep] * scale
-        while (factors := _factor_if_definite(matrix + shift * sparse.eye_array(len(keep)))) is None:
+        tangent = mechanism._replace(rest_length=mechanism.rest_length + length - taut)
+        matrix = assembly.stiffness(tangent, pose, mobility)
+        while (solve := assembly.factor(matrix, shift)) is None:
             shift *= 10
-        step = np.zeros(pose.shape)
-        step.ravel()[keep] = scale * factors.solve(residual)
-        x = in_lanes([pose + length * step for length in _STEP_LENGTHS])
-        descend(
-            mechanism, (x, np.zeros_like(x)), weight, lane_mobility, _STEPS_PER_ROUND, np.empty((1, LANES))
-        )
-        trials = x.transpose(2, 0, 1)
-        energies = [mechanism.energy(trial) - np.vdot(load, trial - pose) for trial in trials]
-        best = int(np.argmin(np.nan_to_num(energies, nan=np.inf)))
-        pose, shift = trials[best], max(1e-15, shift * (0.2, 1, 3, 10)[best])
+        step, direction = moved_by(force), difference @ pose / length[:, None]
+        first_share = min(1, _MOST_TURN / (lengths(step, bars) / length).max())
+        for share in first_share * 0.5 ** np.arange(_HALVINGS):
+            trial, taut = pose + share * step, length + share * np.vecdot(direction, difference @ step)
+            for _ in range(_CORRECTIONS):
+                excess = mechanism.bar_stiffness * (lengths(trial, bars) - taut)
+                trial -= moved_by(to_vertices @ (excess[:, None] * direction))
+            # The last steps gain less than the energy's rounding error.
+            if (stored := mechanism.energy(trial)) - np.vdot(load, trial - pose) <= energy * (
+                1 + 1e-9
+            ) + threshold:
+                break
+        pose, energy, shift = trial, stored, max(1e-15, shift * (0.2 if share == 1 else min(10, 1 / share)))
     raise ComputationError(
         "The sheet finds no pose to rest in. Lighten the payload, clamp more of the sheet, or use thicker paper."
     )
-
-
-def _factor_if_definite(matrix: sparse.sparray) -> Any:
-    """Without pivoting, the diagonal of U has the signs of a symmetric matrix's eigenvalues."""
-    factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-    return factors if (factors.U.diagonal() > 0).all() else None

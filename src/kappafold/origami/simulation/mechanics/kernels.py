@@ -1,4 +1,4 @@
-"""The compiled forces of bars and hinges, and the two loops that use them. All work on `LANES` runs at once.
+"""The compiled forces of bars and hinges, and the loops that use them. All work on `LANES` runs at once.
 
 They share this file because numba's cache only notices changes to a kernel's own file.
 """
@@ -197,6 +197,44 @@ def descend(
         store(residual, 0, imbalance)
     _copy(x, state[0])
     _copy(change, state[1])
+
+
+@kernel
+def add_stiffness(
+    apart: Mechanism, x: np.ndarray, slots: np.ndarray, delta: float, blocks: np.ndarray
+) -> None:
+    """Add minus the forces' derivatives to `blocks` (blocks, 3, 3), by central differences of `delta`.
+
+    In `apart`, bar b has the four vertices from 4 b to itself, so all bars can be displaced together. `x` is
+    (vertices, 3, LANES) with the same pose in every lane, and `slots` (bars, 4, 4) gives the block for each pair
+    of a bar's vertices, or -1.
+    """
+    force, scratch = np.empty(x.shape), scratch_for(apart)
+    for first in range(0, 12, LANES // 2):
+        _nudge(x, first, delta)
+        force.fill(0.0)
+        add_forces(apart, x, force, scratch)
+        _nudge(x, first, -delta)
+        for bar in range(len(slots)):
+            for pair in range(LANES // 2):
+                moved, along = (first + pair) // 3, (first + pair) % 3
+                for corner in range(4):
+                    slot = slots[bar, corner, moved]
+                    if slot >= 0:
+                        for axis in range(3):
+                            ahead = force[4 * bar + corner, axis, 2 * pair]
+                            behind = force[4 * bar + corner, axis, 2 * pair + 1]
+                            blocks[slot, axis, along] += (behind - ahead) * (0.5 / delta)
+
+
+@kernel
+def _nudge(x: np.ndarray, first: int, delta: float) -> None:
+    """In each pair of lanes, move one of every bar's twelve coordinates forth and back, from the `first` on."""
+    for pair in range(LANES // 2):
+        corner, axis = (first + pair) // 3, (first + pair) % 3
+        for vertex in range(corner, len(x), 4):
+            x[vertex, axis, 2 * pair] += delta
+            x[vertex, axis, 2 * pair + 1] -= delta
 
 
 @kernel

@@ -57,7 +57,7 @@ class Mechanism(NamedTuple):
     def energy(self, x: np.ndarray) -> float:
         """Sum of k (l - l0)^2 / 2 over bars, and of K (phi - phi0)^2 / 2 and a contact term over hinges."""
         angles = self.fold_angles(x)
-        stretch = self.bar_stiffness @ (_lengths(x, self.bars) - self.rest_length) ** 2
+        stretch = self.bar_stiffness @ (lengths(x, self.bars) - self.rest_length) ** 2
         bending = self.hinge_stiffness @ (angles - self.rest_angle) ** 2
         contact = self.contact_stiffness @ np.maximum(abs(angles) - self.contact_angle, 0) ** 2
         return float(stretch + bending + contact) / 2
@@ -73,17 +73,17 @@ def build_mechanism(
     equilateral triangles. A facet's hinge has K = D (l / t)^(1/3), as a ridge in a thin plate does.
     """
     modulus, thickness = paper.modulus_gpa * 1e9, paper.thickness_mm * 1e-3
-    lengths = _lengths(x, mesh.bars)
+    length = lengths(x, mesh.bars)
     areas = np.append(np.linalg.norm(area_vectors(x, mesh.triangles), axis=1), 0.0)
     rigidity = modulus * thickness**3 / (12 * (1 - (1 / 3) ** 2))
-    facet = rigidity * (lengths[: mesh.hinge_count] / thickness) ** (1 / 3)
+    facet = rigidity * (length[: mesh.hinge_count] / thickness) ** (1 / 3)
     flat = np.zeros(mesh.hinge_count)
     mechanism = Mechanism(
         bars=mesh.bars,
         triangles=mesh.triangles,
         hinges=mesh.sides[: mesh.hinge_count],
-        bar_stiffness=modulus * thickness * areas[mesh.sides].sum(axis=1) / lengths**2,
-        rest_length=lengths,
+        bar_stiffness=modulus * thickness * areas[mesh.sides].sum(axis=1) / length**2,
+        rest_length=length,
         hinge_stiffness=facet * np.where(creased, paper.crease_ratio, 1.0),
         rest_angle=flat,
         contact_stiffness=_CONTACT_RATIO * facet,
@@ -107,8 +107,10 @@ def area_vectors(x: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     return np.cross(second - first, third - first) / 2
 
 
-def _lengths(x: np.ndarray, bars: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(x[bars[:, 1]] - x[bars[:, 0]], axis=1)
+def lengths(x: np.ndarray, bars: np.ndarray) -> np.ndarray:
+    """(bars,) the distance between each bar's ends."""
+    edges = x.take(bars[:, 1], axis=0) - x.take(bars[:, 0], axis=0)
+    return np.sqrt(np.einsum("ij,ij->i", edges, edges))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

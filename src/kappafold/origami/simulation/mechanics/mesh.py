@@ -37,18 +37,21 @@ class Mesh:
 
 def triangulate(points: np.ndarray, faces: Sequence[Face]) -> Mesh:
     """Cut each face along its shortest diagonals. The faces must form one two-sided surface."""
-    corners = points.tolist()
-    pieces = [
-        (number, triangle)
-        for number, face in enumerate(_oriented(faces))
-        for triangle in _clip_ears(corners, face, number)
-    ]
-    left_of = {edge: number for number, (_, triangle) in enumerate(pieces) for edge in edges_of(triangle)}
+    faces = _oriented(faces)
+    sizes = np.array(list(map(len, faces)))
+    face_of = np.repeat(np.arange(len(faces)), sizes - 2)
+    triangles = np.empty((len(face_of), 3), np.int64)
+    for size in np.unique(sizes):
+        numbers = np.flatnonzero(sizes == size)
+        rings = np.array([faces[number] for number in numbers])
+        triangles[sizes[face_of] == size] = _clip_ears(points, rings, numbers).reshape(-1, 3)
+    edges = zip(triangles.ravel().tolist(), np.roll(triangles, -1, axis=1).ravel().tolist(), strict=True)
+    left_of = {edge: place // 3 for place, edge in enumerate(edges)}
     inner = [(i, j) for i, j in left_of if i < j and (j, i) in left_of]
     bars = inner + [(i, j) for i, j in left_of if (j, i) not in left_of]
     return Mesh(
-        triangles=np.array([triangle for _, triangle in pieces]),
-        face_of=np.array([number for number, _ in pieces]),
+        triangles=triangles,
+        face_of=face_of,
         bars=np.array(bars),
         sides=np.array([(left_of[i, j], left_of.get((j, i), -1)) for i, j in bars]),
         hinge_count=len(inner),
@@ -62,7 +65,8 @@ def edges_of(face: Face) -> Iterator[Edge]:
 
 def undirected(edge: Sequence[int]) -> Edge:
     """An edge with its lower vertex first."""
-    return min(edge), max(edge)
+    first, second = edge
+    return (first, second) if first < second else (second, first)
 
 
 def _oriented(faces: Sequence[Face]) -> list[Face]:
@@ -93,31 +97,39 @@ def _oriented(faces: Sequence[Face]) -> list[Face]:
     return [turned[number] for number in range(len(faces))]
 
 
-def _clip_ears(corners: list[list[float]], face: Face, number: int) -> Iterator[Face]:
-    """Triangles that cover a face, convex or not, without a sliver where corners lie in a line."""
-    spatial = np.array([corners[vertex] for vertex in face])
-    spatial -= spatial.mean(axis=0)
-    plane = spatial @ np.linalg.svd(spatial, full_matrices=False)[2][:2].T
-    at = dict(zip(face, (plane[:, 0] + 1j * plane[:, 1]).tolist(), strict=True))
-    doubled_area = sum((at[i].conjugate() * at[j]).imag for i, j in edges_of(face))
-    tiny = 1e-6 * max(map(abs, at.values())) ** 2
+def _clip_ears(points: np.ndarray, rings: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """(faces, corners - 2, 3) triangles that cover the faces `rings` (faces, corners), which have these `numbers`.
 
-    def turn(i: int, j: int, k: int) -> float:
-        return ((at[j] - at[i]).conjugate() * (at[k] - at[i])).imag * (1 if doubled_area > 0 else -1)
-
-    def is_ear(ear: Face) -> bool:
-        others = (vertex for vertex in ring if vertex not in ear)
-        return turn(*ear) > tiny and not any(
-            all(turn(*edge, v) > -tiny for edge in edges_of(ear)) for v in others
-        )
-
-    ring = list(face)
-    while len(ring) > 2:
-        ears = [(ring[k - 2], ring[k - 1], ring[k]) for k in range(len(ring))]
+    The faces need not be convex, and get no sliver where corners lie in a line.
+    """
+    spatial = points[rings] - points[rings].mean(axis=1, keepdims=True)
+    at = spatial @ np.linalg.eigh(spatial.mT @ spatial)[1][:, :, 1:] @ np.array([1, 1j])
+    clockwise = (at.conj() * np.roll(at, -1, axis=1)).imag.sum(axis=1, keepdims=True) < 0
+    at, tiny = np.where(clockwise, at.conj(), at), 1e-6 * abs(at).max(axis=1, keepdims=True) ** 2
+    every, triangles = np.arange(len(rings))[:, None], []
+    while (count := rings.shape[1]) > 2:
+        ears = (np.arange(count)[:, None] + np.arange(-2, 1)) % count
+        first, tip, last = at[:, ears].transpose(2, 0, 1)
         # Rounded, so that equal diagonals are chosen by the corners' order rather than by rounding error.
-        ears.sort(key=lambda ear: float(f"{abs(at[ear[2]] - at[ear[0]]):.5e}"))
-        ear = next(filter(is_ear, ears), None)
-        if ear is None:
-            raise InputError(f"Face {number} has no area, or crosses itself. Give simple polygons.")
-        yield ear
-        ring.remove(ear[1])
+        fraction, exponent = np.frexp(abs(last - first))
+        diagonals = np.where(_turn(first, tip, last) > tiny, np.ldexp(fraction.round(6), exponent), np.inf)
+        chosen, waiting = np.empty((len(rings), 3), int), every[:, 0]
+        while len(waiting):
+            if (hopeless := np.isinf(diagonals[waiting]).all(axis=1)).any():
+                number = numbers[waiting[hopeless.argmax()]]
+                raise InputError(f"Face {number} has no area, or crosses itself. Give simple polygons.")
+            shortest = diagonals[waiting].argmin(axis=1)
+            chosen[waiting], diagonals[waiting, shortest] = ears[shortest], np.inf
+            corners = at[waiting[:, None], chosen[waiting], None]
+            turns = _turn(corners, np.roll(corners, -1, axis=1), at[waiting, None])
+            # An ear holds no corner but its own three.
+            waiting = waiting[(turns.min(axis=1) > -tiny[waiting]).sum(axis=1) > 3]
+        triangles.append(rings[every, chosen])
+        kept = np.arange(count) != chosen[:, 1:2]
+        rings, at = rings[kept].reshape(len(rings), -1), at[kept].reshape(len(rings), -1)
+    return np.stack(triangles, axis=1)
+
+
+def _turn(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """Twice the area of triangles in the complex plane, which is negative if they run clockwise."""
+    return ((second - first).conj() * (third - first)).imag

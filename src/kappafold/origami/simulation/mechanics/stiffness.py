@@ -1,15 +1,23 @@
-"""The tangent stiffness of a mechanism, and the vibrations that follow from it. Units are SI."""
+"""The tangent stiffness of a mechanism as a sparse matrix, and its factors. Units are SI."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.sparse.linalg import eigsh
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import splu
 
-from kappafold.origami.simulation.mechanics.kernels import add_forces, scratch_for
+from kappafold.origami.simulation.mechanics.kernels import add_forces, add_stiffness, scratch_for
 from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes
 from kappafold.origami.simulation.mechanics.mechanism import Mechanism
+from kappafold.origami.simulation.mechanics.mesh import Mesh
 
-_DENSE_UP_TO = 300
-_CONTRAST = 200
+Solve = Callable[[np.ndarray], np.ndarray]
+
+# A band is several times faster than a general sparse factor, until its memory outgrows that of the factor.
+_WIDEST_BAND = 700
 
 
 def forces(mechanism: Mechanism, poses: np.ndarray) -> np.ndarray:
@@ -23,80 +31,77 @@ def forces(mechanism: Mechanism, poses: np.ndarray) -> np.ndarray:
     return found
 
 
-def tangent_stiffness(mechanism: Mechanism, x: np.ndarray) -> sparse.csr_array:
-    """The energy's Hessian at `x`, (3 vertices, 3 vertices), by central differences of the forces.
+class Assembly:
+    """Where each bar and hinge enters the stiffness matrix, which depends on the mesh and the clamp alone.
 
-    Each bar gets its own copy of its two ends and of its hinge's two wing tips. All of them can then be displaced
-    together, so 24 evaluations serve a sheet of any size.
+    Attributes:
+        vertices: The free ones, in the order of the matrix's rows. Each has three.
     """
-    count, hinges = len(mechanism.bars), len(mechanism.hinges)
-    corners = np.tile(mechanism.bars, 2)
-    ends = mechanism.bars[:hinges].sum(axis=1, keepdims=True)
-    corners[:hinges, 2:] = mechanism.triangles[mechanism.hinges].sum(axis=2) - ends
-    own = 4 * np.arange(count)[:, None]
-    apart = mechanism._replace(
-        bars=own + np.arange(2),
-        triangles=(own[:hinges] + np.array([0, 1, 2, 1, 0, 3])).reshape(-1, 3),
-        hinges=np.arange(2 * hinges).reshape(-1, 2),
-    )
-    delta = 1e-6 * mechanism.rest_length.min()
-    blocks = np.empty((count, 12, 12))
-    for column, shift in enumerate(delta * np.eye(12).reshape(12, 4, 3)):
-        behind, ahead = forces(apart, np.stack([x[corners] - shift, x[corners] + shift]).reshape(2, -1, 3))
-        blocks[:, :, column] = (behind - ahead).reshape(count, 12) / (2 * delta)
-    places = (3 * corners[:, :, None] + np.arange(3)).reshape(count, 12)
-    rows, columns = np.repeat(places, 12, axis=1).ravel(), np.tile(places, 12).ravel()
-    matrix = sparse.csr_array((blocks.ravel(), (rows, columns)), shape=(x.size, x.size))
-    return (matrix + matrix.T) / 2
+
+    def __init__(self, mesh: Mesh, free: np.ndarray) -> None:
+        count, hinges = len(mesh.bars), mesh.hinge_count
+        # A bar's four corners are its two ends and its hinge's two wing tips.
+        self._corners = np.tile(mesh.bars, 2)
+        ends = mesh.bars[:hinges].sum(axis=1, keepdims=True)
+        self._corners[:hinges, 2:] = mesh.triangles[mesh.sides[:hinges]].sum(axis=2) - ends
+        own = 4 * np.arange(count)[:, None]
+        self._apart = {
+            "bars": own + np.arange(2),
+            "triangles": (own[:hinges] + np.array([0, 1, 2, 1, 0, 3])).reshape(-1, 3),
+            "hinges": np.arange(2 * hinges).reshape(-1, 2),
+        }
+        self.vertices = _narrowest_order(self._corners, free)
+        size, row_of = len(self.vertices), np.full(len(free), -1)
+        row_of[self.vertices] = np.arange(size)
+        rows, columns = row_of[self._corners][:, :, None], row_of[self._corners][:, None, :]
+        used, self._slots = (rows >= 0) & (columns >= 0), np.full((count, 4, 4), -1)
+        pairs, self._slots[used] = np.unique((rows * size + columns)[used], return_inverse=True)
+        self._rows, self._columns = np.divmod(pairs, size)
+        self._starts = np.searchsorted(self._rows, np.arange(size + 1))
+        self._mirrored = np.searchsorted(pairs, self._columns * size + self._rows)
+        self._band = 3 * int((self._rows - self._columns).max()) + 3
+
+    def stiffness(self, mechanism: Mechanism, x: np.ndarray, inverse_masses: np.ndarray) -> sparse.bsr_array:
+        """M^(-1/2) K M^(-1/2), with K the energy's Hessian at `x`. Its eigenvalues are squared angular frequencies."""
+        blocks, delta = np.zeros((len(self._rows), 3, 3)), 1e-6 * mechanism.rest_length.min()
+        apart = in_lanes([x]).take(self._corners.ravel(), axis=0)
+        add_stiffness(mechanism._replace(**self._apart), apart, self._slots, delta, blocks)
+        scale = np.sqrt(inverse_masses[self.vertices])
+        blocks += blocks[self._mirrored].mT
+        blocks *= (scale[self._rows] * scale[self._columns] / 2)[:, None, None]
+        return sparse.bsr_array((blocks, self._columns, self._starts), shape=(3 * len(scale),) * 2)
+
+    def factor(self, matrix: sparse.bsr_array, shift: float) -> Solve | None:
+        """What solves (`matrix` + `shift` I) y = b for y, or None unless that sum is positive definite."""
+        size = matrix.shape[0]
+        if self._band > _WIDEST_BAND:
+            shifted = (matrix + shift * sparse.eye_array(size)).tocsc()
+            factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+            # Without pivoting, the diagonal of U has the signs of a symmetric matrix's eigenvalues.
+            return factors.solve if (factors.U.diagonal() > 0).all() else None
+        band, (entries, places) = np.zeros((size, self._band)), self._lower_band
+        band.ravel()[places] = matrix.data.ravel()[entries]
+        band[:, 0] += shift
+        cholesky, failed = lapack.dpbtrf(band.T, lower=True, overwrite_ab=True)
+        return None if failed else partial(_solve_banded, cholesky)
+
+    @cached_property
+    def _lower_band(self) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix's entries on and below the diagonal, and their places in LAPACK's band storage."""
+        rows = 3 * self._rows[:, None, None] + np.arange(3)[:, None]
+        columns = 3 * self._columns[:, None, None] + np.arange(3)
+        entries = np.flatnonzero(rows >= columns)
+        return entries, (columns * (self._band - 1) + rows).ravel()[entries]
 
 
-def dynamic_matrix(
-    mechanism: Mechanism, x: np.ndarray, masses: np.ndarray, free: np.ndarray
-) -> sparse.csr_array:
-    """M^(-1/2) K M^(-1/2) over the `free` vertices. Its eigenvalues are squared angular frequencies."""
-    keep = np.flatnonzero(np.repeat(free, 3))
-    scale = sparse.diags_array(np.repeat(masses, 3)[keep] ** -0.5)
-    return scale @ tangent_stiffness(mechanism, x)[keep][:, keep] @ scale
+def _solve_banded(cholesky: np.ndarray, rhs: np.ndarray) -> np.ndarray:
+    return lapack.dpbtrs(cholesky, rhs, lower=True)[0]
 
 
-def lowest_modes(matrix: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` of the lowest eigenvalues, rising, and their unit vectors as columns."""
-    size = matrix.shape[0]
-    if size <= max(_DENSE_UP_TO, 2 * count):
-        return linalg.eigh(matrix.toarray(), subset_by_index=(0, min(count, size) - 1))
-    values, vectors = eigsh(matrix.tocsc(), count, sigma=0, v0=np.ones(size))
-    order = np.argsort(values)
-    return values[order], vectors[:, order]
-
-
-def highest_frequency(mechanism: Mechanism, x: np.ndarray, masses: np.ndarray, free: np.ndarray) -> float:
-    """The highest angular frequency, with every hinge as stiff as it is in contact."""
-    pressed = mechanism._replace(hinge_stiffness=mechanism.hinge_stiffness + mechanism.contact_stiffness)
-    matrix = dynamic_matrix(pressed, x, masses, free)
-    start = np.random.default_rng(0).normal(size=matrix.shape[0])
-    return float(eigsh(matrix, 1, which="LA", tol=1e-3, v0=start, return_eigenvectors=False)[0] ** 0.5)
-
-
-def softened(
-    mechanism: Mechanism, x: np.ndarray, masses: np.ndarray, free: np.ndarray, fall: float
-) -> Mechanism:
-    """The mechanism with the softest bars that lower its three lowest frequencies by about the share `fall`.
-
-    Stretching sets the time step and hardly moves a sheet. Each bar becomes a series of itself and a spring
-    k = W^2 mu, with mu the reduced mass of its ends, so that none rings faster than W. To first order that
-    lowers a mode's frequency by half the energy that these springs would store, as a share of the mode's.
-    """
-    real, hinges = mechanism.bar_stiffness, slice(len(mechanism.hinges))
-    per_mass = (free / masses)[mechanism.bars].sum(axis=1)
-    values, vectors = lowest_modes(dynamic_matrix(mechanism, x, masses, free), 3)
-    modes = np.zeros((len(values), *x.shape))
-    modes[:, free] = vectors.T.reshape(len(values), -1, 3) / np.sqrt(masses[free, None])
-    start, end = mechanism.bars.T
-    tension = real * np.vecdot(modes[:, end] - modes[:, start], x[end] - x[start]) / mechanism.rest_length
-    # A mode that only stretches, as those of a single flap do, has no bending to preserve.
-    bends = tension**2 @ (1 / real) < 0.999 * values
-    by_frequency = (tension**2 @ per_mass / values)[bends].max(initial=0) / (2 * fall)
-    # A flat sheet's modes stretch nothing, but its large motions do, so bars stay far stiffer than hinges.
-    around = (free / masses)[mechanism.triangles[mechanism.hinges]].mean(axis=(1, 2))
-    by_contrast = _CONTRAST * (around * mechanism.hinge_stiffness / mechanism.rest_length[hinges] ** 2).max()
-    return mechanism._replace(bar_stiffness=1 / (1 / real + per_mass / max(by_frequency, by_contrast)))
+def _narrowest_order(corners: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The free vertices in their own order or in Cuthill and McKee's, whichever keeps each bar's corners closer."""
+    first, second = (corners[:, side].ravel() for side in np.triu_indices(4, 1))
+    graph = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(free),) * 2)
+    orders = np.arange(len(free)), reverse_cuthill_mckee(graph)
+    best = min(orders, key=lambda order: np.ptp(np.argsort(order)[corners], axis=1).max())
+    return best[free[best]]
