@@ -4,7 +4,6 @@ Strips add, subtract, multiply and divide with each other and with plain numbers
 flat arrays, unchecked.
 """
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,13 @@ from numba import extending, types
 from numba.core import cgutils
 
 from kappafold._core.compiled import inlined
+from kappafold._core.intrinsics import FUSE, call, define_arithmetic, indices, intrinsic, repeated
 
 WIDTH = 32 if binding.get_host_cpu_features().get("avx512f") else 16
 """Two of the processor's vectors of float32."""
 
 BLOCK = WIDTH // 2
 """The side of the squares that `transpose` turns."""
-
-# Untyped, because callers leave out an intrinsic's first parameter.
-intrinsic: Any = extending.intrinsic
 
 
 class _Strip(types.Type):
@@ -36,40 +33,23 @@ class _StripModel(extending.models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), WIDTH))
 
 
-def _indices(values: Any) -> Any:
-    return ir.VectorType(cgutils.int32_t, len(values))([int(value) for value in values])
+def _result_type(left: Any, right: Any) -> Any:
+    strips = {kind for kind in (left, right) if not isinstance(kind, types.Number)}
+    return strips.pop() if len(strips) == 1 and isinstance(next(iter(strips)), _Strip) else None
 
 
-def _repeated(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, first, _indices([0] * WIDTH))
+def _arithmetic(instruction: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    dtype = signature.return_type.dtype
+    operands = (
+        value
+        if isinstance(kind, _Strip)
+        else repeated(builder, context.cast(builder, value, kind, dtype), WIDTH)
+        for value, kind in zip(values, signature.args, strict=True)
+    )
+    return getattr(builder, instruction)(*operands, flags=FUSE)
 
 
-def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
-    def result_type(left: Any, right: Any) -> Any:
-        strips = {kind for kind in (left, right) if not isinstance(kind, types.Number)}
-        return strips.pop() if len(strips) == 1 and isinstance(next(iter(strips)), _Strip) else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        dtype = signature.return_type.dtype
-        operands = (
-            value
-            if isinstance(kind, _Strip)
-            else _repeated(builder, context.cast(builder, value, kind, dtype))
-            for value, kind in zip(values, signature.args, strict=True)
-        )
-        return getattr(builder, instruction)(*operands, flags=("contract",))
-
-    for symbol in symbols:
-        extending.type_callable(symbol)(lambda context: result_type)
-        for kinds in ((_Strip, _Strip), (_Strip, types.Number), (types.Number, _Strip)):
-            extending.lower_builtin(symbol, *kinds)(lower)
-
-
-_define_operator((operator.add, operator.iadd), "fadd")
-_define_operator((operator.sub, operator.isub), "fsub")
-_define_operator((operator.mul, operator.imul), "fmul")
-_define_operator((operator.truediv,), "fdiv")
+define_arithmetic(_Strip, _result_type, _arithmetic)
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, width: int = WIDTH) -> Any:
@@ -82,12 +62,10 @@ def _masked(
 ) -> Any:
     """Call LLVM's masked load or store on the first `count` lanes."""
     mask = builder.icmp_signed(
-        "<", _indices(range(WIDTH)), _repeated(builder, builder.trunc(count, cgutils.int32_t))
+        "<", indices(range(WIDTH)), repeated(builder, builder.trunc(count, cgutils.int32_t), WIDTH)
     )
     arguments = [*before, cgutils.int32_t(4), mask, *after]
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    full_name = f"llvm.masked.{name}.v{WIDTH}f{dtype.bitwidth}.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), arguments)
+    return call(builder, f"llvm.masked.{name}.v{WIDTH}f{dtype.bitwidth}.p0", result, arguments)
 
 
 @intrinsic
@@ -160,9 +138,7 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         place = builder.bitcast(_pointer(context, builder, array, *values), cgutils.voidptr_t)
-        arguments = [place, *map(cgutils.int32_t, (0, 2, 1))]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), [place, *map(cgutils.int32_t, (0, 2, 1))])
 
     return types.void(array, types.intp), lower
 
@@ -173,9 +149,9 @@ def times_i(typing: Any, strip: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         halves = [
-            builder.shuffle_vector(*values, *values, _indices(range(at, at + BLOCK))) for at in (0, BLOCK)
+            builder.shuffle_vector(*values, *values, indices(range(at, at + BLOCK))) for at in (0, BLOCK)
         ]
-        return builder.shuffle_vector(builder.fneg(halves[1]), halves[0], _indices(range(WIDTH)))
+        return builder.shuffle_vector(builder.fneg(halves[1]), halves[0], indices(range(WIDTH)))
 
     return strip(strip), lower
 
@@ -195,7 +171,7 @@ def transpose(
         zipped = np.arange(2 * BLOCK).reshape(2, BLOCK).T.reshape(2, BLOCK)
         for _ in range(BLOCK.bit_length() - 1):
             pairs = zip(lines, lines[BLOCK // 2 :], strict=False)
-            lines = [builder.shuffle_vector(*pair, _indices(half)) for pair in pairs for half in zipped]
+            lines = [builder.shuffle_vector(*pair, indices(half)) for pair in pairs for half in zipped]
         for line, row in zip(lines, rows(target, *values[3:]), strict=True):
             builder.store(line, row, align=4)
 

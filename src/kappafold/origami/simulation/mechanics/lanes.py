@@ -5,22 +5,20 @@ overlap. These numba types leave it no choice. An array of numbers is (n, LANES)
 (n, 3, LANES), both contiguous float64. Lanes never mix, so a run's result doesn't depend on its neighbours.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import models, register_model
+
+from kappafold._core.intrinsics import FUSE, call, define_arithmetic, intrinsic, repeated
 
 LANES = 4
 
 _NUMBER_IR = ir.VectorType(ir.DoubleType(), LANES)
-_FUSE = ("contract",)
-# Untyped, because callers leave out an intrinsic's first parameter.
-intrinsic: Any = extending.intrinsic
 
 
 def in_lanes(arrays: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
@@ -47,8 +45,7 @@ def _split(builder: Any, value: Any) -> list[Any]:
     """A value's components. A plain float is the same in every lane."""
     if isinstance(value.type, ir.ArrayType):
         return cgutils.unpack_tuple(builder, value)
-    first = builder.insert_element(_NUMBER_IR(None), value, cgutils.int32_t(0))
-    return [builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))]
+    return [repeated(builder, value, LANES)]
 
 
 def _lowered(formula: Callable[..., list[Any]]) -> Callable[..., Any]:
@@ -58,27 +55,18 @@ def _lowered(formula: Callable[..., list[Any]]) -> Callable[..., Any]:
     return lower
 
 
-def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
-    def result_type(left: Any, right: Any) -> Any:
-        kinds = {left, right} - {types.float64}
-        return None if not kinds or kinds - {_NUMBER, _VECTOR} else _VECTOR if _VECTOR in kinds else _NUMBER
-
-    def formula(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
-        pairs = (
-            (left[axis % len(left)], right[axis % len(right)]) for axis in range(max(len(left), len(right)))
-        )
-        return [getattr(builder, instruction)(*pair, flags=_FUSE) for pair in pairs]
-
-    for symbol in symbols:
-        type_callable(symbol)(lambda context: result_type)
-        for kinds in ((_Packed, _Packed), (_Packed, types.Float), (types.Float, _Packed)):
-            lower_builtin(symbol, *kinds)(_lowered(formula))
+def _result_type(left: Any, right: Any) -> Any:
+    kinds = {left, right} - {types.float64}
+    return None if not kinds or kinds - {_NUMBER, _VECTOR} else _VECTOR if _VECTOR in kinds else _NUMBER
 
 
-_define_operator((operator.add, operator.iadd), "fadd")
-_define_operator((operator.sub, operator.isub), "fsub")
-_define_operator((operator.mul, operator.imul), "fmul")
-_define_operator((operator.truediv,), "fdiv")
+def _arithmetic(instruction: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    left, right = (_split(builder, value) for value in values)
+    pairs = ((left[axis % len(left)], right[axis % len(right)]) for axis in range(max(len(left), len(right))))
+    return cgutils.pack_array(builder, [getattr(builder, instruction)(*pair, flags=FUSE) for pair in pairs])
+
+
+define_arithmetic(_Packed, _result_type, _arithmetic)
 
 
 @intrinsic
@@ -96,8 +84,8 @@ def vector(typing: Any, x: Any, y: Any, z: Any) -> Any:
 @intrinsic
 def dot(typing: Any, left: Any, right: Any) -> Any:
     def formula(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
-        x, y, z = (builder.fmul(*pair, flags=_FUSE) for pair in zip(a, b, strict=True))
-        return [builder.fadd(builder.fadd(x, y, flags=_FUSE), z, flags=_FUSE)]
+        x, y, z = (builder.fmul(*pair, flags=FUSE) for pair in zip(a, b, strict=True))
+        return [builder.fadd(builder.fadd(x, y, flags=FUSE), z, flags=FUSE)]
 
     return _NUMBER(_VECTOR, _VECTOR), _lowered(formula)
 
@@ -106,24 +94,17 @@ def dot(typing: Any, left: Any, right: Any) -> Any:
 def cross(typing: Any, left: Any, right: Any) -> Any:
     def formula(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
         def term(i: int, j: int) -> Any:
-            return builder.fmul(a[i], b[j], flags=_FUSE)
+            return builder.fmul(a[i], b[j], flags=FUSE)
 
-        return [builder.fsub(term(i, j), term(j, i), flags=_FUSE) for i, j in ((1, 2), (2, 0), (0, 1))]
+        return [builder.fsub(term(i, j), term(j, i), flags=FUSE) for i, j in ((1, 2), (2, 0), (0, 1))]
 
     return _VECTOR(_VECTOR, _VECTOR), _lowered(formula)
 
 
 @intrinsic
 def sqrt(typing: Any, value: Any) -> Any:
-    def formula(builder: Any, value: list[Any]) -> list[Any]:
-        kind = ir.FunctionType(_NUMBER_IR, [_NUMBER_IR])
-        return [
-            builder.call(
-                cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64"), value
-            )
-        ]
-
-    return _NUMBER(_NUMBER), _lowered(formula)
+    name = f"llvm.sqrt.v{LANES}f64"
+    return _NUMBER(_NUMBER), _lowered(lambda builder, value: [call(builder, name, _NUMBER_IR, value)])
 
 
 @intrinsic
