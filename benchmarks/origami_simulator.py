@@ -1,11 +1,17 @@
 """The simulator beside OpenPRC on the same sheet, its step error, and its cost on large sheets.
 
-python -m benchmarks.origami_simulator [peers] [error] [size]; `peers` needs the bench group.
+python -m benchmarks.origami_simulator [peers] [error] [size] [statics]; `peers` needs the bench group, and `statics`
+the project's git history.
 """
 
+import json
+import os
+import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -16,6 +22,7 @@ from kappafold.origami import Payload, Sine
 
 DURATION_S = 15
 FREQUENCIES_HZ = (1, 1.5, 2, 3.5, 4, 5.5, 6)
+RELEASE = "9184391"
 
 
 def paper_campaign():
@@ -101,8 +108,57 @@ def size():
         print_row(f"{rows} x {columns}", *cells)
 
 
+def time_statics():
+    """Print the seconds and the answer for each sheet and function. Every call makes its sheet anew."""
+    sheets = {
+        "hung from the top": ({"clamp": "top"}, None),
+        "10 mm facets, standing, 5 g": ({"clamp": "bottom", "a_mm": 10, "b_mm": 10}, Payload(5, "d")),
+        "10 mm facets, held by a corner": ({"a_mm": 10, "b_mm": 10}, None),
+        "held by a corner, collapsing": ({}, None),
+    }
+    answers = {
+        "sag (mm)": lambda shape, load: origami.sag(origami.miura(28, 28, **shape), load).largest_mm,
+        "first mode (Hz)": lambda shape, load: origami.natural_frequencies(
+            origami.miura(28, 28, **shape), load
+        )[0],
+    }
+    found = {
+        f"{name}: {figure}": best_time(partial(answer, *case), repeats=3)
+        for (name, case), (figure, answer) in product(sheets.items(), answers.items())
+    }
+    print(json.dumps(found))
+
+
+def statics():
+    def timed(**settings):
+        command = [sys.executable, "-c", f"from {__spec__.name} import time_statics; time_statics()"]
+        return json.loads(subprocess.check_output(command, env=os.environ | settings))
+
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["tar", "-xC", folder],
+            input=subprocess.check_output(["git", "archive", RELEASE, "src"]),
+            check=True,
+        )
+        print_header("28 x 28 vertices", "threads", "0.1 (s)", "now (s)", "ratio", "0.1's answer", "answer")
+        for threads in sorted({1, os.cpu_count()}):
+            limit = {"OPENBLAS_NUM_THREADS": str(threads), "KAPPAFOLD_THREADS": str(threads)}
+            before = timed(**limit, PYTHONPATH=f"{folder}/src")
+            for name, (seconds, answer) in timed(**limit).items():
+                then_s, then = before[name]
+                print_row(
+                    name,
+                    threads,
+                    f"{then_s:.3f}",
+                    f"{seconds:.3f}",
+                    f"{then_s / seconds:.1f}x",
+                    f"{then:.5g}",
+                    f"{answer:.5g}",
+                )
+
+
 if __name__ == "__main__":
     origami.simulate(origami.miura(), Sine(3, 4), duration_s=0.1)
-    for part in (peers, error, size):
+    for part in (peers, error, size, statics):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
