@@ -79,6 +79,9 @@ def test_rotation_tags_and_crop(tmp_path, turn, mirror):
     path = film(SHORT, tmp_path / "run.mov", turn=turn, mirror=mirror)
     top_row = origami.track(path, crop=(60, 50, 200, 48))
     assert errors(top_row, SHORT.select(["m1", "m2", "m3", "m4"])).max() < 0.3
+    np.testing.assert_array_equal(origami.track(path, crop="x=60:-60,y=50:98").positions, top_row.positions)
+    with pytest.raises(InputError, match="is an input"):
+        origami.overlay(path, top_row, path, force=True)
     origami.overlay(path, top_row, tmp_path / "names.png")
     picture = np.asarray(Image.open(tmp_path / "names.png"), int)
     x, y = (SHORT.positions[0, -1] * picture.shape[1] / SIZE[0]).astype(int)
@@ -228,7 +231,9 @@ def test_damaged_frames_are_left_out_and_named(tmp_path, caplog):
         ({"colour": "greenish"}, "not known"),
         ({"colour": "blue"}, "shows 0 markers"),
         ({"crop": "0,0,400,100"}, "320 x 240"),
-        ({"crop": "0,0,10"}, "left,top,width,height"),
+        ({"crop": "0,0,10"}, "y=0:880"),
+        ({"crop": "z=0:10"}, "2D"),
+        ({"crop": "y=-4:"}, "at least 8"),
         ({"fps": 0}, "above 0"),
         ({"markers": 2.5}, "whole number"),
     ],
@@ -285,5 +290,7 @@ def test_render_and_track_commands(cli, tmp_path):
     again = cli(*command, "--force", "--layout", out.rename(tmp_path / "1.h5"), "--reference", "m4,m6")
     assert again.json[0]["motion"] == pytest.approx(done.json[0]["motion"])
     assert "itself" in cli("origami", "track", video, "--overlay", video, "--force").err
+    assert cli("origami", "track", video, "--crop", "y=:100", "--json").json[0]["seen"] == [1.0] * 3
+    assert "y=TOP:BOTTOM" in cli("origami", "track", video, "--crop", "0,0,320,100").err
     wrong = cli(*command, "--force", "--markers", "7")
     assert wrong.code == 2 and str(next(tmp_path.glob("run-found-*.png"))) in wrong.err

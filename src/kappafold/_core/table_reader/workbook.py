@@ -42,7 +42,7 @@ def read_workbook(path: Path, find_header: FindHeader, sheet: str | None) -> Tab
     if sheet not in heads and (sheet is not None or len(choices) != 1):
         raise InputError(
             f"{path} has the worksheets {', '.join(choices if sheet is None else heads)}. "
-            "Keep one of them, or for a recording name one with --variable (variable=)."
+            "Keep one of them, or for a recording name one with --array (variable=)."
         )
     name = sheet or choices[0]
     head_width = max(map(len, heads[name]), default=0)

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from kappafold._core.errors import InputError
+from kappafold.cli import lists
 from kappafold.cli.options import filled
 
 _tracking = partial(Option, rich_help_panel="Tracking")
@@ -24,9 +26,18 @@ FillGaps = Annotated[
 Cache = Annotated[
     Path | None, filled("--cache", help="The folder of tracks. Default: kappafold-tracks beside the sheet.")
 ]
-Variable = Annotated[str | None, _reading("--variable", help="The MATLAB variable or worksheet to read.")]
+Variable = Annotated[str | None, _reading("--array", help="The MATLAB variable or worksheet to read.")]
 Drive = Annotated[str | None, _reading("--drive", help="The column or variable that holds the drive signal.")]
 Format = Annotated[str | None, Option("--format", help="hdf5, csv or openprc. Default: by the suffix.")]
+
+
+def _ranges(text: str) -> str:
+    if ":" not in text:
+        raise InputError("It takes ranges of pixels: y=TOP:BOTTOM,x=LEFT:RIGHT.")
+    return text
+
+
+_crop = partial(lists.option, _ranges, "--crop", metavar="RANGES", rich_help_panel="Tracking")
 
 
 @dataclass(frozen=True)
@@ -43,9 +54,7 @@ class Tracking:
         ),
     ] = None
     fps: Fps = None
-    crop: Annotated[
-        str | None, _tracking("--crop", metavar="LEFT,TOP,WIDTH,HEIGHT", help="Search only these pixels.")
-    ] = None
+    crop: Annotated[str | None, _crop(help="Search only here: y=0:880,x=100:900.")] = None
     scale: Scale = None
     reference: Annotated[
         str | None,

@@ -98,7 +98,7 @@ def track(
     if output:
         checked_format(output, format, force=force)
     if overlay:
-        check_overlay_path(video, overlay, force=force)
+        check_overlay_path(overlay, force=force)
     earlier, folder = origami.load(layout) if layout else None, output.parent if output else None
     with progress_bar() as progress:
         run = origami.track(

@@ -85,7 +85,7 @@ def _positions(arrays: dict[str, np.ndarray], variable: str | None) -> tuple[str
     if variable is None and len(solid) == 1:
         name = next(iter(solid))
     elif solid or flat:
-        name = _chosen(solid | flat if variable or not solid else solid, variable, "--variable (variable=)")
+        name = _chosen(solid | flat if variable or not solid else solid, variable, "--array (variable=)")
     else:
         raise InputError(
             f"It has no array of frames x markers x 2 or 3, nor a pair called x and y. It holds {_listed(arrays)}."

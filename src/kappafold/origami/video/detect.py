@@ -2,15 +2,14 @@
 
 from array import array
 from dataclasses import dataclass
-from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
-from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
 from kappafold.origami.video import blobs
-from kappafold.origami.video.colour import Colour, to_yuv
+from kappafold.origami.video.colour import to_yuv
 from kappafold.origami.video.decode import Video, View
 from kappafold.origami.video.search import MAX_MARKERS, Search
 
@@ -65,7 +64,7 @@ def usual(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def detect(video: Video, search: Search, progress: Progress) -> Sightings:
     """The blobs of the markers' colour inside the crop, in the coordinates that a player shows."""
-    finder, markers = _Finder(video.view, search.colour, search.crop), search.markers
+    finder, markers = _Finder(video.view, search), search.markers
     table, counts = array("f"), array("q")
     for frame in video:
         found = finder.blobs_in(frame)
@@ -88,11 +87,11 @@ def detect(video: Video, search: Search, progress: Progress) -> Sightings:
 class _Finder:
     """The settings and buffers for finding blobs in the frames of one video."""
 
-    def __init__(self, view: View, colour: Colour, crop: Any) -> None:
-        self._size = view.stored_size
-        self._left, self._top, right, bottom = _half_resolution_box(view, crop)
+    def __init__(self, view: View, search: Search) -> None:
+        self._size, self._converter = view.stored_size, VideoReformatter()
+        self._left, self._top, right, bottom = _half_resolution_box(view, search)
         self.origin = 2.0 * np.array([self._left, self._top])
-        shade, *hue = to_yuv(colour)
+        shade, *hue = to_yuv(search.colour)
         self._hue = np.array(hue) / np.hypot(*hue) if np.hypot(*hue) >= _GREY else None
         self._invert = 255 if shade < 140 else 0
         self._score = np.empty((bottom - self._top, right - self._left), np.uint8)
@@ -105,7 +104,7 @@ class _Finder:
     def blobs_in(self, frame: av.VideoFrame) -> np.ndarray:
         """A table with the columns of `blobs`, measured from `origin`. The next call overwrites it."""
         if frame.format.name not in ("yuv420p", "yuvj420p") or (frame.width, frame.height) != self._size:
-            frame = frame.reformat(*self._size, format="yuv420p")
+            frame = self._converter.reformat(frame, *self._size, format="yuv420p")
         luma, u, v = (np.asarray(plane).reshape(plane.height, -1) for plane in frame.planes)
         if self._hue is None:
             blobs.shade_score(luma, self._left, self._top, self._invert, self._score)
@@ -122,19 +121,11 @@ class _Finder:
         return found
 
 
-def _half_resolution_box(view: View, crop: Any) -> list[int]:
+def _half_resolution_box(view: View, search: Search) -> list[int]:
     """Left, top, right and bottom of the search, in the stored chroma planes."""
-    whole = np.array(view.stored_size) // 2
-    if crop is None:
-        return [0, 0, *whole.tolist()]
-    x, y, width, height = crop
-    if x + width > view.size[0] or y + height > view.size[1]:
-        raise InputError(
-            f"The crop {x},{y},{width},{height} (left, top, width, height) reaches outside the picture, "
-            f"which is {view.size[0]} x {view.size[1]} pixels."
-        )
-    corners = view.to_stored(np.array([[x, y], [x + width, y + height]]) - 0.5) + 0.5
-    return np.clip(np.rint(np.sort(corners, axis=0) / 2), 0, whole).astype(int).ravel().tolist()
+    corners = view.to_stored(np.reshape(search.box(view.size), (2, 2)) - 0.5) + 0.5
+    box = np.clip(np.rint(np.sort(corners, axis=0) / 2), 0, np.array(view.stored_size) // 2)
+    return box.astype(int).ravel().tolist()
 
 
 def _marker_mass(rows: np.ndarray, starts: np.ndarray, markers: int | None) -> float:

@@ -4,18 +4,18 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike, atomic_path, check_writable
+from kappafold._core.files import PathLike, atomic_path, check_writable, claim
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
 from kappafold.origami.video.decode import VideoFile, View, open_video
 from kappafold.origami.video.encode import check_video_path, write_video
+from kappafold.origami.video.search import Search
 
 _LONGEST_SIDE_PX = 1280
 
@@ -27,7 +27,8 @@ def overlay(
 
     A `path` that ends in .png gets one frame in place of a video.
     """
-    check_overlay_path(video, path, force=force)
+    with claim(path, inputs=[video], force=force):
+        check_overlay_path(path, force=force)
     if recording.unit != "px" or any(
         step["step"] in ("between", "remove_camera_shift") for step in recording.history
     ):
@@ -57,15 +58,13 @@ def overlay(
         write_video(path, frames(), time_s, pen.size, force=force)
 
 
-def check_overlay_path(video: PathLike, path: PathLike, *, force: bool) -> None:
-    """Raise unless an overlay of `video` can be written to `path`."""
-    if Path(path).resolve() == Path(video).resolve():
-        raise InputError(f"The overlay would replace the video {video} itself. Give it another name.")
+def check_overlay_path(path: PathLike, *, force: bool) -> None:
+    """Raise unless an overlay can be written to `path`."""
     (check_writable if _is_picture(path) else check_video_path)(path, force=force)
 
 
 def found_picture(
-    source: VideoFile, points: np.ndarray, crop: Any = None, names: Sequence[str] | None = None
+    source: VideoFile, points: np.ndarray, search: Search | None = None, names: Sequence[str] | None = None
 ) -> bytes:
     """A PNG of the first frame that shows the most of `points` (frames, tracks, 2), with each one marked."""
     index = int(np.isfinite(points[:, :, 0]).sum(axis=1).argmax())
@@ -77,9 +76,9 @@ def found_picture(
                 f"{source.path} has fewer frames than the recording. Give the video that was tracked."
             )
         picture = pen.drawn(frame, points[index])
-    if crop:
-        x, y, width, height = (side * pen.zoom for side in crop)
-        ImageDraw.Draw(picture).rectangle((x, y, x + width, y + height), outline="yellow", width=2)
+    if search and search.crop:
+        edges = [edge * pen.zoom for edge in search.box(video.view.size)]
+        ImageDraw.Draw(picture).rectangle(edges, outline="yellow", width=2)
     buffer = io.BytesIO()
     picture.save(buffer, "png", compress_level=1)
     return buffer.getvalue()

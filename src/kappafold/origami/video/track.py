@@ -58,7 +58,8 @@ def track(
         markers: How many there are. By default, whatever is seen in half of the frames.
         colour: Of the markers: a name, "#rrggbb", (red, green, blue), or "dark" or "bright" for plain dots.
         fps: The true frame rate, in place of the timestamps of a slow-motion clip.
-        crop: Search only this (left, top, width, height). Positions are still those of the whole picture.
+        crop: Search only here: "y=0:880,x=100:900", or (left, top, width, height). Positions are still those
+            of the whole picture.
         layout: An earlier run of the same sheet, whose names the markers get. By default they are "m1",
             "m2", ... row by row from the top left.
         picture_folder: Where a `MarkerCountError` puts its picture; by default, the temporary folder.
@@ -93,7 +94,7 @@ def search_video(source: VideoFile, search: Search, progress: Progress = silent)
             else "Check --markers, --colour and --crop, and that every marker is in view."
         )
         message = f"{source.path} shows {found} marker{'s' * (found != 1)} of this colour{wanted}. {remedy}"
-        raise MarkerCountError(message, found_picture(source, in_reading_order(tracks.points), search.crop))
+        raise MarkerCountError(message, found_picture(source, in_reading_order(tracks.points), search))
     for x, y in np.nanmean(tracks.points[:, strays], axis=0):
         notes.append(
             f"The object at x={x:.0f}, y={y:.0f} is unlike the markers in motion or size, and is left out."
