@@ -177,6 +177,13 @@ def test_convert_writes_what_openprc_reads_and_keeps_an_existing_file(cli, tmp_p
         assert file["time_series/actuation_signals/0"][()].tolist() == [[5], [6]]
 
 
+def test_our_own_file_heeds_the_frame_rate_and_keeps_its_unit():
+    run = origami.load(STORED, fps=100, up="y")
+    assert (run.time_s.tolist(), run.up) == ([0, 0.01, 0.02], "y")
+    with pytest.raises(InputError, match="in px, not in m"):
+        origami.load(STORED, unit="m")
+
+
 def test_the_stored_recording_opens_whole_or_says_why_not(tmp_path):
     run = origami.load(STORED)
     assert_sample(run)

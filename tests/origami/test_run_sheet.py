@@ -52,6 +52,40 @@ def test_runs_share_names_frame_and_scale(read, tmp_path):
     )
 
 
+def test_a_run_keeps_its_settings_however_it_was_made(read, tmp_path):
+    tracked = origami.track(tmp_path / "clips/a.mp4", colour="#20b040", crop="y=20:", fps=50)
+    run = origami.fill_gaps(origami.to_millimetres(tracked, between=["m13", "m14"], distance_mm=135), 0.1)
+    run.save(tmp_path / "a.h5")
+    for same in run, read("file\na.h5\n")[0]:
+        settings = origami.settings_of(same)
+        assert (settings["crop"], settings["fps"], settings["max_gap_s"]) == ("y=20:", 50, 0.1)
+        np.testing.assert_allclose(
+            origami.read_run(tmp_path / "clips/a.mp4", **settings).positions, run.positions
+        )
+    assert origami.settings_of(read("file,fps\nclips/a.mp4,50\nclips/b.mp4,100\n")[0])["fps"] is None
+
+
+def test_a_prepared_run_can_be_read_again_with_its_own_settings(read, tmp_path):
+    run = read(scale="m13,m14,135", reference="m13,m14")[1]
+    run.save(tmp_path / "b.h5")
+    again = origami.read_run(tmp_path / "b.h5", **origami.settings_of(run) | {"fps": 240})
+    np.testing.assert_array_equal(again.time_s, run.time_s)
+    np.testing.assert_array_equal(again.positions, run.positions)
+
+
+def test_settings_from_the_first_release_still_track(read, tmp_path):
+    stored = {
+        "markers": 12,
+        "colour": "green",
+        "fps": None,
+        "crop": "0,0,320,200",
+        "scale": None,
+        "reference": [],
+    }
+    run = origami.Recording([0], [grid()], history=[{"step": "prepare", "settings": stored}])
+    assert len(origami.read_run(tmp_path / "clips/a.mp4", **origami.settings_of(run)).markers) == 12
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -91,11 +125,12 @@ def test_a_workbook_of_tracker_files(tmp_path):
 
 
 def test_parts_of_a_video_with_a_shaker_log(read, tmp_path):
-    (tmp_path / "log.csv").write_text("Time (ms);Volts\n0;0\n2000;20,0\n")
+    (tmp_path / "log.csv").write_text("Time (ms);Volts;Remarks\n0;0;on\n2000;20,0;\n")
     rows = "clips/a.mp4,2,0,0.4,log.csv,-0.5\nclips/A.mp4,4,0.4,,log.csv,0.6\n"
     campaign = read("file,frequency_hz,start_s,end_s,shaker_log,log_offset_s\n" + rows)
     first, second = campaign
     assert (len(first.time_s), len(second.time_s), len(set(campaign.labels["file"]))) == (10, 15, 1)
+    assert first.source == second.source != read()[1].source
     np.testing.assert_allclose(first.drive, 10 * (first.time_s + 0.5))
     np.testing.assert_allclose(second.drive[6:], 10 * (second.time_s[6:] - 0.6))
     assert np.isnan(second.drive[:5]).all()

@@ -95,6 +95,9 @@ def test_variable_frame_rate_and_its_override(tmp_path):
     np.testing.assert_allclose(tracked.time_s, time_s, atol=1e-9)
     assert tracked.history[0]["notes"] == []
     np.testing.assert_allclose(origami.track(path, fps=240).time_s, np.arange(8) / 240)
+    frames = np.array([0, 1, 2, 5, 6, 7, 9, 10])
+    dropped = film(origami.Recording(frames / 30, SHORT.positions), tmp_path / "dropped.mp4")
+    np.testing.assert_allclose(origami.track(dropped, fps=240).time_s, frames / 240)
 
 
 @pytest.mark.parametrize(
@@ -261,6 +264,8 @@ def test_simulated_runs_of_one_sheet_share_a_view(tmp_path):
         for top in (78, 55)
     )
     assert light[0, 0] == heavy[0, 0] and light[0, 1] > heavy[0, 1] + 30
+    with pytest.raises(InputError, match="--view-mm -30,-70,135,100"):
+        small_video(origami.Recording([0], [[[0, 0], [100, -60]]], history=history), tmp_path / "far.mp4")
 
 
 def test_a_simulated_layout_lends_its_names_and_not_its_millimetres(clip):

@@ -44,7 +44,8 @@ class Preparation(Search):
             )
         if tuple(places) != recording.markers:
             recording = recording.select(list(places))
-        if self.reference:
+        moved = recording.unit == "mm" and settings_of(recording).get("reference")
+        if self.reference and not moved:
             recording = processing.remove_camera_shift(recording, layout, self.reference)
         if self.scale and (recording.unit == "px" or layout is recording):
             *ends, distance_mm = self.scale

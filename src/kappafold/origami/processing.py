@@ -27,6 +27,17 @@ def shares_pixels(layout: Layout, recording: Recording) -> bool:
     return layout.up == recording.up and (layout.unit == "px" or _mm_per_pixel(layout) is not None)
 
 
+def frame_numbers(times: np.ndarray) -> np.ndarray:
+    """Each time's frame, from 0. Where all steps are whole multiples of the usual one, the long ones skip frames."""
+    if (steps := np.diff(times)).size and (steps > 0).all():
+        usual = np.quantile(steps, 0.5, method="lower")
+        frames = steps / steps[abs(steps - usual) < 0.4 * usual].mean()
+        whole = np.maximum(frames.round(), 1)
+        if (abs(frames - whole) < 0.25 + 0.02 * whole).all():
+            return np.append(0, np.cumsum(whole))
+    return np.arange(len(times))
+
+
 def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
     """Fill gaps of up to `max_gap_s`, measured over the missing frames. Gaps at either end stay NaN.
 

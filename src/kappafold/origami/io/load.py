@@ -17,11 +17,13 @@ from kappafold.origami.io.openprc import read_openprc
 from kappafold.origami.io.positions_table import read_positions
 from kappafold.origami.io.raw import MILLIMETRES, Options, RawRecording, naming_file
 from kappafold.origami.io.sleap import read_sleap
+from kappafold.origami.processing import frame_numbers
 from kappafold.origami.recording import Recording
 from kappafold.origami.recording_files import KIND, VERSION, read_group
 from kappafold.origami.summary import log_notes
 
 VIDEO_SUFFIXES = ".mp4 .mov .m4v .avi .mkv .webm .mts .m2ts .ts .mpg .mpeg .wmv .3gp .h264".split()  # noqa: SIM905
+VIDEO_SUFFIXES += [".h265", ".hevc", ".mxf", ".dv", ".flv", ".ogv", ".y4m", ".cine"]
 
 
 def load(
@@ -36,7 +38,7 @@ def load(
     min_likelihood: float = 0.6,
 ) -> Recording:
     """Read a recording: our own, a CSV or xlsx table, a MATLAB file, or the export of DeepLabCut, SLEAP,
-    DLTdv, Argus, Tracker, Kinovea or OpenPRC. Our own HDF5 file says everything, and ignores the options.
+    DLTdv, Argus, Tracker, Kinovea or OpenPRC. Our own HDF5 file heeds only `fps` and `up`.
 
     Args:
         fps: The frame rate, for a file without times. It replaces the times of a file that has them.
@@ -62,10 +64,15 @@ def load(
     options = Options(fps, unit and unit.lower(), up, variable, camera, drive, min_likelihood)
     with naming_file(path), np.errstate(over="ignore", invalid="ignore"):
         if isinstance(raw := _read(path, options), Recording):
-            return raw
+            return _adjusted(raw, options)
         recording = raw.recording(path, options)
     log_notes(recording, path)
     return recording
+
+
+def shared_fps(path: PathLike, fps: float | None) -> float | None:
+    """A frame rate that was given for many files, if it holds for this one. Our own files know theirs."""
+    return None if fps is None or stored_kind(path) else fps
 
 
 def is_video(path: Path) -> bool:
@@ -100,6 +107,18 @@ def _read(path: Path, options: Options) -> RawRecording | Recording:
         if kinovea.is_workbook_export(table.head)
         else read_positions(table, options)
     )
+
+
+def _adjusted(run: Recording, options: Options) -> Recording:
+    """One of our own recordings, at the frame rate and with the upward axis that `options` give."""
+    if options.unit and MILLIMETRES[options.unit] != MILLIMETRES[run.unit]:
+        raise InputError(f"Its lengths are in {run.unit}, not in {options.unit}. Leave out --unit.")
+    if options.fps and abs(options.fps / run.fps - 1) > 1e-3:
+        frames = frame_numbers(run.time_s) + round(run.time_s[0] * run.fps)
+        run = run.processed(
+            {"step": "set_fps", "settings": {"fps": options.fps}}, time_s=frames / options.fps
+        )
+    return run.processed({"step": "set_up"}, up=options.up) if options.up else run
 
 
 def _find_header(head: Rows) -> int | None:

@@ -11,6 +11,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.memory import require_memory
+from kappafold.origami.processing import frame_numbers
 from kappafold.origami.recording import Recording
 
 # Names of columns and variables, without case or punctuation, the likeliest first.
@@ -94,7 +95,8 @@ class RawRecording:
             raise InputError(f"{lack}. Give its frame rate with --fps (fps=).")
         if self.frames is not None:
             return (self.frames - self.frames[0]) / rate
-        return _frame_numbers(self.time_s if self.ticks is None else self.ticks, len(self.positions)) / rate
+        times = self.time_s if self.ticks is None else self.ticks
+        return (np.arange(len(self.positions)) if times is None else frame_numbers(times)) / rate
 
     def _of_camera(self, camera: int | None) -> tuple[np.ndarray, list[str] | None]:
         if camera is None:
@@ -149,17 +151,3 @@ def gathered(
     positions = np.full((len(instants), count, points.shape[1]), np.nan)
     positions[instant, marker] = points
     return instants, positions
-
-
-def _frame_numbers(times: np.ndarray | None, count: int) -> np.ndarray:
-    """The frame of each of `count` rows. Where all steps are whole multiples of the usual one, frames are missing."""
-    if times is None or len(times) != count or count < 2 or not ((steps := np.diff(times)) > 0).all():
-        return np.arange(count)
-    usual = np.quantile(steps, 0.5, method="lower")
-    frames = steps / steps[abs(steps - usual) < 0.4 * usual].mean()
-    whole = np.maximum(frames.round(), 1)
-    return (
-        np.append(0, np.cumsum(whole))
-        if (abs(frames - whole) < 0.25 + 0.02 * whole).all()
-        else np.arange(count)
-    )

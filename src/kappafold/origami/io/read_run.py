@@ -5,7 +5,7 @@ from typing import Any
 
 from kappafold._core.files import PathLike
 from kappafold._core.progress import Progress, silent
-from kappafold.origami.io.load import is_video, load
+from kappafold.origami.io.load import is_video, load, shared_fps
 from kappafold.origami.io.raw import naming_file
 from kappafold.origami.preparation import Preparation
 from kappafold.origami.processing import Layout
@@ -23,7 +23,7 @@ def read_run(
     preparation = Preparation(**settings)
     with naming_file(path):
         if not is_video(Path(path)):
-            return preparation.apply(load(path, fps=preparation.fps), layout)
+            return preparation.apply(load(path, fps=shared_fps(path, preparation.fps)), layout)
         from kappafold.origami.video.track import track
 
         return preparation.apply(track(path, **preparation.search, layout=layout, progress=progress), layout)

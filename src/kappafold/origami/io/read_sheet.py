@@ -11,7 +11,7 @@ from kappafold._core.files import PathLike, add_inputs
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
-from kappafold.origami.io.load import is_video, load
+from kappafold.origami.io.load import is_video, load, shared_fps
 from kappafold.origami.io.manifest import Faults, Row, read_rows
 from kappafold.origami.io.shaker_log import read_log, with_drive
 from kappafold.origami.io.track_cache import Job, tracked_videos
@@ -73,7 +73,7 @@ def read_sheet(
         if not is_video(row.file):
             progress("Reading", done / len(firsts))
             with faults.noting(row.number):
-                whole[job] = load(row.file, fps=row.fps or fps)
+                whole[job] = load(row.file, fps=row.fps or shared_fps(row.file, fps))
     faults.raise_any()
     videos = {job: row.name for job, row in firsts.items() if job not in whole}
     folder = path.parent / "kappafold-tracks" if cache is None else Path(cache)
@@ -105,7 +105,7 @@ def _alike(
         return {}
     counts = Counter(len(run.markers) for run in whole.values())
     first = max(whole, key=lambda job: counts[len(whole[job].markers)])
-    alike, layout = {}, pose(whole[first])
+    alike, layout, mixed = {}, pose(whole[first]), len({search.fps for _, search in whole}) > 1
     with faults.noting(rows[first].number):
         model = preparation.apply(whole[first])
         for job, run in whole.items():
@@ -117,7 +117,8 @@ def _alike(
                         f"{rows[job].name} is in {ready.unit} with {ready.up} up, and the first run is in "
                         f"{model.unit} with {model.up} up. Export all runs alike."
                     )
-                alike[job] = ready
+                # Where each row has its own frame rate, none of them is that of a later file.
+                alike[job] = ready.processed({"step": "sheet", "settings": {"fps": None}}) if mixed else ready
     return alike
 
 

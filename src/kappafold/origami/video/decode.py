@@ -14,6 +14,7 @@ from PIL import Image
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import cores, stop_if_cancelled
 from kappafold._core.memory import available_bytes, require_memory
+from kappafold.origami.processing import frame_numbers
 from kappafold.origami.video.frames import convertible, display_turn, first_fields
 
 MAX_SIDE_PX = 16384
@@ -117,7 +118,7 @@ class Video:
             steps = np.diff(stamped, prepend=0.0)
             counts = np.maximum(np.rint(steps / np.median(steps[1:])), steps > 0)
             return np.cumsum(counts) / fps
-        return np.arange(len(self._stamps)) / fps
+        return (np.arange(len(self._stamps)) if stamped is None else frame_numbers(stamped)) / fps
 
     def damage(self) -> list[str]:
         """Sentences that say which frames are missing, in the file's own time."""

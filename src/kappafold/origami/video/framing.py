@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.notices import notices
 from kappafold.origami.recording import Recording
 
 # The room around an unloaded sheet, as a share of its size: left and below, where it sags, then right and above.
@@ -39,8 +38,10 @@ def _default_view(recording: Recording, front: np.ndarray) -> np.ndarray:
         view = unloaded + _ROOM * np.ptp(unloaded, axis=0).max()
         if (view[0] < swept[0]).all() and (swept[1] < view[1]).all():
             return view
-        notices.warning(
-            "This run leaves the sheet's usual view, and is framed by itself. Give a campaign one --view-mm."
+        wider = np.append(np.minimum(view[0], swept[0] - 10), np.maximum(view[1], swept[1] + 10))
+        raise InputError(
+            "This run leaves the view that all runs of its sheet share. Give them all a wider one, such as "
+            f"--view-mm {','.join(f'{edge:.0f}' for edge in wider)} (view_mm=)."
         )
     extent = np.ptp(swept, axis=0)
     return swept + np.outer([-1, 1], 0.1 * extent + 1e-3 * (extent.max() or 1))
