@@ -60,6 +60,10 @@ def test_one_table_in_many_spellings(tmp_path, text):
     assert_sample(loaded(tmp_path, text))
 
 
+def test_a_first_frame_of_dashes_is_no_row_of_units(tmp_path):
+    assert loaded(tmp_path, "t,x,y\n0:01,-,-\n0:02,1,1\n").time_s.tolist() == [1, 2]
+
+
 def test_a_frame_rate_keeps_the_gaps_between_rows(tmp_path):
     run = loaded(tmp_path, "t,x,y\n0,1,1\n0.033,1,1\n0.067,1,1\n0.167,1,1\n", fps=240)
     np.testing.assert_allclose(run.time_s * 240, [0, 1, 2, 5])

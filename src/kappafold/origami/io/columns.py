@@ -30,8 +30,9 @@ class Header:
         self.time, self.drive = self.find(TIME_NAMES), self.find(DRIVE_NAMES)
         self.frame = self.find((*FRAME_NAMES, "coords"))
         below = [cell.strip("()[]").lower() for cells in head[row + 1 : row + 2] for cell in cells]
-        # A row of dashes is one of units, unless rows are the only clock: then it is a frame without markers.
-        marks = {*MILLIMETRES, *SECONDS, *(_DASHES if (self.time, self.frame) != (None, None) else ())}
+        # Dashes stand for no unit. Beside a time of day, or where rows are the only clock, they are missing values.
+        dashes = _DASHES if (self.time, self.frame) != (None, None) and ":" not in "".join(below) else ""
+        marks = {*MILLIMETRES, *SECONDS, *dashes}
         has_units = not any(map(is_number, below)) and not marks.isdisjoint(below)
         self.first_row = row + 1 + has_units
         below = below * has_units + [""] * len(parts)

@@ -88,7 +88,7 @@ class Video:
         self._breaks: list[int] = []
         frames = self._sound_frames()
         if (first := next(frames, None)) is None:
-            raise InputError(f"{path} holds no frame that can be decoded. Copy it from the camera again.")
+            raise InputError(f"{path} is damaged, or its frames are too large: none can be decoded.")
         aspect = float(self._stream.sample_aspect_ratio or 1)
         if min(first.width, first.height) < 16 or not 0.1 < aspect < 10:
             raise InputError(f"{path} has frames under 16 pixels a side, or pixels stretched over tenfold.")
