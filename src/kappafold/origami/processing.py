@@ -52,7 +52,7 @@ def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
     counts: dict[str, int] = {}
     for marker in np.flatnonzero(seen.any(axis=0) & ~seen.all(axis=0)):
         frames = np.flatnonzero(seen[:, marker])
-        helpers = np.argsort(np.linalg.norm(means - means[marker], axis=1))[1:17]
+        neighbours = np.argsort(np.linalg.norm(means - means[marker], axis=1))[1:17]
         # Drawn at random, since even steps could lock on to one phase of the drive.
         sample = known[np.random.default_rng(0).permutation(frames)[:_FITTED_FRAMES]] - means
         fits: dict[tuple[int, ...], np.ndarray] = {}
@@ -61,7 +61,7 @@ def fill_gaps(recording: Recording, max_gap_s: float = 0.2) -> Recording:
             if time_s[after] - time_s[before + 1] > max_gap_s + 1e-9:
                 continue
             span = slice(before, after + 1)
-            used = tuple(helpers[seen[span, helpers].all(axis=0)][:4].tolist())
+            used = tuple(neighbours[seen[span, neighbours].all(axis=0)][:4].tolist())
             if used not in fits:
                 fits[used] = _regression(sample[:, used], sample[:, marker])
             guess = (known[span, used] - means[used,]).reshape(after + 1 - before, -1) @ fits[used]
@@ -144,9 +144,9 @@ def _places(recording: Recording, layout: Layout, names: Sequence[str]) -> np.nd
     return np.array([places[name] for name in names])
 
 
-def _regression(helpers: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Weights from (T, helpers, axes) to (T, axes): zero if too few frames show them all."""
-    inputs = helpers.reshape(len(helpers), -1)
+def _regression(neighbours: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Weights from (T, neighbours, axes) to (T, axes): zero if too few frames show them all."""
+    inputs = neighbours.reshape(len(neighbours), -1)
     rows = ~np.isnan(inputs).any(axis=1) & ~np.isnan(target).any(axis=1)
     if not inputs.size or rows.sum() < 3 * inputs.shape[1]:
         return np.zeros((inputs.shape[1], target.shape[1]))

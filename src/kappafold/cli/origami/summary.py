@@ -28,18 +28,6 @@ def show_summary(file: Path, recording: "Recording", *, as_json: bool) -> None:
         f"{summary.fps:.2f} frames a second{uneven}, seen {summary.seen.mean():.1%} of the time"
     )
     header = ["marker", "seen", "longest gap (s)", f"RMS motion ({unit})", f"largest step ({unit})"]
-    rows = zip(
-        summary.markers,
-        summary.seen,
-        summary.longest_gap_s,
-        summary.motion,
-        summary.largest_step,
-        strict=True,
-    )
-    show_table(
-        header,
-        (
-            [name, f"{seen:.1%}", f"{gap:.2f}", f"{motion:#.4g}", f"{step:#.4g}"]
-            for name, seen, gap, motion, step in rows
-        ),
-    )
+    cells = ("{}", "{:.1%}", "{:.2f}", "{:#.4g}", "{:#.4g}")
+    columns = summary.markers, summary.seen, summary.longest_gap_s, summary.motion, summary.largest_step
+    show_table(header, (list(map(str.format, cells, row)) for row in zip(*columns, strict=True)))

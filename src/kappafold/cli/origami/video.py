@@ -1,5 +1,7 @@
 """`origami render` and `track`."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -16,30 +18,38 @@ from kappafold.cli.terminal import progress_bar
 app = typer.Typer()
 
 
+@dataclass(frozen=True)
+class Scene:
+    """The keywords of `origami.render` that say what is filmed."""
+
+    size: Annotated[Sequence[float], lists.option(lists.sides, metavar="WxH", help="In pixels.")] = (
+        1280,
+        720,
+    )
+    radius_px: Annotated[float, Option(help="Of the markers.")] = 7.0
+    colour: Annotated[str, Option("--colour", "--color", help="Of the markers, as for track.")] = "green"
+    noise: Annotated[float, Option(help="The sensor's noise, in 8-bit levels.")] = 0.0
+    blur: Annotated[float, Option(help="The share of each frame's time that the shutter is open.")] = 0.0
+    lighting: Annotated[float, Option(help="The share of the light lost to shadow and dimming.")] = 0.0
+    occlusion: Annotated[float, Option(help="The share of the width that a passing bar hides.")] = 0.0
+    strays: Annotated[int, Option(help="Objects of the markers' colour that drift past.")] = 0
+    view_mm: Annotated[
+        Sequence[float] | None,
+        lists.option(
+            lists.numbers, metavar="LEFT,BOTTOM,RIGHT,TOP", help="Default: the sheet, with room to sag."
+        ),
+    ] = None
+    seed: options.Seed = 0
+
+
 @app.command()
+@grouped
 def render(
     recording: Annotated[Path, Argument(help="A simulated run, or any other recording.")],
     output: options.Output,
-    truth: Annotated[
-        Path | None, options.written(help="Also write the true positions, in pixels, to this file.")
-    ] = None,
-    size: Annotated[str, Option(metavar="WIDTHxHEIGHT", help="In pixels.")] = "1280x720",
-    radius_px: Annotated[float, Option(help="Of the markers.")] = 7.0,
-    colour: Annotated[str, Option("--colour", "--color", help="Of the markers, as for track.")] = "green",
-    noise: Annotated[float, Option(help="The sensor's noise, in 8-bit levels.")] = 0.0,
-    blur: Annotated[float, Option(help="The share of each frame's time that the shutter is open.")] = 0.0,
-    lighting: Annotated[float, Option(help="The share of the light lost to shadow and dimming.")] = 0.0,
-    occlusion: Annotated[float, Option(help="The share of the width that a passing bar hides.")] = 0.0,
-    strays: Annotated[int, Option(help="Objects of the markers' colour that drift past.")] = 0,
-    view_mm: Annotated[
-        str | None,
-        Option(
-            metavar="LEFT,BOTTOM,RIGHT,TOP",
-            help="What the camera sees. Default: the sheet, with room to sag.",
-        ),
-    ] = None,
+    scene: Scene,
+    truth: Annotated[Path | None, options.written(help="Also write the true positions, in pixels.")] = None,
     fps: inputs.Fps = None,
-    seed: options.Seed = 0,
     force: options.Force = False,
 ) -> None:
     """Turn a recording into a video whose truth is known."""
@@ -48,23 +58,9 @@ def render(
 
     if truth:
         checked_format(truth, None, force=force)
+    run = origami.load(recording, fps=fps)
     with progress_bar() as progress:
-        drawn = origami.render(
-            origami.load(recording, fps=fps),
-            output,
-            size=lists.sides(size, "--size"),
-            radius_px=radius_px,
-            colour=colour,
-            noise=noise,
-            blur=blur,
-            lighting=lighting,
-            occlusion=occlusion,
-            strays=strays,
-            view_mm=lists.numbers(view_mm, "--view-mm") if view_mm else None,
-            seed=seed,
-            force=force,
-            progress=progress,
-        )
+        drawn = origami.render(run, output, **vars(scene), force=force, progress=progress)
     if truth:
         drawn.save(truth, force=force)
     typer.echo(f"{output}: {len(drawn.markers)} markers, {len(drawn.time_s)} frames")

@@ -1,5 +1,6 @@
 """One way in for every file of marker positions."""
 
+import re
 from pathlib import Path
 
 import h5py
@@ -9,7 +10,6 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.stored import open_checked, open_stored, stored_kind
 from kappafold._core.table_reader import read_table
-from kappafold._core.table_reader.cells import Rows
 from kappafold.origami.io import kinovea
 from kappafold.origami.io.coordinates import find_header
 from kappafold.origami.io.deeplabcut import find_frame, read_deeplabcut
@@ -22,8 +22,9 @@ from kappafold.origami.recording import Recording
 from kappafold.origami.recording_files import KIND, VERSION, read_group
 from kappafold.origami.summary import log_notes
 
-VIDEO_SUFFIXES = ".mp4 .mov .m4v .avi .mkv .webm .mts .m2ts .ts .mpg .mpeg .wmv .3gp .h264".split()  # noqa: SIM905
-VIDEO_SUFFIXES += [".h265", ".hevc", ".mxf", ".dv", ".flv", ".ogv", ".y4m", ".cine"]
+_VIDEO_SUFFIX = re.compile(
+    r"\.(mp4|mov|m4v|avi|mkv|webm|m?ts|m2ts|mpe?g|wmv|3gp|h26[45]|hevc|mxf|dv|flv|ogv|y4m|cine)"
+)
 
 
 def load(
@@ -63,9 +64,11 @@ def load(
         raise InputError(f"{path} is a video. Track it with `kappafold origami track` (origami.track).")
     options = Options(fps, unit and unit.lower(), up, variable, camera, drive, min_likelihood)
     with naming_file(path), np.errstate(over="ignore", invalid="ignore"):
-        if isinstance(raw := _read(path, options), Recording):
-            return _adjusted(raw, options)
-        recording = raw.recording(path, options)
+        if stored_kind(path):
+            with open_stored(path, KIND, VERSION) as file:
+                run = Recording(**read_group(file))
+            return _adjusted(run, options)
+        recording = _read(path, options).recording(path, options)
     log_notes(recording, path)
     return recording
 
@@ -77,36 +80,29 @@ def shared_fps(path: PathLike, fps: float | None) -> float | None:
 
 def is_video(path: Path) -> bool:
     """Whether the file is named as a video."""
-    return path.suffix.lower() in VIDEO_SUFFIXES
+    return _VIDEO_SUFFIX.fullmatch(path.suffix.lower()) is not None
 
 
-def _read(path: Path, options: Options) -> RawRecording | Recording:
+def _read(path: Path, options: Options) -> RawRecording:
     if path.suffix.lower() == ".mat":
         from kappafold.origami.io.matlab import read_matlab
 
         return read_matlab(path, options)
     if path.suffix.lower() in (".h5", ".hdf5") or h5py.is_hdf5(path):
-        if stored_kind(path):
-            with open_stored(path, KIND, VERSION) as file:
-                return Recording(**read_group(file))
         with open_checked(path) as file:
             try:
                 if "tracks" in file and "node_names" in file:
                     return read_sleap(file)
-                frame = find_frame(file)
-                return (
-                    read_deeplabcut(frame, options.min_likelihood) if frame else read_openprc(file, options)
-                )
+                if frame := find_frame(file):
+                    return read_deeplabcut(frame, options.min_likelihood)
+                return read_openprc(file, options)
             except AttributeError as error:  # As for a group in an array's place, which is damage too.
                 raise TypeError(error) from error
     if kinovea.is_text_export(path):
         return kinovea.read_text_export(path)
-    table = read_table(path, _find_header, options.variable)
-    return (
-        kinovea.read_workbook_export(table)
-        if kinovea.is_workbook_export(table.head)
-        else read_positions(table, options)
-    )
+    is_kinovea = kinovea.is_workbook_export
+    table = read_table(path, lambda head: 0 if is_kinovea(head) else find_header(head), options.variable)
+    return kinovea.read_workbook_export(table) if is_kinovea(table.head) else read_positions(table, options)
 
 
 def _adjusted(run: Recording, options: Options) -> Recording:
@@ -115,11 +111,6 @@ def _adjusted(run: Recording, options: Options) -> Recording:
         raise InputError(f"Its lengths are in {run.unit}, not in {options.unit}. Leave out --unit.")
     if options.fps and abs(options.fps / run.fps - 1) > 1e-3:
         frames = frame_numbers(run.time_s) + round(run.time_s[0] * run.fps)
-        run = run.processed(
-            {"step": "set_fps", "settings": {"fps": options.fps}}, time_s=frames / options.fps
-        )
+        step = {"step": "set_fps", "settings": {"fps": options.fps}}
+        run = run.processed(step, time_s=frames / options.fps)
     return run.processed({"step": "set_up"}, up=options.up) if options.up else run
-
-
-def _find_header(head: Rows) -> int | None:
-    return 0 if kinovea.is_workbook_export(head) else find_header(head)

@@ -12,18 +12,13 @@ from kappafold.origami.recording_files import read_array
 
 def read_openprc(file: h5py.File, options: Options) -> RawRecording:
     """Read an experiment or a tracker's file. Markers are named by their node's number."""
-    if "time_series/nodes/positions" in file:
-        positions, time_s = (
-            read_array(file["time_series/nodes/positions"]),
-            read_array(file["time_series/time"]),
-        )
-    elif "trajectories" in file:
-        positions, time_s = read_array(file["trajectories"]), read_array(file["time"])
-    else:
+    layouts = {"time_series/nodes/positions": "time_series/time", "trajectories": "time"}
+    if (where := next((name for name in layouts if name in file), None)) is None:
         raise InputError(
-            f"It is not a file of kappafold, OpenPRC or DeepLabCut, nor SLEAP's analysis file. "
+            "It is not a file of kappafold, OpenPRC or DeepLabCut, nor SLEAP's analysis file. "
             f"It holds {', '.join(list(file)[:20])}."
         )
+    positions, time_s = read_array(file[where]), read_array(file[layouts[where]])
     if positions.ndim != 3:
         raise InputError(f"Its positions have shape {positions.shape}, and must be frames x nodes x 3.")
     names = json.loads(file["marker_names"][()]) if "marker_names" in file else range(positions.shape[1])

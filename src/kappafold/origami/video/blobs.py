@@ -9,7 +9,7 @@ import numpy as np
 from kappafold._core.compiled import inlined, kernel
 
 # The columns of a table of blobs. Positions are full-resolution pixels. MASS is the summed contrast and PEAK
-# the highest. LUMA_X and LUMA_Y are a second, sharper position, to be believed by the share TRUST.
+# the highest. LUMA_X and LUMA_Y are a second, sharper position, with the weight TRUST from 0 to 1.
 X, Y, MASS, PEAK, LUMA_X, LUMA_Y, TRUST, LEFT, TOP, RIGHT, BOTTOM = range(11)
 COLUMNS = 11
 
@@ -53,10 +53,8 @@ def sample_blocks(score: np.ndarray, shift: int, lowest: np.ndarray) -> float:
     for j in range(lowest.shape[0]):
         upper, lower = score[min((j << shift) + near, height - 1)], score[min((j << shift) + far, height - 1)]
         for i in range(lowest.shape[1]):
-            first, second = (
-                np.uint64(min((i << shift) + near, width - 1)),
-                np.uint64(min((i << shift) + far, width - 1)),
-            )
+            first = np.uint64(min((i << shift) + near, width - 1))
+            second = np.uint64(min((i << shift) + far, width - 1))
             lowest[j, i] = min(upper[first], upper[second], lower[first], lower[second])
             # The cap keeps edges from counting as noise.
             noise += min(abs(int(np.int64(upper[first]) - np.int64(upper[second]))), 12)
@@ -176,7 +174,7 @@ def find_blobs(
 
 
 @kernel
-def sharpen(luma: np.ndarray, left: int, top: int, width: int, height: int, blobs: np.ndarray) -> None:
+def locate_in_luma(luma: np.ndarray, left: int, top: int, width: int, height: int, blobs: np.ndarray) -> None:
     """Locate each blob again in the luma, as the centroid of its contrast with a plane through its surroundings.
 
     That is the sharper position on plain paper, and a biased one beside an edge or a shadow. So its trust falls
@@ -193,12 +191,8 @@ def sharpen(luma: np.ndarray, left: int, top: int, width: int, height: int, blob
         for y in range(rows):
             for x in range(0, columns, 1 if y == 0 or y == rows - 1 else columns - 1):
                 value, dx, dy = float(luma[top + y0 + y, left + x0 + x]), x - mid_x, y - mid_y
-                total, squares, by_x, by_y = (
-                    total + value,
-                    squares + value**2,
-                    by_x + value * dx,
-                    by_y + value * dy,
-                )
+                total, squares = total + value, squares + value**2
+                by_x, by_y = by_x + value * dx, by_y + value * dy
                 spread_x, spread_y = spread_x + dx**2, spread_y + dy**2
         around = 2 * (rows + columns) - 4
         mean, slope_x, slope_y = total / around, by_x / spread_x, by_y / spread_y

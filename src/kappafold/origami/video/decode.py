@@ -74,7 +74,7 @@ class View:
 
 
 class Video:
-    """An open video. Iterating yields its sound frames once; `times` and `damage` are complete after that."""
+    """An open video. Iterating yields its intact frames once; `times` and `damage` are complete after that."""
 
     def __init__(self, container: av.container.InputContainer, path: Path) -> None:
         self.path = path
@@ -86,7 +86,7 @@ class Video:
         self._stamps: list[float | None] = []
         self._first_stamp: float | None = None
         self._breaks: list[int] = []
-        frames = self._sound_frames()
+        frames = self._intact_frames()
         if (first := next(frames, None)) is None:
             raise InputError(f"{path} is damaged, or its frames are too large: none can be decoded.")
         aspect = float(self._stream.sample_aspect_ratio or 1)
@@ -102,7 +102,7 @@ class Video:
     def share_done(self) -> float:
         """Progress by the header's duration, which may be wrong."""
         elapsed = (self._stamps[-1] or 0.0) - (self._first_stamp or 0.0)
-        return min(1.0, max(0.0, elapsed / self._promised_s)) if self._promised_s else 0.0
+        return min(1.0, max(0.0, elapsed / self._stated_duration_s)) if self._stated_duration_s else 0.0
 
     def times(self, fps: float | None = None) -> np.ndarray:
         """Seconds from the first frame, by the timestamps unless `fps` overrides them."""
@@ -131,16 +131,16 @@ class Video:
             if at < count
         ]
         slack = 0.05 + 3 * np.diff(times).max(initial=0.0)
-        short = stamped is not None and times[-1] + slack < self._promised_s
+        short = stamped is not None and times[-1] + slack < self._stated_duration_s
         if short or count in self._breaks:
-            promise = f" of the {self._promised_s:.4g} s in its header" if short else ""
+            promise = f" of the {self._stated_duration_s:.4g} s in its header" if short else ""
             notes.append(
                 f"It is cut short or damaged at the end: read {count} frames, {times[-1]:.4g} {unit}{promise}."
             )
         return notes
 
     @property
-    def _promised_s(self) -> float:
+    def _stated_duration_s(self) -> float:
         if self._stream.duration and self._stream.time_base:
             return float(self._stream.duration * self._stream.time_base)
         # The container's duration is that of its longest stream, which may be the sound.
@@ -153,7 +153,7 @@ class Video:
             return None
         return stamps - (stamps[0] if self._first_stamp is None else min(stamps[0], self._first_stamp))
 
-    def _sound_frames(self) -> Iterator[av.VideoFrame]:
+    def _intact_frames(self) -> Iterator[av.VideoFrame]:
         """Frames, less those from any damage up to the next key frame: they inherit the decoder's guesses."""
         broken = False
         for frame in self._decoded():

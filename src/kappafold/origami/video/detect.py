@@ -23,7 +23,10 @@ _SPECK = 0.2
 
 @dataclass(frozen=True)
 class Sightings:
-    """Blobs, sorted by frame and then by y. Frame f has the rows `starts[f]` to `starts[f + 1]`."""
+    """Blobs, sorted by frame and then by y. Frame f has the rows `starts[f]` to `starts[f + 1]`.
+
+    `points` (blobs, 2) and `area` are in pixels, and `mass` is a blob's summed contrast with its background.
+    """
 
     starts: np.ndarray
     points: np.ndarray
@@ -56,7 +59,7 @@ def looked_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return found
 
 
-def usual(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def track_medians(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(tracks,) the median of each track's values, for `rows` (frames, tracks)."""
     ranked = np.sort(looked_up(values, rows), axis=0)
     return ranked[(rows >= 0).sum(axis=0) // 2, np.arange(rows.shape[1])]
@@ -117,7 +120,7 @@ class _Finder:
             : blobs.find_blobs(self._score, base, self._shift, level, self._pixels, self._blobs)
         ]
         height, width = self._score.shape
-        blobs.sharpen(luma, 2 * self._left, 2 * self._top, 2 * width, 2 * height, found)
+        blobs.locate_in_luma(luma, 2 * self._left, 2 * self._top, 2 * width, 2 * height, found)
         return found
 
 
@@ -129,7 +132,7 @@ def _half_resolution_box(view: View, search: Search) -> list[int]:
 
 
 def _marker_mass(rows: np.ndarray, starts: np.ndarray, markers: int | None) -> float:
-    """The mass of a usual marker: that of the vivid blobs, unless they are too few to be the markers."""
+    """A typical marker's summed contrast: that of the most vivid blobs, unless they are far fewer than `markers`."""
     filled = np.flatnonzero(np.diff(starts))
     samples = [rows[starts[frame] : starts[frame + 1]] for frame in filled[:: len(filled) // 24 + 1]]
     if not samples:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kappafold.origami.video.detect import Sightings, looked_up, usual
+from kappafold.origami.video.detect import Sightings, looked_up, track_medians
 from kappafold.origami.video.shapes import AT_LEAST, USUALLY, Match, Matcher
 from kappafold.origami.video.still import distances, still_tracks
 from kappafold.origami.video.tracklets import follow_passes
@@ -23,7 +23,7 @@ class Tracks:
 
 
 def link(sightings: Sightings, markers: int | None) -> Tracks:
-    """Follow every object that lasts. `markers`, the number expected, only decides how hard to look."""
+    """Follow every object seen in half of the frames, and rarer ones while there are fewer than `markers`."""
     if not len(sightings.points):
         return Tracks(np.empty((sightings.frames, 0, 2)), np.empty(0), np.zeros(sightings.frames, bool))
     radius = float(np.sqrt(np.median(sightings.area) / np.pi))
@@ -31,8 +31,8 @@ def link(sightings: Sightings, markers: int | None) -> Tracks:
     rows = _all_tracks(sightings, still, radius, markers or 0)
     rows = rows[:, (rows >= 0).any(axis=0)]
     doubtful = (rows < 0).any(axis=1) & ((rows >= 0).sum(axis=1) < sightings.counts)
-    area = usual(sightings.area, rows)
-    rows[_misshapen(sightings, rows, area)] = -1
+    area = track_medians(sightings.area, rows)
+    rows[_covered_or_merged(sightings, rows, area)] = -1
     return Tracks(looked_up(sightings.points, rows), area, doubtful)
 
 
@@ -50,7 +50,7 @@ def _all_tracks(sightings: Sightings, still: np.ndarray, radius: float, markers:
     fewest = markers - still.shape[1]
     match = Matcher(sightings, taken, start, radius).best(fewest)
     rows = follow_passes(
-        sightings, still, np.where(_borrowed(sightings, match, radius), -1, match.rows), radius
+        sightings, still, np.where(_strays_taken(sightings, match, radius), -1, match.rows), radius
     )
     still, rows = np.hsplit(rows, [still.shape[1]])
     seen = (rows >= 0).mean(axis=0)
@@ -58,38 +58,42 @@ def _all_tracks(sightings: Sightings, still: np.ndarray, radius: float, markers:
     return np.hstack([rows[:, np.sort(np.argsort(-seen, kind="stable")[:wanted])], still])
 
 
-def _borrowed(sightings: Sightings, match: Match, radius: float) -> np.ndarray:
-    """Where a hidden marker took a passing stray: unusually far from its place, and next to a gap."""
+def _strays_taken(sightings: Sightings, match: Match, radius: float) -> np.ndarray:
+    """(frames, markers) where a passing stray was taken for a hidden marker.
+
+    Such a blob lies unusually far from the marker's place, in frames next to a gap in its track.
+    """
     missing = match.rows < 0
-    borrowed = np.zeros_like(missing)
+    taken = np.zeros_like(missing)
     suspects = np.flatnonzero((missing & match.troubled[:, None]).any(axis=0) & ~missing.all(axis=0))
     points = looked_up(sightings.points, match.rows) if suspects.size else match.expected
     for marker in suspects:
         gaps, own = missing[:, marker], points[:, marker]
-        far = _unusual(own - match.expected[:, marker], radius)
+        far = _outliers(own - match.expected[:, marker], radius)
         # Regression on the neighbours allows for the sheet's bending, so that a closer stray stands out too.
         neighbours = np.argsort(distances(match.shape[[marker]], match.shape)[0])[1:5]
         terms = np.column_stack([np.ones(len(points)), points[:, neighbours].reshape(len(points), -1)])
         sound = np.isfinite(terms).all(axis=1) & ~gaps & ~far
         sound &= np.convolve(gaps, np.ones(5))[2:-2] == 0
         if sound.sum() > 4 * terms.shape[1]:
-            far |= _unusual(own - terms @ np.linalg.lstsq(terms[sound], own[sound], rcond=1e-5)[0], radius)
+            far |= _outliers(own - terms @ np.linalg.lstsq(terms[sound], own[sound], rcond=1e-5)[0], radius)
         stretch = np.cumsum(~(far | gaps))
-        borrowed[:, marker] = far & np.isin(stretch, stretch[gaps])
-    return borrowed
+        taken[:, marker] = far & np.isin(stretch, stretch[gaps])
+    return taken
 
 
-def _unusual(misses: np.ndarray, radius: float) -> np.ndarray:
+def _outliers(misses: np.ndarray, radius: float) -> np.ndarray:
+    """Which of the (frames, 2) residuals are far longer than most."""
     lengths = np.hypot(*misses.T)
     return lengths > max(radius / 2, 2.5 * np.quantile(lengths[np.isfinite(lengths)], 0.8))
 
 
-def _misshapen(sightings: Sightings, rows: np.ndarray, usual_area: np.ndarray) -> np.ndarray:
+def _covered_or_merged(sightings: Sightings, rows: np.ndarray, usual_area: np.ndarray) -> np.ndarray:
     """Where a blob is partly hidden, or merged with another, so that its centre is not the marker's.
 
-    Those change mass and area alike. Blur changes only the area, and light only the mass.
+    Both change its mass and its area in one direction. Blur changes only the area, and light only the mass.
     """
-    mass = np.log(looked_up(sightings.mass, rows) / usual(sightings.mass, rows))
+    mass = np.log(looked_up(sightings.mass, rows) / track_medians(sightings.mass, rows))
     area = np.log(looked_up(sightings.area, rows) / usual_area)
     change = np.where(mass * area > 0, np.minimum(abs(mass), abs(area)), 0)
     return change > np.maximum(0.2, 4 * np.quantile(change, 0.75, axis=0))

@@ -2,7 +2,7 @@
 
 Nearest neighbours fail once a sheet moves half its spacing in a frame. So a match is grown instead: one marker
 is tried on each blob, and the others follow outwards, each expected to move as its matched neighbours did.
-A match that is off by a row leaves a row without blobs, and loses.
+A match that is off by a row leaves a row without blobs, and so costs more than the right one.
 """
 
 from typing import NamedTuple

@@ -13,7 +13,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path, check_writable, claim
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
-from kappafold.origami.video.decode import VideoFile, View, open_video
+from kappafold.origami.video.decode import Video, VideoFile, View, open_video
 from kappafold.origami.video.encode import check_video_path, write_video
 from kappafold.origami.video.search import Search
 
@@ -29,12 +29,9 @@ def overlay(
     """
     with claim(path, inputs=[video], force=force):
         check_overlay_path(path, force=force)
-    if recording.unit != "px" or any(
-        step["step"] in ("between", "remove_camera_shift") for step in recording.history
-    ):
-        raise InputError(
-            "An overlay needs the recording as `track` returned it: in pixels, uncut and unmoved."
-        )
+    steps = {step.get("step") for step in recording.history}
+    if recording.unit != "px" or steps & {"between", "remove_camera_shift"}:
+        raise InputError("An overlay needs the recording as `track` gave it: in pixels, uncut and unmoved.")
     source = VideoFile(Path(video))
     if _is_picture(path):
         with atomic_path(path, force=force) as temporary:
@@ -44,14 +41,9 @@ def overlay(
         pen = _Pen(opened.view, recording.markers)
 
         def frames() -> Iterator[av.VideoFrame]:
-            count = 0
-            for count, (frame, points) in enumerate(zip(opened, recording.positions, strict=False), 1):
-                progress("Drawing the overlay", count / len(recording.time_s))
+            for index, (points, frame) in enumerate(zip(recording.positions, _frames(opened), strict=False)):
+                progress("Drawing the overlay", index / len(recording.time_s))
                 yield av.VideoFrame.from_ndarray(np.asarray(pen.drawn(frame, points)), "rgb24")
-            if count < len(recording.time_s):
-                raise InputError(
-                    f"{video} has fewer frames than the recording. Give the video that was tracked."
-                )
 
         # High-speed footage is slowed down until it can be watched.
         time_s = recording.time_s * (recording.fps / 30 if recording.fps > 65 else 1)
@@ -70,12 +62,7 @@ def found_picture(
     index = int(np.isfinite(points[:, :, 0]).sum(axis=1).argmax())
     with open_video(source) as video:
         pen = _Pen(video.view, names or [str(number + 1) for number in range(points.shape[1])])
-        frame = next(islice(video, index, None), None)
-        if frame is None:
-            raise InputError(
-                f"{source.path} has fewer frames than the recording. Give the video that was tracked."
-            )
-        picture = pen.drawn(frame, points[index])
+        picture = pen.drawn(next(islice(_frames(video), index, None)), points[index])
     if search and search.crop:
         edges = [edge * pen.zoom for edge in search.box(video.view.size)]
         ImageDraw.Draw(picture).rectangle(edges, outline="yellow", width=2)
@@ -115,6 +102,11 @@ class _Pen:
         draw.rectangle((13, 25, 15, 27), fill="magenta")
         draw.text((26, 0), name, "white", self._font, stroke_width=2, stroke_fill="black")
         return stamp
+
+
+def _frames(video: Video) -> Iterator[av.VideoFrame]:
+    yield from video
+    raise InputError(f"{video.path} has fewer frames than the recording. Give the video that was tracked.")
 
 
 def _is_picture(path: PathLike) -> bool:

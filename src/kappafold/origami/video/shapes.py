@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kappafold.origami.video.detect import Sightings, looked_up, usual
+from kappafold.origami.video.detect import Sightings, looked_up, track_medians
 from kappafold.origami.video.match import Blobs, Model, match_frames
 from kappafold.origami.video.still import distances
 
@@ -62,17 +62,17 @@ class Matcher:
         shape, mass = self._sightings.points[rows][free], self._sightings.mass[rows][free]
         match = first = self._with_poses(plain := self._match(shape, mass, self._start))
         if first.spare.mean() > 0.02 or first.seen.min() < USUALLY:
-            match = self._with_missing(self._with_poses(self._settled(first)), fewest)
+            match = self._with_missing(self._with_poses(self._with_mean_shape(first)), fewest)
             same_markers = len(match.shape) == len(shape) and first.seen.min() >= USUALLY
             match = first if same_markers and first.costs.sum() < match.costs.sum() else match
         if match.troubled.mean() > 0.05 and plain.troubled.mean() > 0.05:
-            # Markers that each move in their own way mislead their neighbours, but stay near their mean places.
+            # Where markers move independently, the whole sheet predicts each better than its neighbours do.
             stiff = self._match(shape, mass, self._start, stiff=True)
             for _ in range(4):
-                stiff = self._settled(stiff, stiff=True)
+                stiff = self._with_mean_shape(stiff, stiff=True)
             if stiff.spare.sum() < match.spare.sum() / 2:
                 match = stiff
-        # A fixed shape always finds its way back, so frame-to-frame following is kept for a few loose markers.
+        # Matching each frame to the one before carries errors forward, so it is only tried for a few loose markers.
         if 1 < len(shape) < _FEW:
             followed = self._match(shape, mass, self._start, follow=True)
             if followed.spare.sum() <= match.spare.sum() / 2 and followed.seen.min() >= USUALLY:
@@ -97,7 +97,7 @@ class Matcher:
         return Match(shape, mass, rows, expected, costs, self._free - (rows >= 0).sum(axis=1))
 
     def _with_poses(self, match: Match) -> Match:
-        """Reach far-bent frames in steps: the most bent frame that was matched becomes a further shape."""
+        """Match frames in which the sheet is far bent, by taking the most bent matched frame as a further shape."""
         idle = 0
         for _ in range(_POSES):
             troubled, found = match.troubled, (match.rows >= 0).sum(axis=1)
@@ -111,14 +111,14 @@ class Matcher:
             idle = idle + 1 if match.troubled.sum() >= troubled.sum() else 0
         return match
 
-    def _settled(self, match: Match, *, stiff: bool = False) -> Match:
-        """The match of the mean shape, without the tracks that did not last."""
+    def _with_mean_shape(self, match: Match, *, stiff: bool = False) -> Match:
+        """Match again, with the markers' mean shape and without those seen in under half of the frames."""
         lasting = match.seen >= min(USUALLY, match.seen.max())
         rows = match.rows[:, lasting]
         # Markers are seen at different times, so only their moves against the others' are averaged.
         moves = looked_up(self._sightings.points, rows[(rows >= 0).any(axis=1)]) - match.shape[lasting]
         shape = match.shape[lasting] + np.nanmean(moves - np.nanmean(moves, axis=1, keepdims=True), axis=0)
-        return self._match(shape, usual(self._sightings.mass, rows), self._start, stiff=stiff)
+        return self._match(shape, track_medians(self._sightings.mass, rows), self._start, stiff=stiff)
 
     def _with_missing(self, match: Match, fewest: int) -> Match:
         """Add the markers that the first frame lacked: left-over blobs that keep their place on the sheet."""

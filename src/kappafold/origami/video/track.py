@@ -136,7 +136,7 @@ def _as_pictured(layout: Layout) -> dict[str, list[float]]:
 
 
 def _strays(tracks: Tracks, markers: int) -> np.ndarray:
-    """The surplus tracks, if just that many stand out from the rest in one way. Otherwise none."""
+    """Which tracks are no markers: those that differ in size or motion, if exactly the surplus does."""
     surplus = len(tracks.area) - markers
     if 0 < surplus <= markers:
         motion = rms_motion(tracks.points)
