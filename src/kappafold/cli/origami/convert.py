@@ -27,10 +27,11 @@ def convert(
 ) -> None:
     """Read marker positions from another program, summarise them, and write HDF5, CSV or an OpenPRC file."""
     from kappafold import origami
-    from kappafold.origami.preparation import Preparation
 
     recording = origami.load(file, **vars(reading))
     if scale or max_gap_s:
+        from kappafold.origami.preparation import Preparation
+
         recording = Preparation(scale=scale, max_gap_s=max_gap_s or 0).apply(recording)
     if output:
         recording.save(output, format=format, force=force)

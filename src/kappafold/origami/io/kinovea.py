@@ -27,10 +27,9 @@ def set_clock(raw: RawRecording, instants: np.ndarray, unit: str = "") -> None:
 
     Seconds are rounded to three decimals and are small steps. In any other unit the times only count frames.
     """
-    in_seconds = (
-        np.allclose(instants, instants.round(3), rtol=2e-7, atol=1e-9) and (np.diff(instants) < 0.2).any()
-    )
-    if scale := _TIME_UNITS.get(unit or "s" * bool(in_seconds)):
+    rounded = np.allclose(instants, instants.round(3), rtol=2e-7, atol=1e-9)
+    in_seconds = rounded and (len(instants) == 1 or np.diff(instants).min() < 0.2)
+    if scale := _TIME_UNITS.get(unit or ("s" if in_seconds else "")):
         raw.time_s = instants * scale
     else:
         raw.time_s, raw.ticks = None, instants

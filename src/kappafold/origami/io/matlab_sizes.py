@@ -41,7 +41,7 @@ def _check_elements(data: memoryview, order: str, *, nested: bool) -> list[memor
         if len(content) < size or not (kind in _VALUE_TYPES or (nested and kind in (_MATRIX, _COMPRESSED))):
             raise ValueError(f"it holds an element of type {kind} and {size:,} bytes that does not fit")
         if kind == _COMPRESSED:
-            room = available_bytes() // 8 if size > 2**13 else 0
+            room = available_bytes() // 8 if size > 2**20 else 2**27
             _check_elements(memoryview(zlib.decompressobj().decompress(content, room)), order, nested=True)
         elif kind == _MATRIX and size:
             _check_array(content, order)

@@ -7,7 +7,6 @@ from itertools import chain
 
 import av
 import numpy as np
-from av.sidedata.sidedata import Type
 
 from kappafold._core.errors import InputError
 
@@ -32,7 +31,7 @@ def first_fields(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
         if not first.interlaced_frame:
             yield first
             continue
-        graph = _filters(first, ("bwdif", "mode=send_frame:deint=interlaced"))
+        graph = _filtered(first, "bwdif", "mode=send_frame:deint=interlaced")
         for frame in chain([first], frames, [None]):
             graph.push(frame and frame.reformat(first.width, first.height, first.format.name))
             with suppress(av.BlockingIOError, av.EOFError):
@@ -42,12 +41,8 @@ def first_fields(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
 
 def display_turn(frame: av.VideoFrame) -> np.ndarray:
     """The quarter turn or mirroring in the frame's display matrix, as a matrix for (x, y)."""
-    # PyAV frees the text of any side data that it lists a second time, which ends the process. A PNG's colour
-    # profile has such text, so all other side data are deleted first.
-    others = (
-        ("sidedata", f"mode=delete:type={int(kind.value)}") for kind in Type if kind != Type.DISPLAYMATRIX
-    )
-    graph = _filters(frame, *others)
+    # Listing a frame's side data makes PyAV free the name of a PNG's colour profile twice, which ends the process.
+    graph = _filtered(frame, "sidedata", "mode=delete:type=ICC_PROFILE")
     graph.push(frame)
     if (tag := graph.vpull().side_data.get("DISPLAYMATRIX")) is None:
         return np.eye(2)
@@ -56,11 +51,9 @@ def display_turn(frame: av.VideoFrame) -> np.ndarray:
     return kept * np.where(matrix < 0, -1.0, 1.0)
 
 
-def _filters(frame: av.VideoFrame, *steps: tuple[str, str]) -> av.filter.Graph:
-    """A chain of FFmpeg's filters, each a name and its options, for frames like this one."""
+def _filtered(frame: av.VideoFrame, name: str, options: str) -> av.filter.Graph:
+    """One of FFmpeg's filters, set up for frames like this one."""
     graph = av.filter.Graph()
-    source = graph.add_buffer(
-        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
-    )
-    graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink")).configure()
+    source = graph.add_buffer(None, frame.width, frame.height, frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add(name, options), graph.add("buffersink")).configure()
     return graph
