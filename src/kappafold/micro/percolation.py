@@ -23,22 +23,42 @@ def percolation_projector(conducts: np.ndarray, periodic: bool, through_corners:
     dimensions = conducts.ndim
     touching = ndimage.generate_binary_structure(dimensions, dimensions if through_corners else 1)
     joins, sides = _pieces(np.pad(conducts, (0, 1), "wrap") if periodic else conducts, touching)
-    if periodic:
-        joins += [(*pair, np.eye(dimensions, dtype=int)[axis].tolist()) for axis, pair in enumerate(sides)]
-    roots, found = _walk(joins, dimensions)
+    roots, found = _walk(joins + _seams(sides) * periodic, dimensions)
     if not periodic:
         ends = [
             [{roots.get(piece, piece) for piece in _distinct(side).tolist()} for side in pair]
             for pair in sides
         ]
         return np.diag([float(bool(last & first - {0})) for last, first in ends])
-    windings = np.array(sorted(found), float).reshape(-1, dimensions)
+    windings = np.array(sorted({winding for _, winding in found}), float).reshape(-1, dimensions)
     rank = np.linalg.matrix_rank(windings) if len(windings) else 0
     crossed = windings.any(axis=0)
     if rank == crossed.sum():
         return np.diag(crossed.astype(float))
     basis = np.linalg.svd(windings * conducts.shape, full_matrices=False)[2][:rank] * crossed
     return basis.T @ basis
+
+
+def crossed_axes(conducts: np.ndarray, periodic: bool) -> np.ndarray:
+    """For each voxel, a byte whose bit n says that its face-connected piece crosses the image along axis n."""
+    pieces, count = ndimage.label(np.pad(conducts, (0, 1), "wrap") if periodic else conducts)
+    sides = [[pieces[along(axis, end)].ravel() for end in (-1, 0)] for axis in range(conducts.ndim)]
+    bits = np.zeros(count + 1, np.uint8)
+    if periodic:
+        roots, windings = _walk(_seams(sides), conducts.ndim)
+        for root, winding in windings:
+            bits[root] |= sum(1 << axis for axis, by in enumerate(winding) if by)
+        bits[list(roots)] = bits[list(roots.values())]
+    else:
+        for axis, (last, first) in enumerate(sides):
+            bits[np.intersect1d(_distinct(last), _distinct(first))] |= 1 << axis
+    bits[0] = 0
+    return bits[pieces[tuple(map(slice, conducts.shape))]]
+
+
+def _seams(sides: list[Any]) -> list[Any]:
+    """The joins of an image that is padded with its first layers."""
+    return [(*pair, shift) for pair, shift in zip(sides, np.eye(len(sides), dtype=int).tolist(), strict=True)]
 
 
 def _pieces(conducts: np.ndarray, touching: np.ndarray) -> tuple[list[Any], list[Any]]:
@@ -66,14 +86,14 @@ def _distinct(values: np.ndarray) -> np.ndarray:
     return np.unique(values[np.diff(values, prepend=-1) != 0])
 
 
-def _walk(joins: list[Any], dimensions: int) -> tuple[dict[int, int], set[tuple[int, ...]]]:
-    """The piece that stands for each joined one, and by how many copies of the image each closed walk is displaced.
+def _walk(joins: list[Any], dimensions: int) -> tuple[dict[int, int], set[tuple[int, tuple[int, ...]]]]:
+    """The piece that stands for each joined one, and for each closed walk, that piece and a shift in copies.
 
     A join is two arrays of pieces that are the same voxels, and the copy in which the second lie.
     """
     neighbours = defaultdict(list)
     for here, there, shift in joins:
-        changes = (np.diff(here, prepend=-1) != 0) & (here > 0)
+        changes = ((np.diff(here, prepend=-1) != 0) | (np.diff(there, prepend=-1) != 0)) & (here > 0)
         for piece, other in set(zip(here[changes].tolist(), there[changes].tolist(), strict=True)):
             neighbours[piece].append((other, shift))
             neighbours[other].append((piece, [-by for by in shift]))
@@ -90,5 +110,5 @@ def _walk(joins: list[Any], dimensions: int) -> tuple[dict[int, int], set[tuple[
                     roots[other], copies[other] = start, reached
                     waiting.append(other)
                 elif copies[other] != reached:
-                    windings.add(tuple(map(sub, reached, copies[other])))
+                    windings.add((start, tuple(map(sub, reached, copies[other]))))
     return roots, windings
