@@ -12,34 +12,19 @@ from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.grid import Array, Grid, shared_grid
 from kappafold.micro.solver.preconditioners.fourier import inverse_laplacian
 from kappafold.micro.solver.preconditioners.laplacian import Laplacian
-from kappafold.micro.solver.protocols import Backend, Preconditioner, Stencil
+from kappafold.micro.solver.protocols import Backend, Preconditioner
+from kappafold.micro.solver.stencil_operator import StencilOperator
 
 if TYPE_CHECKING:
     from kappafold.micro.solver.preconditioners.hierarchy import Outline
 
 
-class GridOperator:
-    """A conduction operator that is one `stencil` with its `coefficients`. See `protocols.Operator`."""
-
-    stencil: Stencil
-    coefficients: tuple[Any, ...]
+class GridOperator(StencilOperator):
+    """A conduction operator that is one stencil. See `protocols.Operator`."""
 
     def __init__(self, grid: Grid, backend: Backend) -> None:
-        self.grid, self.backend, self.shape = grid, backend, (grid.batch, grid.size)
+        super().__init__(grid, backend)
         self.gross_energy = np.zeros(grid.batch)
-
-    def apply(self, u: Array, out: Array) -> None:
-        if self.grid.periodic:
-            self.grid.wrap(self.grid.view(u))
-        self.sweep(u, out)
-
-    def sweep(self, u: Array, out: Array) -> None:
-        """The stencil, with the ghosts of `u` as they are."""
-        self.backend.sweep(self.grid, self.stencil, u, out, *self.coefficients)
-
-    def clear(self, u: Array) -> None:
-        """Set the ghosts and fixed values of a field to 0."""
-        self.grid.clear(self.grid.view(u))
 
     def rhs(self, load: np.ndarray) -> Array:
         """-A (g . x): the heat that a uniform gradient leaves unbalanced at each unknown."""

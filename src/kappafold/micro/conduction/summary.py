@@ -12,6 +12,7 @@ from kappafold.micro.conduction.errors import sampling_errors, sensitivities
 from kappafold.micro.conduction.fields import FieldRecorder
 from kappafold.micro.conduction.homogenize import Homogenization
 from kappafold.micro.conduction.result import Bracketed, Result, axis_names
+from kappafold.micro.principal import principal
 from kappafold.micro.uncertainty.total import Uncertainty, pixel_error
 from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
 
@@ -35,7 +36,7 @@ def summarize(
         ends = _estimate_and_bracket(solved, wiener)
     else:
         ends = _estimate_and_bracket(solved, wiener * np.reshape([0, stack.share], (2, 1, 1))) / stack.share
-    values, axes = _principal(ends[0], lost)
+    values, axes = principal(ends[0], lost)
     if not stack.periodic:
         ends[:, :, ~np.eye(d, dtype=bool)] = values[:] = axes[:] = np.nan
     diagonals = ends.diagonal(axis1=2, axis2=3)
@@ -161,13 +162,6 @@ def _estimate_and_bracket(solved: Homogenization, wiener: np.ndarray) -> np.ndar
             np.isnan(ends), np.nan, medium.phases[0]
         )  # spare it the rounding of the change of units
     return (ends + ends.swapaxes(2, 3)) / 2 + 0.0  # adding 0 turns -0 into 0
-
-
-def _principal(tensors: np.ndarray, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Principal values, of which the first `lost` are exactly 0, and axes whose largest component is positive."""
-    values, axes = np.linalg.eigh(tensors)
-    values[np.arange(values.shape[1]) < lost[:, None]] = 0
-    return values, axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))
 
 
 def _notes(
