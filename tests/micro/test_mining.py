@@ -1,3 +1,5 @@
+import fnmatch
+
 import numpy as np
 import pytest
 import torch
@@ -5,11 +7,13 @@ from scipy import stats
 
 from kappafold import InputError, micro
 from kappafold._core.progress import silent
+from kappafold.micro.descriptors.describe import MEANINGS, Describer
 from kappafold.micro.learn.mining.bayesian import shifted_loss
 from kappafold.micro.learn.mining.custom_descriptors import import_descriptor
 from kappafold.micro.learn.mining.mine import mine
 from kappafold.micro.learn.mining.selection import select_features
 from kappafold.micro.learn.mining.trial import Experiment
+from tests.micro.pages import fits_narrow_window
 
 NAME = "<script>=1+1"
 
@@ -82,16 +86,45 @@ def test_a_useful_descriptor_helps_and_the_page_shows_a_selected_region(cli, dat
     assert NAME in page.inner_text("h1") and NAME in page.inner_text("ol")
     assert "better, beyond the spread" in page.inner_text(".finding")
     page.wait_for_selector(".scatterlayer .point")
+    page.locator("#plot").scroll_into_view_if_needed()
     box = page.locator(".nsewdrag").bounding_box()
     page.mouse.move(box["x"] + 1, box["y"] + 1)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] - 1, box["y"] + box["height"] / 2, steps=3)
     page.mouse.up()
-    page.wait_for_selector("text=selected")
-    shown = {picture.get_attribute("alt") for picture in page.locator("#gallery img").all()}
+    page.wait_for_selector("#clear:enabled")
+    shown, highlighted = selection(page, result["images"])
     by_error = [result["images"][at] for at in np.argsort(result["extended"]["errors"])[::-1]]
     assert 0 < len(shown) < 30
-    assert shown == set(by_error[: len(shown)])
+    assert shown == highlighted == set(by_error[: len(shown)])
+
+    lowest = page.locator(".scatterlayer .point").nth(result["images"].index(by_error[-1])).bounding_box()
+    page.mouse.click(lowest["x"] + lowest["width"] / 2, lowest["y"] + lowest["height"] / 2)
+    page.wait_for_function("count.textContent.startsWith('1 selected')")
+    assert selection(page, result["images"]) == ({by_error[-1]},) * 2
+    page.click("#clear")
+    shown, highlighted = selection(page, result["images"])
+    assert len(shown) == 12 and not highlighted and page.is_disabled("#clear")
+
+    assert [cell.inner_text() for cell in page.locator("#key td:first-child").all()] == [
+        "fraction",
+        "two_point_*",
+    ]
+    assert fits_narrow_window(page)
+
+
+def selection(page, names):
+    """The images in the gallery, and those whose points are drawn highlighted."""
+    shown = page.eval_on_selector_all("#gallery img", "all => all.map(picture => picture.alt)")
+    opacities = page.eval_on_selector_all(
+        ".scatterlayer .point", "all => all.map(point => +point.style.opacity)"
+    )
+    return set(shown), {name for name, opacity in zip(names, opacities, strict=True) if opacity > 0.5}
+
+
+def test_the_key_explains_every_descriptor_once():
+    names = Describer().names
+    assert sorted(name for pattern in MEANINGS for name in fnmatch.filter(names, pattern)) == sorted(names)
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,20 @@ from kappafold.micro.sample import Sample
 
 MAX_DIRECTIONS = 180
 
+MEANINGS = {
+    "fraction": "The inclusions' share of the image.",
+    "two_point_*": "The two-point correlation's coefficient on one of its modes. Mode 0 is the strongest.",
+    "band_*_inclusion": "The largest share of a straight band that can lie in the inclusions. Band 0 runs down the "
+    "main diagonal, 2 along x, 4 along the other diagonal and 6 along y.",
+    "band_*_matrix": "The same for the matrix.",
+    "*_blocked": "The share of the columns, or of the rows, that meet any inclusion.",
+    "cells_*": "Of 8 x 8 cells, the shares that are empty, in the low, middle or high third, or full; and the "
+    "standard deviation (sd) and skewness of their fractions.",
+    "edge_*": "The amount of interface met along x, y or a diagonal: its mean, standard deviation (sd) and "
+    "skewness over those cells.",
+}
+"""A key to the default descriptors' names, in which * stands for any text."""
+
 
 @dataclass(frozen=True)
 class Descriptors:

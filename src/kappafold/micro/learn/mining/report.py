@@ -1,5 +1,6 @@
 """The mining page: error against uncertainty, with the microstructures of any selected region."""
 
+import fnmatch
 import io
 from collections.abc import Mapping
 
@@ -11,6 +12,7 @@ from plotly.offline import get_plotlyjs
 from kappafold._core.files import PathLike
 from kappafold._core.report import data_uri, new_figure, write_report
 from kappafold.micro.dataset.dataset import Dataset
+from kappafold.micro.descriptors.describe import MEANINGS
 from kappafold.micro.learn.mining.result import Mining
 from kappafold.micro.learn.mining.selection import Selection
 from kappafold.micro.learn.mining.trial import Trial
@@ -88,9 +90,20 @@ def write_mining_report(
         findings=findings(mining),
         table=mining_table(mining),
         points=points,
+        key=_key(mining),
         plotly=get_plotlyjs(),
         curve=mining.selection and _curve(mining.selection),
     )
+
+
+def _key(mining: Mining) -> Table:
+    """What the names of this round's built-in descriptors mean."""
+    rows = [
+        [pattern, meaning]
+        for pattern, meaning in MEANINGS.items()
+        if fnmatch.filter(mining.baseline.features, pattern)
+    ]
+    return Table(["name", "meaning"], rows)
 
 
 def _thumbnail(image: np.ndarray) -> str:
