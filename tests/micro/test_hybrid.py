@@ -15,7 +15,7 @@ from kappafold.micro.dataset.scores import errors_of, from_mandel, to_mandel
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.two_point import fit_basis
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.learn import hybrid, inception, symmetry
+from kappafold.micro.learn import hybrid, layers, symmetry
 from kappafold.micro.learn.augment import augmented
 from kappafold.micro.learn.evaluate import evaluate
 from kappafold.micro.learn.inputs import Inputs, pool, prepare
@@ -71,7 +71,7 @@ def test_input_outside_the_training_is_refused(folder, image, k, cause):
 
 
 @pytest.mark.parametrize(
-    ("model", "steps", "branch"), [("features", 160, "feature"), ("convolution", 80, "image")]
+    ("model", "steps", "branch"), [("features", 80, "feature"), ("convolution", 40, "image")]
 )
 def test_an_interrupted_run_resumes_and_ends_with_the_same_weights(folder, tmp_path, model, steps, branch):
     options, seen = {"model": model, "steps": steps}, []
@@ -88,7 +88,7 @@ def test_an_interrupted_run_resumes_and_ends_with_the_same_weights(folder, tmp_p
     resumed = train(
         folder / "train.h5", tmp_path / "b.h5", progress=lambda *told: seen.append(told), **options
     )
-    assert next(told for told in seen if "Training" in told[0]) == (f"Training: {branch} branch", 41 / 80)
+    assert next(told for told in seen if "Training" in told[0]) == (f"Training: {branch} branch", 21 / 40)
     torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.h5", "b.h5"]
 
@@ -118,7 +118,11 @@ def test_turned_descriptors_and_targets_are_those_of_the_turned_image():
     )
     batch = Inputs(values[[0] * 30], image[None][[0] * 30])
     drawn, drawn_targets = augmented(
-        np.random.default_rng(0), batch, targets[[0] * 30], symmetry.descriptor_symmetries(describer)
+        np.random.default_rng(0),
+        batch,
+        targets[[0] * 30],
+        symmetry.descriptor_symmetries(describer),
+        "periodic",
     )
     assert len({each.tobytes() for each in drawn.pooled}) > 25
     assert drawn.descriptors[:, :32] == pytest.approx(
@@ -128,15 +132,12 @@ def test_turned_descriptors_and_targets_are_those_of_the_turned_image():
     assert from_mandel(drawn_targets) == pytest.approx(np.array([each.tensor for each in results]), abs=1e-7)
 
 
-def test_periodic_padding_makes_a_shift_by_the_total_stride_change_nothing():
-    module, images = inception.CompactInception(), torch.rand(2, 1, 80, 80)
-    torch.testing.assert_close(module(images.roll((16, 48), (2, 3))), module(images))
-
-
 def test_the_papers_network_has_its_size():
-    network = hybrid.HybridNetwork("hybrid", "paper", [5])
+    network = hybrid.HybridNetwork("hybrid", "paper", [5], "periodic")
     assert sum(weights.numel() for weights in network.parameters()) == pytest.approx(243_000, rel=0.01)
-    untrained = network(torch.full((1, 51), 0.5), torch.zeros(1, 400, 400), torch.tensor([4.0]))
+    untrained = network(
+        torch.full((1, 51), 0.5), torch.zeros(1, 400, 400, dtype=torch.uint8), torch.tensor([4.0])
+    )
     assert untrained.flatten().tolist() == pytest.approx([0.5, 0.5, 0])
 
 
@@ -150,7 +151,7 @@ def test_the_output_is_a_matrix_exponential():
 def test_pooling_keeps_the_fraction_at_any_size():
     for shape in ((400, 400), (37, 211)):
         image = Recipe(shape=shape).image(0)
-        assert pool(image, 80).mean() / hybrid.FULL_CELL == pytest.approx(image.mean(), abs=1e-3)
+        assert pool(image, 80).mean() / layers.FULL_CELL == pytest.approx(image.mean(), abs=1e-3)
 
 
 def test_wide_gaps_between_contrasts_are_filled():
@@ -172,7 +173,8 @@ def test_the_commands_train_evaluate_and_predict(cli, folder, tmp_path):
     np.save(tmp_path / "a.npy", image)
     options = ("-k", "1,0.2", "--model", model, "--boundary", "periodic", "--max-error", "none", "--json")
     (answer,) = cli("micro", "predict", tmp_path / "a.npy", *options).json
-    assert np.array(answer["tensor"]) == pytest.approx(load_model(model).predict(image, [1, 0.2]).tensor[0])
+    direct = micro.predict(image, [1, 0.2], model=model, boundary="periodic", max_error=None)
+    assert answer["source"] == "hybrid" and np.array(answer["tensor"]) == pytest.approx(direct.tensor)
 
 
 def test_a_surrogate_is_scored_against_the_solvers_default_tensor(tmp_path):

@@ -98,6 +98,7 @@ def dataset(
         int | None, Option("--count", "-n", min=1, help="The number of images. Default for your own: all.")
     ] = None,
     seed: options.Seed = 0,
+    boundary: inputs.Boundary = "auto",
     max_contrast: Annotated[
         float, Option(help="Labels hold while either phase conducts up to this many times the other.")
     ] = 100,
@@ -126,6 +127,7 @@ def dataset(
             source,
             count,
             read=partial(micro.load_sample, **vars(reading)),
+            boundary=boundary,
             max_contrast=max_contrast,
             tol=tol,
             device=device,
@@ -135,7 +137,8 @@ def dataset(
             progress=progress,
         )
     with micro.open_dataset(output) as made:
-        typer.echo(f"{output}: {len(made):,} images of {' x '.join(map(str, made.shape))} pixels.")
+        sides = " x ".join(map(str, made.shape))
+        typer.echo(f"{output}: {len(made):,} images of {sides} pixels, with the boundary {made.boundary}.")
 
 
 def _recipe(kind: str, shape: str, seed: int, *ranges: Sequence[float] | None) -> "micro.Recipe":

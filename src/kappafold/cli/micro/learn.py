@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -26,10 +27,7 @@ Dataset = Annotated[
 ]
 Group = Annotated[str | None, Option(metavar="NAME", help="The set in a DaRUS file. Default: train_set.")]
 Json = Annotated[bool, Option("--json", help="Print the results as one JSON object.")]
-Network = Annotated[
-    Literal["compact", "paper"],
-    Option(case_sensitive=False, help="The image branch. The paper's is far slower."),
-]
+Networks = Literal["compact", "paper"]
 
 
 @app.command()
@@ -47,7 +45,10 @@ def train(
     contrast: Annotated[
         Sequence[float] | None, _contrasts(help=f"{_CONTRAST} 2,100 trains for that range. Default: 5.")
     ] = None,
-    network: Network = "compact",
+    network: Annotated[
+        Networks,
+        Option(case_sensitive=False, help="The image branch. The paper's is slower and less accurate."),
+    ] = "compact",
     augment: Annotated[bool, Option(help="Shift, turn and mirror the images.")] = True,
     steps: Annotated[int | None, Option(min=1, help="Training steps. Default: some minutes' worth.")] = None,
     start_from: Annotated[
@@ -83,9 +84,21 @@ def train(
     with progress_bar() as progress:
         trained = micro.train(dataset, output, contrast=contrast or 5, progress=progress, **design, **shared)
     if as_json:
-        typer.echo(to_json({"file": output, "design": trained.design, "errors": trained.errors}))
+        typer.echo(
+            to_json(
+                {
+                    "file": output,
+                    "design": trained.design,
+                    "boundary": trained.boundary,
+                    "errors": trained.errors,
+                }
+            )
+        )
         return
-    typer.echo(f"{output}: trained on {len(trained.seen):,} images. On the validation images:")
+    typer.echo(
+        f"{output}: trained on {len(trained.seen):,} images, with the boundary {trained.boundary}. "
+        "On the validation images:"
+    )
     _show(contrast_table(trained.design.contrasts, trained.errors))
 
 
@@ -189,9 +202,11 @@ def study(
         int | None, Option(min=20, help="Images for training and validation. Default: 7500.")
     ] = None,
     steps: Annotated[
-        int | None, Option(min=1, help="Training steps of each model at R = 5. Default: 3000.")
+        int | None, Option(min=1, help="Training steps of each model at R = 5. Default: by network.")
     ] = None,
-    network: Network = "compact",
+    network: Annotated[
+        Networks, Option(case_sensitive=False, help="paper adds the paper's own network, which takes hours.")
+    ] = "compact",
     seed: options.Seed = 0,
     device: options.Device = "cpu",
     as_json: Json = False,
@@ -219,7 +234,7 @@ def study(
         typer.echo(to_json(done))
         return
     typer.echo(finding(done))
-    for table in study_tables(done).values():
+    for table in chain(*study_tables(done).values()):
         _show(table)
     typer.echo(f"\nReport: {report}")
 

@@ -43,7 +43,8 @@ class DarusDataset(Dataset):
             raise InputError(
                 f"{path} has no group {group!r}. Choose one of {', '.join(groups)} with --group."
             )
-        self.settings, self._group = {"group": group}, self._open.enter_context(open_checked(path))[group]
+        self.settings = {"group": group, "boundary": "periodic"}
+        self._group = self._open.enter_context(open_checked(path))[group]
         self._images = self._group["image_data"]
         count, *sides = self._images.shape
         self.shape = tuple(side for side in sides if side > 1)

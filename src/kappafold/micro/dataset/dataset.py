@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
-from kappafold._core.stored import made_with, open_stored, reporting_damage
+from kappafold._core.stored import open_stored, reporting_damage
 from kappafold.micro.conduction.spectrum import Spectrum
-from kappafold.micro.dataset.layout import KIND, VERSION
+from kappafold.micro.dataset.layout import KIND, VERSION, settings_of
+from kappafold.micro.dataset.scores import without_undefined
 from kappafold.micro.descriptors.describe import Describer, Descriptors
 
 _BLOCK = 1024
@@ -33,7 +34,12 @@ class Dataset:
             with open_stored(file, KIND, VERSION) as opened:
                 self._starts.append(len(self.names))
                 self.names += opened["names"].asstr()[...].tolist()
-                self.settings, self.shape = made_with(opened), opened["images"].shape[1:]
+                self.settings, self.shape = settings_of(opened), opened["images"].shape[1:]
+
+    @property
+    def boundary(self) -> str:
+        """That of the labels: "periodic" or "plates"."""
+        return str(self.settings["boundary"])
 
     def image(self, index: int) -> np.ndarray:
         """One image as uint8, with 1 in the inclusions."""
@@ -42,9 +48,9 @@ class Dataset:
         return self._read(part, "images", index - self._starts[part])
 
     def tensors(self, contrast: ArrayLike) -> np.ndarray:
-        """(images, d, d) periodic element tensors for a matrix of 1 and inclusions of 1 / `contrast`.
+        """(images, d, d) element tensors for a matrix of 1 and inclusions of 1 / `contrast`.
 
-        A list of contrasts gives (images, contrasts, d, d).
+        A list of contrasts gives (images, contrasts, d, d). Between plates the off-diagonal terms are NaN.
         """
         contrasts, limit = np.asarray(contrast, float), self.settings["max_contrast"]
         if not np.all((contrasts * limit >= 1 - 1e-9) & (contrasts <= limit * (1 + 1e-9))):
@@ -52,7 +58,8 @@ class Dataset:
                 f"The contrast is {contrasts.tolist()}, and the labels of {self.path} hold from 1/{limit:g} to "
                 f"{limit:g}. Make a dataset with a larger --max-contrast."
             )
-        return np.array([spectrum.tensor(1.0, 1 / contrasts) for spectrum in self._spectra()])
+        tensors = np.array([spectrum.tensor(1.0, 1 / contrasts) for spectrum in self._spectra()])
+        return without_undefined(tensors, self.boundary)
 
     @cached_property
     def descriptors(self) -> Descriptors:
@@ -67,6 +74,14 @@ class Dataset:
             raise InputError(
                 f"{self.path} holds volumes, and the paper's descriptors and networks are 2D. "
                 "Of the models, only the surrogate takes volumes."
+            )
+
+    def require_boundary(self, boundary: str, whose: str) -> None:
+        """Raise unless the labels are for `boundary`, which is that of the model or dataset `whose`."""
+        if self.boundary != boundary:
+            raise InputError(
+                f"The labels of {self.path} are for the boundary {self.boundary}, and {whose} is for {boundary}. "
+                f"Make the dataset with --boundary {boundary} (boundary=)."
             )
 
     def close(self) -> None:

@@ -13,11 +13,11 @@ import h5py
 import numpy as np
 
 from kappafold._core.files import PathLike
-from kappafold._core.stored import open_stored, stamp, write_stored
+from kappafold._core.stored import made_with, open_stored, stamp, write_stored
 from kappafold.micro.conduction.spectrum import Spectrum
 
 KIND = "dataset"
-VERSION = 1
+VERSION = 2
 PART_NAMES = "[0-9]" * 9 + ".h5"
 """A part is named after the index of its first image."""
 _CHUNK_ROWS = 256
@@ -26,6 +26,11 @@ _CHUNK_ROWS = 256
 def parts_folder(path: PathLike) -> Path:
     """Where an unfinished dataset lies."""
     return Path(f"{Path(path)}.parts")
+
+
+def settings_of(file: h5py.File) -> dict[str, Any]:
+    """How a dataset was made. Format 1 states no boundary, as all its labels are periodic."""
+    return {"boundary": "periodic"} | made_with(file)
 
 
 def encode_part(

@@ -37,9 +37,15 @@ def errors_by_contrast(predicted: np.ndarray, true: np.ndarray) -> tuple[Errors,
     return tuple(map(errors_of, predicted.swapaxes(0, 1), true.swapaxes(0, 1)))
 
 
+def without_undefined(tensors: np.ndarray, boundary: str) -> np.ndarray:
+    """(..., d, d) tensors, with NaN for the off-diagonal terms if the boundary is plates."""
+    return np.where(np.eye(tensors.shape[-1], dtype=bool) | (boundary == "periodic"), tensors, np.nan)
+
+
 def to_mandel(tensors: np.ndarray) -> np.ndarray:
-    """(..., 2, 2) tensors as (..., 3) vectors (k11, k22, sqrt(2) k12)."""
-    return np.stack([tensors[..., 0, 0], tensors[..., 1, 1], np.sqrt(2) * tensors[..., 0, 1]], -1)
+    """(..., 2, 2) tensors as (..., 3) vectors (k11, k22, sqrt(2) k12). An undefined k12 counts as 0."""
+    shear = np.sqrt(2) * np.nan_to_num(tensors[..., 0, 1])
+    return np.stack([tensors[..., 0, 0], tensors[..., 1, 1], shear], -1)
 
 
 def from_mandel(vectors: np.ndarray) -> np.ndarray:

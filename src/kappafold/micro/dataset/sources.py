@@ -11,7 +11,6 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import add_inputs
-from kappafold._core.notices import notices
 from kappafold._core.progress import Progress
 from kappafold.micro.boundary import is_periodic
 from kappafold.micro.descriptors.phases import PhaseChoice, cubic_labels, labels_of
@@ -27,9 +26,13 @@ Part = tuple[Iterable[np.ndarray], list[str]]
 
 @dataclass(frozen=True)
 class ImageSource:
-    """`settings` has the `count`, the `shape` and all else that decides the images. `part` gives some of them."""
+    """`settings` has the `count`, the `shape` and all else that decides the images. `part` gives some of them.
+
+    `boundary` is the one that `solve` would choose for most of them.
+    """
 
     settings: dict[str, Any]
+    boundary: str
     part: Callable[[range], Part]
 
 
@@ -39,6 +42,7 @@ def from_recipe(recipe: Recipe, count: int | None) -> ImageSource:
         raise InputError("Generated images never run out. Give their number with -n (count=).")
     return ImageSource(
         {"count": count, **asdict(recipe)},
+        "periodic",
         lambda indices: (map(recipe.image, indices), list(map(recipe.name, indices))),
     )
 
@@ -73,18 +77,14 @@ def from_images(images: Any, count: int | None, read: Reader, progress: Progress
             repr((name, label_sets[-1])).encode() + np.packbits(image == image.max()).tobytes()
         )
         progress("Checking images", (index + 1) / len(names))
-    if np.mean(periodic) < 0.9:
-        notices.warning(
-            "These images don't look periodic. A dataset's labels are those of each image wrapped round, "
-            "which can be lower than what `micro solve` gives between plates."
-        )
     choice = PhaseChoice.for_batch(label_sets)
 
     def part(indices: range) -> Part:
         binary = [choice.indicators(labels(index))[0] for index in indices]
         return binary, names[indices.start : indices.stop]
 
-    return ImageSource({"count": len(items), "shape": shape, "sha256": fingerprint.hexdigest()}, part)
+    settings = {"count": len(items), "shape": shape, "sha256": fingerprint.hexdigest()}
+    return ImageSource(settings, "periodic" if np.mean(periodic) > 0.5 else "plates", part)
 
 
 def _listed(images: Any) -> Sequence[Any]:

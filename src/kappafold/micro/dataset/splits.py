@@ -32,16 +32,23 @@ def microstructure_keys(images: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def split(dataset: Dataset, keys: np.ndarray, shares: Sequence[float], seed: int) -> list[np.ndarray]:
-    """The rows of each share of the microstructures."""
-    distinct, groups = np.unique(keys, axis=0, return_inverse=True)
+    """The rows of each share of the microstructures: at random, or for scans in their order.
+
+    Neighbouring slices and overlapping crops are nearly alike, and a model would do too well on them. So all shares
+    but the first are one run of scans. That lies in the middle, in case they are sorted by what they show.
+    """
+    distinct, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     if len(distinct) < MIN_MICROSTRUCTURES:
         raise InputError(
             f"{dataset.path} has {len(distinct)} different microstructures. Training needs at least "
             f"{MIN_MICROSTRUCTURES}, and thousands to be accurate: make more with micro dataset."
         )
     ends = np.round(np.cumsum(shares)[:-1] * len(distinct)).astype(int)
-    shuffled = np.random.default_rng(seed).permutation(len(distinct))
-    return [np.flatnonzero(np.isin(groups, part)) for part in np.split(shuffled, ends)]
+    if dataset.boundary == "plates":
+        order = np.roll(np.argsort(firsts), ends[0] // 2)
+    else:
+        order = np.random.default_rng(seed).permutation(len(distinct))
+    return [np.flatnonzero(np.isin(groups, part)) for part in np.split(order, ends)]
 
 
 def unseen_rows(dataset: Dataset, seen: np.ndarray) -> np.ndarray:

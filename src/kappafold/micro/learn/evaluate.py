@@ -59,6 +59,7 @@ def evaluate(
         hybrid = load_model(model, device=device)
         contrasts = contrasts or hybrid.design.contrasts
         hybrid.check_shape(opened.shape)
+        opened.require_boundary(hybrid.boundary, "the model")
         hybrid.check_contrasts(contrasts)
         true, rows = to_mandel(opened.tensors(contrasts)), unseen_rows(opened, hybrid.seen)
         inputs = read_inputs(opened, hybrid.basis, hybrid.design.side, progress)[rows]
@@ -70,7 +71,7 @@ def evaluate(
 def _surrogate(
     model: PathLike, dataset: Dataset, contrasts: tuple[float, ...], device: str, progress: Progress
 ) -> Evaluation:
-    settings: dict[str, Any] = {"boundary": "periodic", "device": device}
+    settings: dict[str, Any] = {"boundary": dataset.boundary, "device": device}
     predicted, true = np.empty((2, len(dataset), len(contrasts), len(dataset.shape), len(dataset.shape)))
     answered = np.ones(len(dataset), bool)
     size = max(1, _BATCH_PIXELS // int(np.prod(dataset.shape)))
@@ -93,4 +94,5 @@ def _surrogate(
         notices.warning(
             "The surrogate leaves %d images to the solver. They are not scored.", (~answered).sum()
         )
-    return Evaluation(int(answered.sum()), contrasts, errors_by_contrast(predicted[answered], true[answered]))
+    errors = errors_by_contrast(*np.nan_to_num([predicted[answered], true[answered]]))
+    return Evaluation(int(answered.sum()), contrasts, errors)

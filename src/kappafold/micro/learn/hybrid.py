@@ -21,8 +21,6 @@ BRANCHES = {
     "convolution": ("image",),
 }
 DESCRIPTORS = 51
-FULL_CELL = 250
-"""The value of a pooled cell that is all inclusion."""
 
 
 class Dense(nn.Module):
@@ -46,23 +44,27 @@ class Dense(nn.Module):
 
 
 class HybridNetwork(nn.Module):
-    """`model` names the branches, `network` the image branch, and `contrasts` the range that R is scaled by."""
+    """`model` names the branches, `network` the image branch, and `contrasts` the range that R is scaled by.
+
+    The `boundary` decides how every layer is padded. Plates define no off-diagonal term, and the network gives 0.
+    """
 
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, model: str, network: str, contrasts: Sequence[float]) -> None:
+    def __init__(self, model: str, network: str, contrasts: Sequence[float], boundary: str) -> None:
         super().__init__()
         self.register_buffer("offset", torch.zeros(DESCRIPTORS))
         self.register_buffer("scale", torch.ones(DESCRIPTORS))
         self.log_range = math.log(min(contrasts)), math.log(max(contrasts))
+        self.boundary = boundary
         self.branches = nn.ModuleDict()
         if "bypass" in BRANCHES[model]:
             self.branches["bypass"] = Dense(1, (5,), functional.selu)
         if "features" in BRANCHES[model]:
             self.branches["features"] = Dense(DESCRIPTORS - 1, (45, 32, 25), functional.selu)
         if "image" in BRANCHES[model]:
-            inception = INCEPTIONS[network]()
+            inception = INCEPTIONS[network](boundary)
             head = Dense(inception.width + 1, inception.head, functional.silu)
             self.branches["image"] = nn.ModuleDict({"inception": inception, "head": head})
 
@@ -78,18 +80,20 @@ class HybridNetwork(nn.Module):
         low, high = self.log_range
         levels = (
             (2 * contrasts.log() - low - high) / (high - low) if high > low else torch.zeros_like(contrasts)
-        )
+        ).clamp(-1, 1)
         exponent = functional.pad(descriptors[:, None, :1].expand(-1, len(contrasts), 2), (0, 1))
         for name in self.branches if active is None else active:
             branch = self.branches[name]
             if name == "image":
                 assert pooled is not None
-                features = branch.get_submodule("inception")(pooled[:, None] * (2 / FULL_CELL) - 1)
+                features = branch.get_submodule("inception")(pooled[:, None])
                 exponent = exponent + branch.get_submodule("head")(
                     torch.cat([scaled[:, :1], features], 1), levels
                 )
             else:
                 exponent = exponent + branch(scaled[:, :1] if name == "bypass" else scaled[:, 1:], levels)
+        if self.boundary == "plates":
+            exponent = functional.pad(exponent[..., :2], (0, 1))
         return _exponential(-contrasts.log()[:, None] * exponent)
 
 

@@ -1,16 +1,20 @@
-"""The image branch: deep inception modules, periodically padded in every layer.
+"""The image branch: deep inception modules, padded in every layer.
 
 A module runs several deep chains of layers side by side on the same image, each at its own scale.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kappafold.micro.learn.layers import Average, CellAverage, CellConvolution, Convolution
+
 Step = tuple[str, int] | tuple[str, int, int, int]
-"""("avg" or "max", size), or ("conv", kernel, stride, channels)."""
+"""("avg" or "max", size), or ("conv", kernel, stride, channels). A maximum follows a convolution."""
 
 _PAPER_FIRST: list[list[Step]] = [
     [("conv", 17, 10, 15), ("max", 2), ("conv", 3, 2, 30)],
@@ -45,45 +49,6 @@ _COMPACT: list[list[Step]] = [
 ]
 
 
-def wrap(maps: Tensor, kernel: int, stride: int) -> Tensor:
-    """Pad (n, channels, y, x) periodically, so that a window gives ceil(length / stride) outputs."""
-    for axis in (2, 3):
-        length = maps.shape[axis]
-        padding = (length - 1) // stride * stride + kernel - length
-        if padding > 0:
-            before, after = padding // 2, padding - padding // 2
-            maps = torch.cat(
-                [maps.narrow(axis, length - before, before), maps, maps.narrow(axis, 0, after)], axis
-            )
-    return maps.contiguous(memory_format=torch.channels_last)
-
-
-class Convolution(nn.Conv2d):
-    """A periodic convolution and its activation. One that keeps its input's shape adds to that input."""
-
-    def __init__(self, inputs: int, kernel: int, stride: int, channels: int, activation: Callable) -> None:
-        super().__init__(inputs, channels, kernel, stride)
-        nn.init.kaiming_normal_(self.weight, nonlinearity="linear")
-        self.weight.data = self.weight.data.contiguous(memory_format=torch.channels_last)
-        self.activation = activation
-
-    def forward(self, input: Tensor) -> Tensor:
-        output = self.activation(super().forward(wrap(input, self.kernel_size[0], self.stride[0])))
-        return input + output if output.shape == input.shape else output
-
-
-class Pooling(nn.Module):
-    """Periodic average or maximum pooling."""
-
-    def __init__(self, kind: str, size: int) -> None:
-        super().__init__()
-        self.size = size
-        self.pool: Callable = functional.avg_pool2d if kind == "avg" else functional.max_pool2d
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return self.pool(wrap(maps, self.size, self.size), self.size)
-
-
 class CompactInception(nn.Module):
     """One module on the image averaged to 80 x 80. It gives the mean of every convolution's every channel.
 
@@ -94,14 +59,14 @@ class CompactInception(nn.Module):
     width = sum(step[-1] for chain in _COMPACT for step in chain if step[0] == "conv")
     head = (96, 64)
 
-    def __init__(self) -> None:
+    def __init__(self, boundary: str) -> None:
         super().__init__()
-        self.chains = _chains(_COMPACT, functional.silu)
+        self.chains = _chains(_COMPACT, functional.silu, boundary)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         means = []
         for chain in self.chains.children():
-            maps = images
+            maps = cells
             for layer in chain.children():
                 maps = layer(maps)
                 if isinstance(layer, Convolution):
@@ -116,17 +81,18 @@ class PaperInception(nn.Module):
     width = 10 * 10 * 50 + 2 * 2 * 30 + 45 + 20
     head = (32, 32, 16, 16)
 
-    def __init__(self) -> None:
+    def __init__(self, boundary: str) -> None:
         super().__init__()
+        selu = partial(functional.selu, inplace=True)  # whose gradient then needs no exponential
         self.first, self.second = (
-            _chains(module, functional.selu) for module in (_PAPER_FIRST, _PAPER_SECOND)
+            _chains(module, selu, boundary) for module in (_PAPER_FIRST, _PAPER_SECOND)
         )
-        self.merge = Convolution(125, 1, 1, 50, functional.selu)
+        self.merge = Convolution(125, 1, 1, 50, selu, boundary)
 
-    def forward(self, images: Tensor) -> Tensor:
-        first = torch.cat([functional.adaptive_avg_pool2d(chain(images), 10) for chain in self.first], 1)
+    def forward(self, cells: Tensor) -> Tensor:
+        first = torch.cat([functional.adaptive_avg_pool2d(chain(cells), 10) for chain in self.first], 1)
         return torch.cat(
-            [self.merge(first).flatten(1), *(chain(images).flatten(1) for chain in self.second)], 1
+            [self.merge(first).flatten(1), *(chain(cells).flatten(1) for chain in self.second)], 1
         )
 
 
@@ -136,16 +102,19 @@ INCEPTIONS: dict[str, type[CompactInception | PaperInception]] = {
 }
 
 
-def _chains(module: Sequence[Sequence[Step]], activation: Callable) -> nn.ModuleList:
+def _chains(module: Sequence[Sequence[Step]], activation: Callable, boundary: str) -> nn.ModuleList:
+    """Each layer is named by its step's number, as in stored models."""
     chains = nn.ModuleList()
     for steps in module:
         chain, channels = nn.Sequential(), 1
-        for kind, *sizes in steps:
+        for number, ((kind, *sizes), following) in enumerate(pairwise([*steps, ("avg", 1)])):
             if kind == "conv":
-                kernel, stride, outputs = sizes
-                chain.append(Convolution(channels, kernel, stride, outputs, activation))
+                (kernel, stride, outputs), pool = sizes, following[1] if following[0] == "max" else 1
+                convolution = Convolution if number else CellConvolution
+                layer = convolution(channels, kernel, stride, outputs, activation, boundary, pool)
+                chain.add_module(str(number), layer)
                 channels = outputs
-            else:
-                chain.append(Pooling(kind, *sizes))
+            elif kind == "avg":
+                chain.add_module(str(number), (Average if number else CellAverage)(sizes[0], boundary))
         chains.append(chain)
     return chains

@@ -12,7 +12,7 @@ from kappafold._core.progress import Progress, silent
 from kappafold.micro.dataset.dataset import Dataset
 from kappafold.micro.dataset.splits import microstructure_keys, split
 from kappafold.micro.descriptors.two_point import correlation, fit_basis, transform
-from kappafold.micro.learn.hybrid import FULL_CELL
+from kappafold.micro.learn.layers import FULL_CELL
 
 TWO_POINT = slice(1, 14)
 
@@ -43,8 +43,9 @@ class TrainingData:
 
     @property
     def fingerprint(self) -> str:
-        """Differs between datasets and between splits."""
-        return hashlib.sha256(self.keys[self.parts[0]].tobytes()).hexdigest()
+        """Differs between sets of images, between their boundaries and between splits."""
+        plates = b"plates" if self.dataset.boundary == "plates" else b""
+        return hashlib.sha256(self.keys[self.parts[0]].tobytes() + plates).hexdigest()
 
 
 def prepare(

@@ -16,7 +16,7 @@ from kappafold._core.files import PathLike
 from kappafold._core.jobs import run_jobs
 from kappafold._core.stored import made_with, open_stored, write_stored
 from kappafold.micro.conduction.material import Conductivities, phase_tensors
-from kappafold.micro.dataset.scores import Errors, from_mandel
+from kappafold.micro.dataset.scores import Errors, from_mandel, without_undefined
 from kappafold.micro.descriptors.cells import cell_features
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.phases import as_images, indicator
@@ -33,7 +33,9 @@ from kappafold.micro.learn.symmetry import (
 from kappafold.micro.solver.backends import torch_device
 
 KIND = "hybrid model"
-VERSION = 1
+VERSION = 2
+_FORMAT_1: dict[str, Any] = {"boundary": "periodic", "corrects_staircase": False}
+"""What format 1 does not state."""
 _ARRAYS = ("basis", "limits", "seen")
 _BATCH_PIXELS = 2**19
 _EXACT = "Use micro solve, or train a model on such images."
@@ -44,6 +46,10 @@ _RANGE_CHECKED = {
     "edge_y_mean": "edge density",
 }
 _RANGE_MARGIN = 0.1
+_ROUNDING = 0.025
+"""How far a contrast may lie outside the trained ones: 0.33 for 1/3, 0.17 for 1/6 and 0.14 for 1/7 all pass."""
+_ERROR_PER_ROUNDING = 0.1
+"""The relative error that this adds, over the relative distance to the nearest trained contrast."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,10 @@ class HybridDesign:
 
 @dataclass(frozen=True)
 class HybridPrediction:
-    """(images, 2, 2) periodic element tensors. `std` is their terms' RMS error on the validation images."""
+    """(images, 2, 2) element tensors. `std` is their terms' RMS error on the validation images.
+
+    Between plates the off-diagonal terms are NaN.
+    """
 
     tensor: np.ndarray
     std: np.ndarray
@@ -76,7 +85,8 @@ class HybridModel:
     """A trained network with all that it needs. `errors` are on validation images, at each of its contrasts.
 
     `limits` is (2, 51), the lowest and highest descriptors of the training images, and `seen` has those
-    images' microstructure keys.
+    images' microstructure keys. `corrects_staircase` is whether `micro.predict` takes its element tensors on to
+    `solve`'s default. A model from format 1 keeps the answers that it gave.
     """
 
     design: HybridDesign
@@ -86,9 +96,15 @@ class HybridModel:
     limits: np.ndarray = field(repr=False)
     seen: np.ndarray = field(repr=False)
     network: HybridNetwork = field(repr=False)
+    corrects_staircase: bool = True
+
+    @property
+    def boundary(self) -> str:
+        """That of its training labels, and so of its answers: "periodic" or "plates"."""
+        return self.network.boundary
 
     def predict(self, images: Any, conductivity: Conductivities) -> HybridPrediction:
-        """The tensors of one periodic two-phase image or several, given conductivities as for `solve`.
+        """The tensors of one two-phase image or several, given conductivities as for `solve`.
 
         The brighter phase is the inclusion. A size, contrast, fraction or edge density outside the training's
         is refused.
@@ -100,11 +116,14 @@ class HybridModel:
         inputs = self.inputs_of(indicator(image, inclusion) for image in batch)
         self._check_in_range(inputs)
         tensors = matrix * from_mandel(self.targets(inputs, [contrast])[:, 0])
-        rms = np.interp(
-            np.log(contrast), np.log(self.design.contrasts), [errors.rms for errors in self.errors]
+        level, levels = np.log(contrast), np.log(self.design.contrasts)
+        rms = np.hypot(
+            np.interp(level, levels, [errors.rms for errors in self.errors]),
+            _ERROR_PER_ROUNDING * (level - level.clip(levels[0], levels[-1])),
         )
-        std = rms * np.linalg.norm(tensors, axis=(1, 2), keepdims=True) / 2
-        return HybridPrediction(tensors, std * np.ones((2, 2)))
+        defined = without_undefined(np.ones((2, 2)), self.boundary)
+        std = rms * np.linalg.norm(tensors, axis=(1, 2), keepdims=True) / np.sqrt(np.nansum(defined))
+        return HybridPrediction(tensors * defined, std * defined)
 
     def inputs_of(self, images: Iterable[np.ndarray]) -> Inputs:
         """What the network needs of uint8 0/1 images."""
@@ -143,7 +162,7 @@ class HybridModel:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the model with its scalers and basis."""
-        facts = {"design": self.design, "shape": self.shape, "errors": self.errors}
+        facts = {name: getattr(self, name) for name in ("design", "shape", "errors", *_FORMAT_1)}
         with write_stored(path, KIND, VERSION, facts, force=force) as file:
             for name in _ARRAYS:
                 file.create_dataset(name, data=getattr(self, name), compression="gzip")
@@ -154,10 +173,10 @@ class HybridModel:
         return descriptor_symmetries(Describer(self.basis))
 
     def check_contrasts(self, contrasts: Sequence[float]) -> None:
-        """Raise unless the model was trained for these contrasts."""
+        """Raise unless the model was trained for these contrasts, to within rounding."""
         low, high = min(self.design.contrasts), max(self.design.contrasts)
         for contrast in contrasts:
-            if not low * (1 - 1e-4) <= contrast <= high * (1 + 1e-4):
+            if not low / (1 + _ROUNDING) <= contrast <= high * (1 + _ROUNDING):
                 trained = f"{low:g}" if low == high else f"{low:g} to {high:g}"
                 raise InputError(
                     f"The contrast, the darker phase's conductivity over the brighter's, is {contrast:g}, and "
@@ -180,13 +199,14 @@ def load_model(path: PathLike, *, device: str = "cpu") -> HybridModel:
     """Read a model that `train` wrote."""
     place = torch_device(device)
     with open_stored(path, KIND, VERSION) as file:
-        facts = made_with(file)
+        facts = _FORMAT_1 | made_with(file)
         design = HybridDesign(**{**facts["design"], "contrasts": tuple(facts["design"]["contrasts"])})
-        network = new_network(design, place)
+        network = new_network(design, facts["boundary"], place)
         network.load_state_dict(read_tensors(file["weights"], place))
         errors = tuple(Errors(**each) for each in facts["errors"])
         arrays = {name: file[name][...] for name in _ARRAYS}
-        return HybridModel(design, tuple(facts["shape"]), errors, network=network, **arrays)
+        shape, corrects = tuple(facts["shape"]), bool(facts["corrects_staircase"])
+        return HybridModel(design, shape, errors, network=network, corrects_staircase=corrects, **arrays)
 
 
 class _OwnRandomNumbers(TorchFunctionMode):
@@ -200,10 +220,10 @@ class _OwnRandomNumbers(TorchFunctionMode):
         return func(*args, **(kwargs or {}) | ({"generator": self.generator} if draws else {}))
 
 
-def new_network(design: HybridDesign, device: torch.device) -> HybridNetwork:
+def new_network(design: HybridDesign, boundary: str, device: torch.device) -> HybridNetwork:
     """A network whose first weights depend on the design's seed alone."""
     with _OwnRandomNumbers(design.seed):
-        network = HybridNetwork(design.model, design.network, design.contrasts)
+        network = HybridNetwork(design.model, design.network, design.contrasts, boundary)
     return network.to(device)
 
 

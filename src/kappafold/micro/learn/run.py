@@ -51,7 +51,7 @@ class TrainingRun:
         self.targets = to_mandel(data.dataset.tensors(design.contrasts)).astype(np.float32)
         self.symmetries = descriptor_symmetries(Describer(data.basis))[symmetries_of(data.dataset.shape)]
         self.identity = json.loads(to_json({**asdict(design), "data": data.fingerprint}))
-        self.network = new_network(design, device)
+        self.network = new_network(design, data.dataset.boundary, device)
         described = np.vstack(data.inputs.descriptors[data.parts[0]] @ self.symmetries)
         self.limits = np.stack([described.min(0), described.max(0)])
         for buffer, values in zip((self.network.offset, self.network.scale), scaling(described), strict=True):
@@ -84,7 +84,7 @@ class TrainingRun:
             rows = random.choice(training, _FEATURE_BATCH if inputs.pooled is None else _IMAGE_BATCH)
             batch, targets = inputs[rows], self.targets[rows]
             if design.augment:
-                batch, targets = augmented(random, batch, targets, self.symmetries)
+                batch, targets = augmented(random, batch, targets, self.symmetries, network.boundary)
             predicted = network(*as_tensors(network, batch, design.contrasts), stage.active)
             return relative_loss(predicted, torch.from_numpy(targets).to(device))
 

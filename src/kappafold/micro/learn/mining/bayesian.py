@@ -43,7 +43,7 @@ class _Layer(nn.Module):
 
 
 class BayesianNetworks(nn.Module):
-    """`seeds` independent dense networks, scaled for these training `inputs` (n, features) and `targets` (n, 3)."""
+    """`seeds` independent dense networks, scaled for these training `inputs` (n, features) and `targets` (n, terms)."""
 
     def __init__(self, inputs: np.ndarray, targets: np.ndarray, seeds: int, seed: int) -> None:
         super().__init__()
@@ -52,14 +52,14 @@ class BayesianNetworks(nn.Module):
         self.hidden = nn.ModuleList(
             _Layer(seeds, *sizes, 1, self.random) for sizes in pairwise((inputs.shape[1], *_WIDTHS))
         )
-        self.output = _Layer(seeds, _WIDTHS[-1], 6, 0, self.random)
+        self.output = _Layer(seeds, _WIDTHS[-1], 2 * targets.shape[1], 0, self.random)
 
     def scaled(self, inputs: np.ndarray) -> Tensor:
         """Descriptors as `forward` takes them."""
         return _tensor((inputs - self.input_scaling[0]) / self.input_scaling[1])
 
     def forward(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
-        """Means and sigmas, each (seeds, n, 3), from (n, features) or (seeds, n, features)."""
+        """Means and sigmas, each (seeds, n, terms), from (n, features) or (seeds, n, features)."""
         values = scaled.expand(self.seeds, -1, -1)
         for layer in self.hidden:
             values = functional.silu(layer(values))

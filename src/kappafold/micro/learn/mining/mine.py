@@ -67,6 +67,7 @@ def mine(
             sets.append(stack.enter_context(open_dataset(test or dataset, group=test_group)))
         for each in sets:
             each.require_planar()
+            each.require_boundary(sets[0].boundary, str(dataset))
             each.tensors(contrast)
         custom = [describe_with(function, sets, progress) for function in descriptors]
         data = prepare(sets[0], SPLIT if sets[1:] else _SPLIT_WITHOUT_TEST, None, seed, progress)
@@ -104,6 +105,5 @@ def make_experiment(
         values = np.vstack([values, read_inputs(test, data.basis, None, progress).descriptors])
         tensors = np.vstack([tensors, test.tensors(contrast)])
     training, validation, unseen = parts
-    return Experiment(
-        Describer().names, values, to_mandel(tensors), training, validation, unseen, seeds, steps, seed
-    )
+    targets = to_mandel(tensors)[:, : 3 if test.boundary == "periodic" else 2]
+    return Experiment(Describer().names, values, targets, training, validation, unseen, seeds, steps, seed)

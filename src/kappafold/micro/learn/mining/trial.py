@@ -40,7 +40,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Experiment:
-    """(n, descriptors) `values`, their (n, 3) `targets`, the rows of each part, and how to train."""
+    """(n, descriptors) `values`, their (n, terms) `targets`, the rows of each part, and how to train."""
 
     names: tuple[str, ...]
     values: np.ndarray

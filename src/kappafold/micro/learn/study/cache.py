@@ -9,10 +9,10 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import add_inputs
 from kappafold._core.progress import Progress
-from kappafold._core.stored import made_with, open_stored
+from kappafold._core.stored import open_stored
 from kappafold._core.tables import to_json
 from kappafold.micro.dataset.dataset import Dataset
-from kappafold.micro.dataset.layout import KIND, VERSION
+from kappafold.micro.dataset.layout import KIND, VERSION, settings_of
 from kappafold.micro.dataset.make import make_dataset
 from kappafold.micro.dataset.open import open_dataset
 from kappafold.micro.images.generate import Recipe
@@ -41,6 +41,7 @@ def cached_model(
     progress: Progress,
 ) -> HybridModel:
     """The model called `name`, which is trained first unless `folder` has it."""
+    name = name if design.network == "compact" else f"{design.network} {name}"
     path = folder / f"{name.replace(',', '').replace(' ', '-')}.h5"
     model, keys = load_model(path, device=device) if path.exists() else None, data.keys[data.parts[0]]
     if not (model and _is_reusable(path, model.design == design and np.array_equal(model.seen, keys), force)):
@@ -53,7 +54,8 @@ def cached_model(
 
 def _holds(path: Path, recipe: Recipe, count: int) -> bool:
     with open_stored(path, KIND, VERSION) as file:
-        return json.loads(to_json({**asdict(recipe), "count": count})).items() <= made_with(file).items()
+        wanted = {**asdict(recipe), "count": count, "boundary": "periodic"}
+        return json.loads(to_json(wanted)).items() <= settings_of(file).items()
 
 
 def _is_reusable(path: Path, same: bool, force: bool) -> bool:

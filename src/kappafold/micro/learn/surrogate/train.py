@@ -146,7 +146,7 @@ def _solve(
     def solved(group: tuple[np.ndarray, float]) -> Examples:
         return solved_examples(*group, periodic, for_calibration, device)
 
-    drawn, parts, periodic = pieces(), [], shape == data.shape
+    drawn, parts, periodic = pieces(), [], shape == data.shape and data.boundary == "periodic"
     groups = ((np.array(list(islice(drawn, size))), random_contrast(random)) for _ in range(count // size))
     for part in run_jobs(solved, groups, workers=None if device == "cpu" else 1, scheduler=scheduler):
         parts.append(part)
