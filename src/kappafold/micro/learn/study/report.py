@@ -1,40 +1,40 @@
 """The study as tables and as one page."""
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from collections.abc import Mapping
 
 from kappafold._core.files import PathLike
-from kappafold._core.report import new_figure, write_report
+from kappafold._core.report import write_report
 from kappafold.micro.learn.mining.report import trial_table
-from kappafold.micro.learn.study.result import Study
-from kappafold.micro.learn.study.tradeoff import CONTRASTS
-from kappafold.micro.learn.tables import contrast_table, error_table, percent
+from kappafold.micro.learn.study.claims import claims
+from kappafold.micro.learn.study.figures import study_figures
+from kappafold.micro.learn.study.result import ITERATIONS, TITLES, NetworkScores, Scores, Study
+from kappafold.micro.learn.tables import error_table, percent
 from kappafold.micro.report.tables import Table
-
-_ITERATIONS = {"two-point": "two-point only", "bands": "plus bands", "all": "plus all 37"}
-_PLAIN = FuncFormatter(lambda value, _: f"{value:g}")
 
 
 def finding(study: Study) -> str:
-    """The main figures, beside the paper's."""
-    return (
-        f"On {study.size.test_images:,} unseen generated images the hybrid's pooled error is "
-        f"{percent(study.models['hybrid'].pooled)} at R = 5 (paper: under 1%), and the variable-contrast model's "
-        f"is {percent(study.by_contrast[100].pooled)} at R = 100 (paper: 12%). The 37 new descriptors remove "
-        f"{study.removed_by_features:.0%} of the Bayesian network's error (paper: about a third)."
+    """Which claims hold, and which model is best."""
+    network = next(iter(study.networks))
+    tested = claims(study, network)
+    failed = ", ".join(f'"{claim.statement}"' for claim in tested if not claim.reproduced)
+    error, best = min(
+        (scores.views.pooled, f"{name} ({TITLES[branch]})")
+        for branch, each in study.networks.items()
+        for name, scores in each.models.items()
     )
-
-
-def study_tables(study: Study) -> dict[str, Table]:
-    """Every table of the report, by section."""
-    models = error_table("model at R = 5", study.models)
-    single = [percent(errors.pooled) for errors in study.single_view.values()]
-    consistency = [
-        [name, *map(percent, (each.shifted, each.turned, *each.by_quarter_turn))]
-        for name, each in study.consistency.items()
+    sentences = [
+        f"The {TITLES[network]} reproduces {sum(claim.reproduced for claim in tested)} of the paper's "
+        f"{len(tested)} claims, on {study.size.test_images:,} unseen generated images.",
+        f"Not reproduced: {failed}." if failed else "",
+        "" if network == "paper" else "It is not the paper's own network, which --network paper adds.",
+        f"The best model at R = 5 is {best}, with a pooled error of {percent(error)}.",
     ]
-    turns = [f"error at {degrees} deg" for degrees in (0, 90, 180, 270)]
+    return " ".join(filter(None, sentences))
+
+
+def study_tables(study: Study) -> dict[str, list[Table]]:
+    """The report's tables by section. Most sections have one for each network."""
+    networks = {TITLES[name]: scores for name, scores in study.networks.items()}
     tradeoffs = [
         [
             each.method,
@@ -46,88 +46,59 @@ def study_tables(study: Study) -> dict[str, Table]:
         for each in study.tradeoffs
     ]
     return {
-        "mining": trial_table({_ITERATIONS[name]: trial for name, trial in study.mining.items()}),
-        "models": Table(
-            [*models.header, "pooled, one view"],
-            [[*row, cell] for row, cell in zip(models.rows, single, strict=True)],
-        ),
-        "consistency": Table(["one view", "scatter, shifted", "scatter, turned", *turns], consistency),
-        "contrasts": contrast_table(study.by_contrast, study.by_contrast.values()),
-        "tradeoffs": Table(
-            ["method", "contrast", "ms an image", "pooled error", "per-sample RMS"], tradeoffs
-        ),
+        "claims": [_claims_table(study, network) for network in study.networks],
+        "mining": [trial_table({ITERATIONS[name]: trial for name, trial in study.mining.items()})],
+        "models": [_scores_table(f"{title}, R = 5", each.models) for title, each in networks.items()],
+        "consistency": [_consistency_table(title, each) for title, each in networks.items()],
+        "contrasts": [
+            _scores_table(
+                title, {f"R = {contrast:g}": scores for contrast, scores in each.by_contrast.items()}
+            )
+            for title, each in networks.items()
+        ],
+        "tradeoffs": [
+            Table(["method", "contrast", "ms an image", "pooled error", "per-sample RMS"], tradeoffs)
+        ],
     }
 
 
 def write_study_report(path: PathLike, study: Study, *, force: bool = False) -> None:
     """Write the study as one HTML file."""
-    figures = {
-        "mining": _mining(study),
-        "models": _models(study),
-        "sweep": _sweep(study),
-        "tradeoffs": _tradeoffs(study),
-    }
-    values = {"study": study, "finding": finding(study), "tables": study_tables(study), "figures": figures}
-    write_report(path, "kappafold.micro.learn", "study.html", force=force, **values)
-
-
-def _mining(study: Study) -> Figure:
-    figure = new_figure(9.6, 3.4)
-    panels = figure.subplots(1, len(study.mining), sharex=True, sharey=True)
-    for axes, (name, trial) in zip(panels, study.mining.items(), strict=True):
-        axes.loglog(100 * trial.uncertainties, 100 * trial.errors, ".", alpha=0.3, markersize=4)
-        axes.set(title=f"{_ITERATIONS[name]}: {percent(trial.pooled.mean())}", xlabel="uncertainty (%)")
-        _plain_axes(axes)
-    panels[0].set_ylabel("relative error (%)")
-    return figure
-
-
-def _models(study: Study) -> Figure:
-    figure = new_figure(7.5, 2.8)
-    axes = figure.subplots()
-    pooled = [errors.pooled for errors in study.models.values()]
-    axes.bar_label(
-        axes.barh(list(study.models), [100 * each for each in pooled]), list(map(percent, pooled)), padding=3
+    write_report(
+        path,
+        "kappafold.micro.learn",
+        "study.html",
+        force=force,
+        study=study,
+        titles=TITLES,
+        finding=finding(study),
+        claims=list(zip(*(claims(study, network) for network in study.networks), strict=True)),
+        tables=study_tables(study),
+        figures=study_figures(study),
     )
-    axes.set(xlabel="pooled error at R = 5 (%)", xlim=(0, 115 * max(pooled)))
-    axes.invert_yaxis()
-    return figure
 
 
-def _sweep(study: Study) -> Figure:
-    figure = new_figure(5.2, 3.6)
-    axes = figure.subplots()
-    for measure, label in (("pooled", "pooled"), ("rms", "per-sample RMS")):
-        errors = [100 * getattr(each, measure) for each in study.sweep.values()]
-        trained = [list(study.sweep).index(int(contrast)) for contrast in study.by_contrast]
-        axes.plot(list(study.sweep), errors, marker="o", markevery=trained, label=label)
-    axes.set(xlabel="contrast R", ylabel="relative error (%)", ylim=(0, None))
-    axes.grid(alpha=0.3)
-    axes.legend()
-    return figure
+def _claims_table(study: Study, network: str) -> Table:
+    rows = [[each.statement, each.paper, each.ours, each.verdict] for each in claims(study, network)]
+    return Table(["the paper's claim", "its figure", f"here, the {TITLES[network]}", "verdict"], rows)
 
 
-def _tradeoffs(study: Study) -> Figure:
-    figure = new_figure(9.6, 4.0)
-    methods = list(dict.fromkeys(each.method for each in study.tradeoffs))
-    panels = dict(zip(CONTRASTS, figure.subplots(1, len(CONTRASTS), sharex=True, sharey=True), strict=True))
-    marks = {}
-    for each in study.tradeoffs:
-        place = methods.index(each.method)
-        style = {"marker": "osD^v<>P*X"[place], "color": f"C{place}", "markersize": 8, "linestyle": ""}
-        (marks[each.method],) = panels[each.contrast].loglog(each.time_ms, 100 * each.errors.pooled, **style)
-    for contrast, axes in panels.items():
-        axes.set(title=f"R = {contrast:g}", xlabel="time on one core (ms an image)")
-        _plain_axes(axes)
-    panels[CONTRASTS[0]].set_ylabel("pooled error (%)")
-    figure.legend(marks.values(), marks, loc="outside right center")
-    return figure
+def _scores_table(title: str, scores: Mapping[str, Scores]) -> Table:
+    table = error_table(title, {name: each.views for name, each in scores.items()})
+    rows = [
+        [*row, percent(each.one_view.pooled)] for row, each in zip(table.rows, scores.values(), strict=True)
+    ]
+    return Table([*table.header, "pooled, one view"], rows)
 
 
-def _plain_axes(axes: Axes) -> None:
-    for axis in (axes.xaxis, axes.yaxis):
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
-        axis.set_major_formatter(_PLAIN)
-        axis.set_minor_formatter(NullFormatter())
-    axes.grid(alpha=0.3)
+def _consistency_table(title: str, scores: NetworkScores) -> Table:
+    rows = [
+        [
+            name,
+            *map(percent, (each.shifted, each.turned, min(each.by_quarter_turn), max(each.by_quarter_turn))),
+        ]
+        for name, each in scores.consistency.items()
+    ]
+    return Table(
+        [title, "scatter, shifted", "scatter, turned", "error, best turn", "error, worst turn"], rows
+    )

@@ -4,9 +4,14 @@ from dataclasses import dataclass, field
 
 from kappafold.micro.dataset.scores import Errors
 from kappafold.micro.learn.mining.trial import Trial
-from kappafold.micro.learn.model import HybridDesign
 from kappafold.micro.learn.study.consistency import Consistency
 from kappafold.micro.learn.study.tradeoff import Tradeoff
+
+TITLES = {"paper": "paper's network", "compact": "compact network"}
+"""What each image branch is called."""
+
+ITERATIONS = {"two-point": "two-point only", "bands": "plus bands", "all": "plus all 37"}
+"""What each feature set of the mining is called."""
 
 
 @dataclass(frozen=True)
@@ -16,34 +21,50 @@ class StudySize:
     images: int = 7500
     test_images: int = 1500
     side: int = 400
-    steps: int = HybridDesign.steps
     mining_steps: int = 3000
     seeds: int = 5
 
 
 @dataclass(frozen=True)
+class Scores:
+    """Errors of the mean over an image's turned and mirrored `views`, and of `one_view`, which is the paper's."""
+
+    views: Errors
+    one_view: Errors
+
+
+@dataclass(frozen=True)
+class NetworkScores:
+    """The models with one image branch, each trained for `steps`, and the variable-contrast one for twice that.
+
+    Attributes:
+        models: at R = 5.
+        by_contrast: the variable-contrast model at the paper's six contrasts.
+        sweep: that model at each whole R from 2 to 100.
+    """
+
+    steps: int
+    models: dict[str, Scores]
+    consistency: dict[str, Consistency]
+    by_contrast: dict[float, Scores]
+    sweep: dict[int, Scores] = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Study:
-    """All errors are on the unseen mixed-shape images.
+    """All errors are on the unseen mixed-shape images. Shifts and timings use the first `subset` of them.
 
     Attributes:
         mining: the three iterations, by feature set.
-        models: each model's errors at R = 5. `single_view` has them without the mean over symmetries.
-        by_contrast: the variable-contrast model's errors at the paper's six contrasts.
-        sweep: the same at each whole R from 2 to 100.
-        consistency, tradeoffs: shifts and timings use the first `subset` images.
+        networks: "paper" if it was asked for, and "compact".
     """
 
     size: StudySize
-    network: str
     training_images: int
     subset: int
     mining: dict[str, Trial]
-    models: dict[str, Errors]
-    single_view: dict[str, Errors]
-    consistency: dict[str, Consistency]
-    by_contrast: dict[float, Errors]
+    networks: dict[str, NetworkScores]
     tradeoffs: list[Tradeoff]
-    sweep: dict[int, Errors] = field(repr=False)
 
     @property
     def removed_by_features(self) -> float:
