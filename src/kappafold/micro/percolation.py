@@ -1,8 +1,8 @@
 """The directions in which a porous image conducts at all."""
 
 from collections import defaultdict
-from itertools import pairwise
-from operator import add, sub
+from itertools import groupby, pairwise
+from operator import add, itemgetter, sub
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,11 @@ def percolation_projector(conducts: np.ndarray, periodic: bool, through_corners:
 
 def crossed_axes(conducts: np.ndarray, periodic: bool) -> np.ndarray:
     """For each voxel, a byte whose bit n says that its face-connected piece crosses the image along axis n."""
+    return crossing_pieces(conducts, periodic)[0]
+
+
+def crossing_pieces(conducts: np.ndarray, periodic: bool) -> tuple[np.ndarray, list[np.ndarray]]:
+    """`crossed_axes`, and for each sort of piece that crosses, rows that span its directions in units of the image."""
     pieces, count = ndimage.label(np.pad(conducts, (0, 1), "wrap") if periodic else conducts)
     sides = [[pieces[along(axis, end)].ravel() for end in (-1, 0)] for axis in range(conducts.ndim)]
     bits = np.zeros(count + 1, np.uint8)
@@ -49,11 +54,15 @@ def crossed_axes(conducts: np.ndarray, periodic: bool) -> np.ndarray:
         for root, winding in windings:
             bits[root] |= sum(1 << axis for axis, by in enumerate(winding) if by)
         bits[list(roots)] = bits[list(roots.values())]
+        by_piece = groupby(sorted(windings), itemgetter(0))
+        spans = [np.array(own) for own in {tuple(winding for _, winding in each) for _, each in by_piece}]
     else:
         for axis, (last, first) in enumerate(sides):
             bits[np.intersect1d(_distinct(last), _distinct(first))] |= 1 << axis
+        axes = np.arange(conducts.ndim)
+        spans = [np.eye(len(axes))[own >> axes & 1 > 0] for own in np.unique(bits[1:]) if own]
     bits[0] = 0
-    return bits[pieces[tuple(map(slice, conducts.shape))]]
+    return bits[pieces[tuple(map(slice, conducts.shape))]], spans
 
 
 def _seams(sides: list[Any]) -> list[Any]:

@@ -49,32 +49,6 @@ def bracket(
     return lower, upper
 
 
-def geometric_mean(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """U^1/2 (U^-1/2 L U^-1/2)^1/2 U^1/2 for each of a batch of matrices with 0 <= L <= U."""
-    diagonal = upper.diagonal(axis1=1, axis2=2)
-    sizes = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    scale = sizes[:, :, None] * sizes[:, None, :]
-    values, axes = np.linalg.eigh(upper / scale)
-    roots = np.sqrt(np.where(values > 1e-14, values, 0.0))[:, None, :]
-    whiten = axes / np.where(roots > 0, roots, np.inf)
-    ratios, turn = np.linalg.eigh(whiten.transpose(0, 2, 1) @ (lower / scale) @ whiten)
-    half = (axes * roots) @ turn * np.clip(ratios, 0, 1)[:, None, :] ** 0.25
-    # Equal ends must give that very matrix, not one that differs in the last place.
-    return np.where(
-        (lower == upper).all(axis=(1, 2), keepdims=True), upper, half @ half.transpose(0, 2, 1) * scale
-    )
-
-
-def within(tensors: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """`tensors` moved into the bracket, in every direction."""
-    values, axes = np.linalg.eigh(upper - lower)
-    roots = np.sqrt(np.where(values > 1e-14 * values[:, -1:], values, 0.0))[:, None, :]
-    whiten = axes / np.where(roots > 0, roots, np.inf)
-    shares, turn = np.linalg.eigh(whiten.transpose(0, 2, 1) @ (tensors - lower) @ whiten)
-    half = (axes * roots) @ turn * np.clip(shares, 0, 1)[:, None, :] ** 0.5
-    return lower + half @ half.transpose(0, 2, 1)
-
-
 def contacts_may_matter(contrast: float, lower: np.ndarray, upper: np.ndarray) -> bool:
     """Whether a (d, d) bracket is so wide, for this contrast, that contacts at edges and corners may be why."""
     return contrast > MULTIGRID_FROM and bool(

@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kappafold.micro.conduction.bounds import geometric_mean, within
+from kappafold.micro.brackets import geometric_mean, within
 from kappafold.micro.conduction.homogenize import Homogenization
 from kappafold.micro.conduction.scheme import Scheme
 from kappafold.micro.conduction.split_element import Bridges, SplitElements

@@ -10,6 +10,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
+from kappafold.micro.brackets import check_accuracy
 from kappafold.micro.conduction.element import Elements
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.conduction.result import axis_names
@@ -40,10 +41,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.scheme not in ("bracket", *SCHEMES):
             raise InputError(f"scheme is {self.scheme!r}, and must be bracket, element or volume.")
-        if not (isinstance(self.tol, int | float | np.floating) and 1e-13 <= self.tol <= 0.1):
-            raise InputError(f"tol is {self.tol!r}, and must be a relative error from 1e-13 to 0.1.")
-        if not isinstance(self.refine, int | np.integer) or self.refine < 1:
-            raise InputError(f"refine is {self.refine!r}, and must be a whole number from 1 up.")
+        check_accuracy(self.tol, self.refine)
 
     @property
     def schemes(self) -> tuple[str, ...]:

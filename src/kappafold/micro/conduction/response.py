@@ -11,7 +11,8 @@ from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.batch import Batch, Image, Stack, Task
-from kappafold.micro.conduction.bounds import contacts_may_matter, geometric_mean
+from kappafold.micro.brackets import geometric_mean
+from kappafold.micro.conduction.bounds import contacts_may_matter
 from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Settings
 from kappafold.micro.conduction.material import Conductivities, phase_tensors
 from kappafold.micro.conduction.medium import Medium, phase_medium

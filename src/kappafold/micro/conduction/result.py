@@ -6,20 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kappafold.micro.brackets import Bracketed
 from kappafold.micro.uncertainty.total import Uncertainty
-
-
-@dataclass(frozen=True)
-class Bracketed:
-    """A quantity for each axis. `lower` and `upper` are NaN where one scheme ran alone.
-
-    `uncertainty` is its whole error, like that of a `Result`.
-    """
-
-    value: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    uncertainty: Uncertainty | None = None
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from kappafold.micro.batch import Stack
+from kappafold.micro.brackets import WIDE_GAP, Bracketed, geometric_mean, relative_gaps
 from kappafold.micro.conduction import bounds
 from kappafold.micro.conduction.dissipation import Dissipation
 from kappafold.micro.conduction.errors import sampling_errors, sensitivities
 from kappafold.micro.conduction.fields import FieldRecorder
 from kappafold.micro.conduction.homogenize import Homogenization
-from kappafold.micro.conduction.result import Bracketed, Result, axis_names
+from kappafold.micro.conduction.result import Result, axis_names
 from kappafold.micro.principal import principal
 from kappafold.micro.uncertainty.total import Uncertainty, pixel_error
 from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
-
-WIDE_GAP = 0.05
 
 PLATES_NOTE = (
     "Plates define no off-diagonal terms and no principal axes. --boundary periodic (boundary=) gives them, "
@@ -102,13 +101,6 @@ def fraction_bounds(phases: np.ndarray, fractions: np.ndarray) -> np.ndarray | N
     )
 
 
-def relative_gaps(diagonals: np.ndarray) -> np.ndarray:
-    """From the estimate, lower and upper (3, ..., d), the bracket's relative width where it is widest."""
-    estimate, lower, upper = diagonals
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(upper == lower, 0.0, (upper - lower) / estimate).max(axis=-1)
-
-
 def by_axis(
     diagonals: np.ndarray, phases: np.ndarray, fractions: np.ndarray, sampling: np.ndarray | None
 ) -> list[dict[str, Any]]:
@@ -152,7 +144,7 @@ def _estimate_and_bracket(solved: Homogenization, wiener: np.ndarray) -> np.ndar
 
             tensor = estimate_with_contacts(solved, lower, upper)
         else:
-            tensor = bounds.geometric_mean(lower, upper)
+            tensor = geometric_mean(lower, upper)
         tensor = solved.projector @ tensor @ solved.projector
     else:
         tensor, lower, upper = last.tensor, *np.full((2, *last.tensor.shape), np.nan)
