@@ -26,7 +26,7 @@ def main(folder):
             partial(origami.load, folder / "run.csv"),
             partial(pd.read_csv, folder / "run.csv"),
         ]
-        print_row(f"{frames:,}", *(f"{best_time(job, budget_s=0.5)[0]:.3g}" for job in jobs))
+        print_row(f"{frames:,}", *(f"{best_time(job, budget_s=2)[0]:.3g}" for job in jobs))
 
 
 if __name__ == "__main__":

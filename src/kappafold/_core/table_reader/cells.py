@@ -101,12 +101,11 @@ class Cells:
                 spans = pd.to_timedelta(cells if first.count(":") > 1 else "0:" + cells, errors="coerce")
                 return spans.dt.total_seconds().to_numpy()
             # 01/02/2026 has two readings, and the one that keeps the recording shortest is meant.
-            ways = [{"format": "mixed", "dayfirst": way} for way in (True, False)]
-            dates = (
-                pd.to_datetime(cells, errors="coerce", utc=True, **way) - pd.Timestamp(0, tz="UTC")
-                for way in ([{"format": "ISO8601"}] if first[:5].endswith("-") else ways)
-            )
-            return min(dates, key=lambda spans: spans.max() - spans.min()).dt.total_seconds().to_numpy()
+            ways: list[dict] = [{"format": "mixed", "dayfirst": way} for way in (True, False)]
+            ways = [{"format": "ISO8601"}] if first[:5].endswith("-") else ways
+            readings = (pd.to_datetime(cells, errors="coerce", utc=True, **way) for way in ways)
+            dates = min(readings, key=lambda dates: dates.max() - dates.min()).dt.tz_localize(None).to_numpy()
+        return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
     def _doubtful(self, cells: list[str]) -> set[str]:
         """The cells such as 1,234, whose mark may be decimal or for thousands, unless the other cells tell."""

@@ -106,8 +106,10 @@ def _parse(
     """The rows after the first `skipped` lines. A spare column catches what spills over the `width`."""
     import pandas as pd
 
-    codes = np.frombuffer(data, np.uint8)
-    check_extent(path, max(int(np.count_nonzero(codes == end)) for end in b"\n\r"), width, len(data))
+    # Small pieces stay in the cache, which makes this several times faster than bytes.count.
+    pieces = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
+    line_ends = np.sum([[np.count_nonzero(piece == end) for end in b"\n\r"] for piece in pieces], axis=0)
+    check_extent(path, line_ends.max(), width, len(data))
     stream = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
     above = "".join(islice(stream, skipped))
     # pandas reads a file by name on all cores, but counts its lines otherwise if they hold quotes or bare CRs.

@@ -114,7 +114,7 @@ def _blocks(text: str) -> Iterator[tuple[str, list[list[float]]]]:
 
 def _combined(tracks: list[_Track], time_unit: str = "", length_unit: str = "") -> RawRecording:
     """One recording of tracks that need not start or end together, nor have distinct names."""
-    if not tracks:
+    if not any(len(sightings) for _, sightings in tracks):
         raise InputError("It holds no track.")
     names: dict[str, None] = {}
     for name, _ in tracks:

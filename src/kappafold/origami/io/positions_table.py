@@ -62,7 +62,8 @@ def _gather(
 ) -> np.ndarray:
     """Give `raw` a frame for each instant of `clock`, which is returned in order, and a marker for each name."""
     rows, cells, names = columns.cells.rows, columns.cells.columns, raw.markers or []
-    group, kept = np.zeros(len(rows), int), np.ones(len(rows), bool)
+    group = np.zeros(len(rows), int)
+    kept: slice | np.ndarray = slice(None)
     if name_column is not None:
         group, names = _numbered(cells[name_column])
         if "" in names:
@@ -71,8 +72,9 @@ def _gather(
             )
     count, tracks = len(names) // raw.positions.shape[1], [""]
     if track_column is not None and len({*cells[track_column]} - {""}) > 1:
-        if not (kept := cells[track_column] != "").all():
-            raw.notes.append(f"{(~kept).sum()} rows belong to no track: left out.")
+        kept = cells[track_column] != ""
+        if untracked := np.count_nonzero(cells[track_column] == ""):
+            raw.notes.append(f"{untracked} rows belong to no track: left out.")
         track, tracks = _numbered(cells[track_column][kept])
         group[kept] += track * count
     points = raw.positions.reshape(len(rows), -1)[kept]

@@ -83,9 +83,8 @@ class RawRecording:
             step["clock_start_s"], time_s = float(time_s[0]), time_s - time_s[0]
         unit = "px" if scale is None else "mm"
         drive = None if self.drive is None or np.isnan(self.drive).all() else self.drive
-        return Recording(
-            time_s, positions * (scale or 1), markers, unit, options.up or self.up, drive, [step]
-        )
+        positions = positions if scale in (None, 1) else positions * scale
+        return Recording(time_s, positions, markers, unit, options.up or self.up, drive, [step])
 
     def _times(self, fps: float | None) -> np.ndarray:
         if fps is None and self.time_s is not None:
@@ -137,6 +136,8 @@ def gathered(
     """The sorted instants, and (instants, `count` markers, axes) positions, from a row for each sighting."""
     if np.isnan(clock).any():
         raise InputError(f"Row {rows[np.isnan(clock)][0]} has no time. Give it one, or remove the row.")
+    if count == 1 and (np.diff(clock) > 0).all():
+        return clock, points[:, None]
     instants, instant = np.unique(clock, return_inverse=True)
     order = np.lexsort([marker, instant])
     if (twice := np.flatnonzero(np.diff((instant * count + marker)[order]) == 0)).size:
