@@ -7,7 +7,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
-from kappafold._core.table_reader.cells import is_number, tidy
+from kappafold._core.table_reader.cells import MISSING, is_number, tidy
 from kappafold._core.table_reader.delimited import best_separator
 
 # Empty rows and comments. A spreadsheet's #N/A is a missing value, and no comment.
@@ -35,6 +35,13 @@ def read_grid(path: Path) -> np.ndarray:
         matrix = np.loadtxt(list(rows.values()), delimiter=separator, comments=None, ndmin=2)
     except ValueError:
         raise InputError(_first_fault(rows, separator)) from None
+    numbers = np.fromiter(rows, int)
+    heights = np.diff([-1, *np.flatnonzero(np.diff(numbers) > 1), len(numbers) - 1])
+    if len(heights) > 2 and heights.min() == heights.max() > 2:
+        raise InputError(
+            f"It has {len(heights)} blocks of {heights[0]} rows, which may be the slices of a volume. Save a "
+            "volume as a .npy file or a file for each slice, or remove the lines between the blocks."
+        )
     if _counts_up(matrix[0], matrix[1:]):
         matrix = matrix[1:]
     return matrix[:, 1:] if _counts_up(matrix[:, 0], matrix[:, 1:]) else matrix
@@ -45,10 +52,13 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_heading(cells: list[str]) -> bool:
-    """A title or the columns' names. A row with one mistyped number is neither, and must not be dropped."""
+    """A title or the columns' names. A row with missing values or a mistyped number is neither."""
     numbers = [float(cell) for cell in cells if _is_value(cell)]
     under_empty_corner = not cells[0].strip() and len(numbers) > 1 and set(np.diff(numbers)) == {1}
-    return under_empty_corner or 2 * len(numbers) <= len(cells)
+    # A spreadsheet's errors, such as #DIV/0!, are missing values too.
+    missing = [cell for cell in map(tidy, cells) if cell.lower() in MISSING or cell.startswith(("#", "?"))]
+    has_words = len(cells) == 1 or not all(_is_value(cell) or tidy(cell) in missing for cell in cells)
+    return under_empty_corner or (has_words and 2 * len(numbers) <= len(cells))
 
 
 def _counts_up(edge: np.ndarray, rest: np.ndarray) -> bool:
