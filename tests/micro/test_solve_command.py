@@ -102,9 +102,9 @@ def test_readable_output(solve):
     done = solve("laminate.png", "-k", "1,0.2")
     lines = [line.split() for line in done.out.splitlines()]
     assert done.code == 0 and "Boundary: periodic" in done.out
-    along = {line[1]: list(map(float, line[2:5])) for line in lines[::-1] if line[:1] == ["along"]}
+    along = {line[1]: list(map(float, line[2:5])) for line in lines if line[:1] == ["along"]}
     assert along == {"y": pytest.approx([0.5] * 3, rel=2e-4), "x": pytest.approx([0.8] * 3, rel=2e-4)}
-    assert ["255", "25%", "0.2"] in lines
+    assert ["255", "25%", "0.2"] in [line[:3] for line in lines]
 
 
 def test_plates_give_null_and_say_how_to_get_more(solve):
@@ -140,7 +140,7 @@ def test_options_reach_the_solver(solve, folder):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "0 (75%), 255 (25%)"),
+        ("--json", "-k is missing"),
         ("-k 1,0,2", "label=value"),
         ("-k 0=1", "label 255"),
         ("-k 0=1,5", "Name all or none"),

@@ -1,3 +1,4 @@
+import re
 import struct
 from xml.etree import ElementTree
 
@@ -57,8 +58,7 @@ def test_the_report(shape, options, cli, open_report, tmp_path):
     done = cli("micro", "solve", tmp_path / name, *options.split(), "--json", "--report", tmp_path / "a.html")
     page = open_report(tmp_path / "a.html")
     assert page.inner_text("h1") == f"Effective conductivity of {name}"
-    assert f"Along x: {done.json[0]['tensor'][-1][-1]:.5g}" in page.inner_text(".finding")
-    assert page.is_visible("[data-load=x] img") and not page.is_visible("[data-load=y] img")
-    page.select_option("#load", "y")
-    assert page.is_visible("[data-load=y] img") and not page.is_visible("[data-load=x] img")
+    stated = re.search(r"(\S+)( ± \S+)? along x", page.inner_text(".finding"))[1]
+    assert float(stated) == pytest.approx(done.json[0]["tensor"][-1][-1], abs=10.0 ** (2 - len(stated)))
+    assert page.is_visible("#flux img") and page.is_visible("#phases img")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

@@ -15,12 +15,15 @@ from .images.generate import Recipe as Recipe
 from .images.generate import generate as generate
 from .images.load import load as load
 from .images.load import load_sample as load_sample
+from .images.segment import segment as segment
 from .learn.evaluate import evaluate as evaluate
 from .learn.mining.mine import mine as mine
 from .learn.model import load_model as load_model
 from .learn.study.study import study as study
 from .learn.surrogate.train import train_surrogate as train_surrogate
 from .learn.train import train as train
+from .morphology.measure import Measurement as Measurement
+from .morphology.measure import measure as measure
 from .report.fields import write_fields as write_fields
 from .report.page import write_report as write_report
 from .sample import Sample as Sample

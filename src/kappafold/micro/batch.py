@@ -21,6 +21,7 @@ from kappafold._core.jobs import Scheduler, cores, run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.boundary import checked_boundary, is_periodic
+from kappafold.micro.images.masks import is_auto, masked
 from kappafold.micro.labels import count_labels, darkest_first, encode, match_phases
 from kappafold.micro.regions import Region, regions
 from kappafold.micro.sample import Sample, as_sample
@@ -99,11 +100,17 @@ class Stack:
         (region, box), *others = self.regions()
         return None if others or region.section is not None else box
 
+    @cached_property
+    def own_regions(self) -> list[Region]:
+        """By the rule of `regions.py`."""
+        return regions(self.samples[0], self.periodic)
+
     def regions(self) -> list[tuple[Region, "Stack"]]:
-        """The parts to solve, by the rule of `regions.py`. Without a mask, that is this stack for all axes."""
-        first = self.samples[0]
-        found = regions(first, self.periodic)
-        return [(each, self if self.mask is None else self.of(each.cut(first))) for each in found]
+        """The parts to solve. Without a mask, that is this stack for all axes."""
+        return [
+            (each, self if self.mask is None else self.of(each.cut(self.samples[0])))
+            for each in self.own_regions
+        ]
 
 
 @dataclass(frozen=True)
@@ -131,29 +138,37 @@ class Task:
 class _Counted:
     sample: Sample
     counts: dict[Any, int]
+    outside: Collection[Any] = ()
 
 
 class Batch:
     """Images, with the labels that they hold between them.
 
     Args:
+        images: each may also be a function that reads one, as for the tiles of a scan.
         values: a value for each phase, by label or darkest first, or None for a task that needs none.
-        read: turns a file into a `Sample`.
+        mask: "auto" looks for an outside in every image whose mask is not settled, unless the boundary is periodic.
+            See `images.masks` for the other values.
+        reading: further options of `load_sample`, for files.
+        read: turns a file into a `Sample`, in place of `load_sample`.
         keep_going: give a failed image's exception as its outcome, rather than raise it.
 
     Attributes:
         values: by label.
         labels: darkest first.
+        counts: the voxels of each label, in all images.
         dimensions: the most of any image.
     """
 
     def __init__(
         self,
-        images: Iterable[Image],
+        images: Iterable[Image | Callable[[], Sample]],
         values: Any = None,
         *,
         boundary: str = "auto",
         spacing: Any = None,
+        mask: Any = "auto",
+        reading: Mapping[str, Any] | None = None,
         read: Callable[[Path], Sample] | None = None,
         keep_going: bool = False,
         progress: Progress = silent,
@@ -161,21 +176,28 @@ class Batch:
         self.images: list[Any] = list(images)
         self.boundary, self._spacing = checked_boundary(boundary), spacing
         self._read, self._given, self._keep_going = read, values, keep_going and len(self.images) > 1
+        self._mask, self._reading = mask, {"spacing": spacing, "mask": mask, **(reading or {})}
         self._kept: dict[int, _Counted | BaseException] = {}
         self._largest: _Counted | None = None
         self._pixels, self.dimensions, kept_bytes, counts = 0, 2, 0, Counter[Any]()
+        outside = set[Any]()
         for index, found in enumerate(self._survey(progress)):
             if isinstance(found, _Counted):
                 labels = found.sample.labels
                 counts.update(found.counts)
+                outside.update(found.outside)
                 self._pixels, self.dimensions = self._pixels + labels.size, max(self.dimensions, labels.ndim)
-                kept_bytes += labels.nbytes * _is_file(self.images[index])
+                grey = found.sample.segmentation.grey.nbytes if found.sample.segmentation else 0
+                kept_bytes += (labels.nbytes + grey) * _is_read(self.images[index])
                 if self._largest is None or labels.size > self._largest.sample.labels.size:
                     self._largest = found
             if not isinstance(found, _Counted) or kept_bytes <= _KEPT_BYTES or len(self.images) == 1:
                 self._kept[index] = found
         self.labels = darkest_first(counts)
-        self.values = match_phases(values, counts) if values is not None and counts else {}
+        self.counts = dict(counts)
+        self.values = {}
+        if values is not None and counts:
+            self.values = match_phases(values, counts, outside, _are_grains(self._largest))
 
     def sample(self, index: int) -> Sample:
         found = self._counted(index)
@@ -216,7 +238,7 @@ class Batch:
         workers = 1
         for part in (range(len(self.images))[:1], range(1, len(self.images))):
             for index, found in zip(part, run_jobs(self._counted, part, workers=workers), strict=True):
-                if _is_file(self.images[index]):
+                if _is_read(self.images[index]):
                     progress("Reading", (index + 1) / len(self.images))
                     small = isinstance(found, _Counted) and found.sample.labels.size < _LARGE_PIXELS
                     workers = cores() if small else 1
@@ -229,18 +251,32 @@ class Batch:
         return _named(found, self.images[index]) if isinstance(found, BaseException) else found
 
     def _count(self, image: Any) -> _Counted:
-        if _is_file(image):
+        if is_file(image):
             from kappafold.micro.images.load import load_sample
 
-            image = self._read(Path(image)) if self._read else load_sample(image, spacing=self._spacing)
-        sample = as_sample(image, self._spacing)
+            read: Any = self._read or partial(
+                load_sample, **reading_options(self._reading, self._given, self.boundary)
+            )
+            sample = read(Path(image))
+        elif callable(image):
+            sample = image()
+        else:
+            sample = as_sample(image, self._spacing)
         require_memory(
-            2 * sample.labels.size, f"Reading the labels of {sample.shape} pixels", "Crop the image."
+            2 * sample.labels.size,
+            f"Reading the labels of {sample.shape} pixels",
+            "Crop the image, or solve it with --tile (tile=).",
         )
+        if not (_is_read(image) or (sample.outside_known and is_auto(self._mask))):
+            sample = masked(sample, self._mask, search=self.boundary != "periodic")
         counts = count_labels(sample.labels, sample.mask)
         if isinstance(self._given, Mapping):
-            match_phases(self._given, counts)  # so that a missing label fails this image alone
-        return _Counted(sample, counts)
+            match_phases(
+                self._given, counts, grains=_are_grains(_Counted(sample, counts))
+            )  # so that a missing label fails this image alone
+        return _Counted(
+            sample, counts, () if sample.mask is None else count_labels(sample.labels, ~sample.mask)
+        )
 
     def _workers(self, task: Task) -> int:
         if task.device != "cpu" or self._largest is None or self._largest.sample.labels.size >= _LARGE_PIXELS:
@@ -260,6 +296,19 @@ class Batch:
             yield group
 
 
+def reading_options(options: Mapping[str, Any], values: Any, boundary: str) -> dict[str, Any]:
+    """`load_sample`'s options, with what the phase `values` and the boundary say where they are silent."""
+    from kappafold.micro.images.load import MAX_PHASES
+
+    count = len(list(values)) if np.iterable(values) else 0
+    found = {"max_phases": max(MAX_PHASES, count), **options}
+    if found.get("phases") is None and count:
+        found["phases"] = count
+    if boundary == "periodic" and found.get("threshold") is None and is_auto(found.get("mask")):
+        found["mask"] = "none"
+    return found
+
+
 def run_stack(task: Task, stack: Stack, progress: Progress, keep_going: bool = False) -> Iterator[Any]:
     """Each sample's outcome, from parts that suit the device. It sizes them where it runs, as a client has no GPU."""
     count, size = len(stack.samples), max(1, task.stack_pixels // math.prod(stack.shape))
@@ -275,6 +324,15 @@ def run_stack(task: Task, stack: Stack, progress: Progress, keep_going: bool = F
         else:
             for at in range(len(part.samples)):
                 yield from run_stack(task, part.part([at]), progress, keep_going)
+
+
+def _are_grains(found: _Counted | None) -> bool:
+    """Whether a file names its numbers as labels."""
+    if found is None or "array" not in found.sample.history:
+        return False
+    from kappafold.micro.images.formats.arrays import names_labels
+
+    return names_labels(found.sample.history["array"])
 
 
 def _refined(images: np.ndarray, refine: int) -> np.ndarray:
@@ -337,11 +395,15 @@ def _attempt(function: Callable[[Any], Any], argument: Any, keep_going: bool) ->
         return kind(str(error) or "Out of memory. Take a part with --crop.")
 
 
-def _is_file(image: Any) -> bool:
+def is_file(image: Any) -> bool:
     return isinstance(image, str | os.PathLike)
 
 
+def _is_read(image: Any) -> bool:
+    return is_file(image) or callable(image)
+
+
 def _named(error: BaseException, image: Any) -> BaseException:
-    if not _is_file(image) or str(error).startswith(f"{Path(image).expanduser()}: "):
+    if not is_file(image) or str(error).startswith(f"{Path(image).expanduser()}: "):
         return error
     return type(error)(f"{image}: {error}")

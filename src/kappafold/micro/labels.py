@@ -1,6 +1,6 @@
 """An image's labels, and the conductivity that belongs to each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -17,7 +17,8 @@ def as_labels(image: Any) -> np.ndarray:
     """`image` as an array of phase labels, without a copy where it is one already."""
     if np.ma.is_masked(image):
         raise InputError(
-            "The image has masked pixels. Fill them with a label, and give that label a conductivity."
+            "The image has masked pixels. If they lie outside the sample, give "
+            "micro.Sample(image.data, mask=~image.mask). Else fill them with a label."
         )
     try:
         labels = np.asarray(image)
@@ -94,8 +95,13 @@ def encode(labels: np.ndarray, present: Sequence[Any]) -> np.ndarray:
     return codes
 
 
-def match_phases(conductivity: Any, counts: Mapping[Any, int]) -> dict[Any, Any]:
-    """The value for each label in `counts`, darkest first."""
+def match_phases(
+    conductivity: Any, counts: Mapping[Any, int], outside: Collection[Any] = (), grains: bool = False
+) -> dict[Any, Any]:
+    """The value for each label in `counts`, darkest first. A list may also have values for the labels `outside`.
+
+    `grains` says that the labels are known to be no grey levels.
+    """
     labels = darkest_first(counts)
     if isinstance(conductivity, Mapping):
         given = {
@@ -104,13 +110,15 @@ def match_phases(conductivity: Any, counts: Mapping[Any, int]) -> dict[Any, Any]
         if len(given) < len(conductivity):
             raise InputError(f"The conductivities {list(conductivity)} name one phase twice.")
         if missing := [label for label in labels if label not in given]:
-            raise InputError(f"No conductivity is given for {_names(missing)}. {_inventory(counts)}")
+            raise InputError(f"No conductivity is given for {_names(missing)}. {_inventory(counts, grains)}")
         return {label: given[label] for label in labels}
     listed = isinstance(conductivity, list | tuple) or np.ndim(conductivity) > 0
     values = list(conductivity) if listed else [conductivity]
+    if len(values) > len(labels) and len(values) == len(every := darkest_first({*labels, *outside})):
+        return {label: value for label, value in zip(every, values, strict=True) if label in counts}
     if len(values) != len(labels):
         raise InputError(
-            f"The list has {len(values)} conductivities for {len(labels)} phases. {_inventory(counts)}"
+            f"The list has {len(values)} conductivities for {len(labels)} phases. {_inventory(counts, grains)}"
         )
     return dict(zip(labels, values, strict=True))
 
@@ -130,14 +138,15 @@ def _names(labels: Sequence[Any]) -> str:
     return f"label{'s' * (len(labels) > 1)} " + ", ".join(map(label_name, labels[:_SHOWN_LABELS])) + more
 
 
-def _inventory(counts: Mapping[Any, int]) -> str:
+def _inventory(counts: Mapping[Any, int], grains: bool) -> str:
     labels, pixels = darkest_first(counts), sum(counts.values())
     shown = labels[:_SHOWN_LABELS]
     shares = ", ".join(f"{label_name(label)} ({100 * counts[label] / pixels:.3g}%)" for label in shown)
     if len(labels) > len(shown):
-        return (
-            f"There are {len(labels)} labels: {shares} and more. If these are grey levels, segment the image "
-            "with --threshold (threshold= in micro.load)."
-        )
+        listed = f"There are {len(labels)} labels: {shares} and more."
+        numbered = labels[0] <= 1 and labels[-1] - labels[0] + 1 == len(labels) != 256
+        if grains or (numbered and pixels > 8 * len(labels)):
+            return f"{listed} Give each a value."
+        return f"{listed} If these are grey levels, segment the image with --threshold auto (threshold=)."
     example = ",".join(f"{label_name(label)}=..." for label in labels)
     return f"The labels are {shares}. Give each a value as label=value: -k {example} (a dict in Python)."

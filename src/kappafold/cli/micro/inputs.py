@@ -3,7 +3,9 @@
 import ast
 import json
 import math
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -55,7 +57,22 @@ class Reading:
 
     threshold: Annotated[
         str | None,
-        _reading(metavar="LEVELS", help="Segment a grey-scale scan: a level, several (90,170), or otsu."),
+        _reading(
+            metavar="LEVELS", help="Segment a grey-scale scan: auto, a level, several (90,170), or otsu."
+        ),
+    ] = None
+    phases: Annotated[
+        int | None,
+        _reading(
+            metavar="N", help="The phases that --threshold auto finds. Default: as many as -k has, or 2."
+        ),
+    ] = None
+    mask: Annotated[
+        str | None,
+        _reading(
+            metavar="auto|none|FILE",
+            help="What is inside the sample: found (the default), all of it, or where this image is not 0.",
+        ),
     ] = None
     crop: Annotated[
         str | None,
@@ -85,12 +102,42 @@ class Reading:
         ),
     ] = None
 
-    def batch(self, paths: Sequence[Path], values: Any, boundary: str, progress: Progress) -> "Batch":
+    def batch(
+        self,
+        paths: Sequence[Path],
+        values: Any,
+        boundary: str,
+        progress: Progress,
+        report: Path | None = None,
+        force: bool = False,
+    ) -> "Batch":
+        """Read the files. If a single scan cannot be segmented, a picture of why goes to `report` or a new file."""
         from kappafold.micro.batch import Batch
-        from kappafold.micro.images.load import MAX_PHASES, load_sample
 
-        read = partial(load_sample, max_phases=max(MAX_PHASES, len(values or ())), **vars(self))
-        return Batch(paths, values, boundary=boundary, read=read, keep_going=True, progress=progress)
+        with picturing_refusals(paths[0], report, force):
+            return Batch(
+                paths, values, boundary=boundary, reading=vars(self), keep_going=True, progress=progress
+            )
+
+
+@contextmanager
+def picturing_refusals(path: Path, report: Path | None, force: bool) -> Iterator[None]:
+    from kappafold.micro.images.grey.refusal import SegmentationError
+
+    try:
+        yield
+    except SegmentationError as error:
+        if error.evidence is None:
+            raise
+        from kappafold.micro.report.phase_pages import write_refusal
+        from kappafold.micro.report.pictures import evidence_figure
+
+        if report:
+            write_refusal(report, error, path.name, force)
+        else:
+            with tempfile.NamedTemporaryFile(prefix="kappafold-", suffix=".png", delete=False) as file:
+                evidence_figure(error.evidence).savefig(file, format="png")
+        raise InputError(f"{error}\nThere is a picture of it in {report or file.name}.") from None
 
 
 @dataclass(frozen=True)
@@ -152,6 +199,21 @@ class Running:
                 store.discard(self.csv)
 
 
+def list_labels(batch: "Batch", running: Running, *outputs: Path | None) -> None:
+    """What a command does without `-k`. That is a mistake only if it was to write a result."""
+    from kappafold.cli.micro.results import described, label_table
+    from kappafold.micro.colours import label_name
+
+    first = batch.sample(0)
+    example = ",".join(f"{label_name(label)}=..." for label in batch.labels[:4]) + ",..." * (
+        len(batch.labels) > 4
+    )
+    text = f"{label_table(batch)}\n\nGive each a conductivity with -k: darkest first, or as -k {example}"
+    if running.as_json or running.csv or any(outputs):
+        raise InputError(f"-k is missing, so there is no result to write. The phases are:\n\n{text}")
+    typer.echo(f"{batch.images[0]}: {described(first)}\n\n{text}" if len(batch.images) == 1 else text)
+
+
 def image_paths(given: Sequence[Path], each: bool) -> list[Path]:
     """The inputs, with each folder replaced by its files if they are separate images."""
     from kappafold.micro.images.formats.open import images_in
@@ -164,7 +226,7 @@ def image_paths(given: Sequence[Path], each: bool) -> list[Path]:
 def parse_conductivity(texts: Sequence[str] | None) -> list[Any] | dict[int, Any]:
     """The values of `-k`, which may be given more than once: a list, or a dict by label.
 
-    Without `-k` the list is empty, and the error that follows names the image's labels.
+    Without `-k` the list is empty.
     """
     from kappafold.micro.colours import label_name, label_of
 

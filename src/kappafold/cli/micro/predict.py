@@ -45,7 +45,11 @@ def predict(
     task = predict_task(_parse_share(max_error), model and str(model), device)
     paths, given = inputs.image_paths(images, each), inputs.parse_conductivity(conductivity)
     with progress_bar() as progress:
-        view = PredictionView(batch := reading.batch(paths, given, boundary, progress))
+        batch = reading.batch(paths, given or None, boundary, progress)
+        if not given:
+            inputs.list_labels(batch, running)
+            return
+        view = PredictionView(batch)
         running.deliver(context, batch, task, progress, view.show, view.header, view.heading)
 
 

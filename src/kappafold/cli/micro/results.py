@@ -1,6 +1,7 @@
 """The results of `micro solve` as text, JSON and rows of a table."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,43 @@ from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result, axis_names
 from kappafold.micro.conduction.sweep import Curve
-from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms, voxels
+from kappafold.micro.report import sentences
+from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms
+from kappafold.micro.uncertainty.total import PARTS
+from kappafold.micro.uncertainty.wording import percent, rounded
 
 _ENDS = ("k", "lower", "upper")
 _MOST_FRACTIONS = 16
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """What a view needs of a `Batch`, for a scan that was solved in tiles."""
+
+    images: list[Path]
+    labels: list[Any]
+    values: dict[Any, Any]
+    dimensions: int
+    boundary: str
+
+
+def described(found: Any, regions: tuple[str, ...] = (), after_size: str = "") -> str:
+    """The size of a sample or a result, and a line for each step that prepared it."""
+    steps = (f"{title}: {text}." for title, text in sentences.preparation(found.history, regions).items())
+    return "\n".join([f"{sentences.voxels(found)}. {after_size}".strip(), *steps])
+
+
+def label_table(batch: Batch) -> str:
+    total = sum(batch.counts.values())
+    rows = [[label_name(label), f"{100 * batch.counts[label] / total:.3g}%"] for label in batch.labels[:64]]
+    more = [[f"and {len(batch.labels) - len(rows)} more", ""]] if len(batch.labels) > len(rows) else []
+    return table_text(["Label", "fraction"], rows + more)
+
+
 class BatchView:
     """One image is shown in full, and several as a line each under a `heading`."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch | Inputs) -> None:
         self.batch, self.heading = batch, ""
         self.axes, self.names = axis_names(batch.dimensions), term_names(batch.dimensions)
         self.shown = self.names[: batch.dimensions if batch.boundary == "plates" else None]
@@ -38,11 +66,12 @@ class BatchView:
 
 
 class SolveView(BatchView):
-    def __init__(self, batch: Batch, scheme: str) -> None:
+    def __init__(self, batch: Batch | Inputs, scheme: str) -> None:
         super().__init__(batch)
         self.labels = batch.labels if len(batch.labels) <= _MOST_FRACTIONS else []
         has_pores = any(not np.any(value) for value in batch.values.values())
-        self.porous = ("tortuosity", "formation_factor") if has_pores else ()
+        self.quantities = ("tortuosity", "formation_factor")[: 1 + has_pores]
+        diagonal = self.names[: len(self.axes)]
         self.header = [
             *("shape", "boundary", "scheme"),
             *(f"{end}_{name}" for end in _ENDS for name in self.names),
@@ -50,42 +79,69 @@ class SolveView(BatchView):
             *(f"fraction_{label_name(label)}" for label in self.labels),
             *(
                 f"{what}{end}_{axis}"
-                for what in self.porous
+                for what in self.quantities
                 for end in ("", "_lower", "_upper")
                 for axis in self.axes
             ),
+            *(f"error{part}_{name}" for part in ("", *(f"_{part}" for part in PARTS)) for name in diagonal),
+            *(f"{what}_error_{axis}" for what in self.quantities for axis in self.axes),
+            *("too_small", "threshold", "outside"),
         ]
-        diagonal = self.names[: len(self.axes) * (scheme == "bracket")]
-        self.columns = (self.shown, diagonal, diagonal)
-        titles = (f"{end}_{name}" for end, names in zip(_ENDS, self.columns, strict=True) for name in names)
-        self.set_heading([*titles, "boundary"])
+        self.with_errors = diagonal if scheme == "bracket" else []
+        titles = [*(f"k_{name}" for name in self.shown), *(f"error_{name}" for name in self.with_errors)]
+        self.set_heading([*titles, *["gap"] * (scheme == "bracket"), "boundary"])
 
     def show(self, path: Path, result: Result) -> Shown:
-        ends = (result.tensor, result.lower, result.upper)
         record = {name: value for name, value in vars(result).items() if name != "fields"}
-        record["fractions"] = {label_name(label): share for label, share in result.fractions.items()}
+        for name in ("fractions", "sensitivity"):
+            record[name] = {label_name(label): value for label, value in record[name].items()}
         record["conductivity"] = {name: self.conductivity[name] for name in record["fractions"]}
-        row: list[Any] = ["x".join(map(str, result.shape)), result.boundary, result.scheme]
-        row += [term for tensor in ends for term in terms(tensor, self.names)]
-        row += [result.gap, *(result.fractions.get(label, 0.0) for label in self.labels)]
-        for quantity in (getattr(result, name) for name in self.porous):
-            for end in ("value", "lower", "upper"):
-                values = getattr(quantity, end).tolist() if quantity else []
-                row += [None] * (len(self.axes) - len(values)) + values
+        notes = list(result.notes)
         if self.heading:
-            cells = (
-                figure(term)
-                for end, names in zip(ends, self.columns, strict=True)
-                for term in terms(end, names)
-            )
-            text = self.line(path, [*cells, result.boundary])
+            text = self._line(path, result)
+            notes += [f"Left out: {result.history['outside']}."] if "outside" in result.history else []
         else:
             how = setting(result.boundary, self.batch.boundary == "auto", result.scheme)
+            first = [
+                f"{path}: {sentences.lead(result)} ({sentences.coverage(result)})",
+                sentences.remedy(result),
+            ]
             tables = (
                 table_text(table.header, table.rows) for table in result_tables(result, self.batch.values)
             )
-            text = "\n\n".join([f"{path}: {voxels(result)}. {how}", *tables])
-        return Shown(record, [row], text, result.notes)
+            text = "\n\n".join(
+                ["\n".join(filter(None, first)), described(result, result.regions, how), *tables]
+            )
+        return Shown(record, [self._row(result)], text, notes)
+
+    def _line(self, path: Path, result: Result) -> str:
+        assert result.uncertainty
+        errors = np.maximum.outer(result.uncertainty.total, result.uncertainty.total)
+        pairs = zip(terms(result.tensor, self.shown), terms(errors, self.shown), strict=True)
+        cells = ["-" if value is None else rounded(value, error) for value, error in pairs]
+        cells += [
+            "-" if error is None else rounded(error, error) for error in terms(errors, self.with_errors)
+        ]
+        return self.line(path, [*cells, *[percent(result.gap)] * bool(self.with_errors), result.boundary])
+
+    def _row(self, result: Result) -> list[Any]:
+        def by_axis(owner: Any, *names: str) -> list[Any]:
+            each: Any = (getattr(owner, name).tolist() if owner else [] for name in names)
+            return [cell for values in each for cell in [None] * (len(self.axes) - len(values)) + values]
+
+        assert result.uncertainty
+        quantities = [getattr(result, name) for name in self.quantities]
+        return [
+            *("x".join(map(str, result.shape)), result.boundary, result.scheme),
+            *(term for end in (result.tensor, result.lower, result.upper) for term in terms(end, self.names)),
+            *(result.gap, *(result.fractions.get(label, 0.0) for label in self.labels)),
+            *(cell for each in quantities for cell in by_axis(each, "value", "lower", "upper")),
+            *by_axis(result.uncertainty, "total", *PARTS),
+            *(cell for each in quantities for cell in by_axis(each and each.uncertainty, "total")),
+            bool(result.uncertainty.too_small(result.tensor.diagonal()).any()),
+            " ".join(f"{level:.8g}" for level in result.history.get("threshold", ())),
+            result.history.get("outside"),
+        ]
 
 
 class CurveView(BatchView):

@@ -11,7 +11,7 @@ from kappafold._core.errors import InputError
 from kappafold.cli import options
 from kappafold.cli.groups import grouped
 from kappafold.cli.micro import inputs
-from kappafold.cli.output import Shown
+from kappafold.cli.output import Shown, deliver
 from kappafold.cli.terminal import progress_bar
 
 app = typer.Typer()
@@ -44,13 +44,19 @@ def solve(
             help=f"Plot a range in -k (default: {_DEFAULT_CURVE}) to this .png, .svg or .pdf file."
         ),
     ] = None,
+    tile: Annotated[
+        int | None,
+        Option(
+            metavar="SIDE", help="Solve in tiles of this side, such as 128, for a scan larger than memory."
+        ),
+    ] = None,
     device: options.Device = "cpu",
     each: inputs.Each = False,
     *,
     running: inputs.Running,
     reading: inputs.Reading,
 ) -> None:
-    """The effective conductivity of images, with a bracket round its true value."""
+    """The effective conductivity of images, with its whole error."""
     from kappafold.cli.micro.results import CurveView, SolveView
     from kappafold.micro.conduction.homogenize import Settings
     from kappafold.micro.conduction.solve import solve_task
@@ -59,24 +65,30 @@ def solve(
     from kappafold.micro.report.fields import check_fields_name
 
     paths, force = inputs.image_paths(images, each), running.force
-    if len(paths) > 1 and (report or fields or plot):
+    if len(paths) > 1 and (report or fields or plot or tile):
         raise InputError(
-            f"--report, --fields and --plot show one image, and there are {len(paths)}. Use --csv."
+            f"--report, --fields, --plot and --tile take one image, and there are {len(paths)}. Use --csv."
         )
     for path, check in ((fields, check_fields_name), (plot, check_plot_name)):
         if path:
             check(path)
-    settings = Settings(scheme, tol, refine, bool(report or fields), device)
+    settings = Settings(scheme, tol, refine, bool(fields or (report and tile is None)), device)
     given = inputs.parse_conductivity(conductivity or ([_DEFAULT_CURVE] if plot else []))
+    if tile is not None:
+        _solve_in_tiles(paths[0], given, boundary, settings, tile, report, running, reading)
+        return
 
     with progress_bar() as progress:
-        batch = reading.batch(paths, given, boundary, progress)
+        batch = reading.batch(paths, given or None, boundary, progress, report, force)
+        if not given:
+            inputs.list_labels(batch, running, report, fields)
+            return
         swept = swept_label(batch.values)
         if (swept is None and plot) or (swept is not None and settings.fields):
             raise InputError(
                 f"--plot needs a range in -k, such as {_DEFAULT_CURVE}. --report and --fields need none."
             )
-        task = solve_task(settings) if swept is None else sweep_task(settings, batch.values)
+        task = solve_task(settings, uncertainty=True) if swept is None else sweep_task(settings, batch.values)
         view = SolveView(batch, scheme) if swept is None else CurveView(batch, scheme, swept)
 
         def show(path: Path, outcome: Any) -> Shown:
@@ -91,3 +103,33 @@ def solve(
             return view.show(path, outcome)
 
         running.deliver(context, batch, task, progress, show, view.header, view.heading)
+
+
+def _solve_in_tiles(
+    path: Path,
+    given: Any,
+    boundary: str,
+    settings: Any,
+    tile: int,
+    report: Path | None,
+    running: inputs.Running,
+    reading: inputs.Reading,
+) -> None:
+    from kappafold.cli.micro.results import Inputs, SolveView
+    from kappafold.micro.conduction.material import Sweep
+    from kappafold.micro.conduction.tiled import solve_tiled
+
+    if not given or any(
+        isinstance(value, Sweep) for value in (given.values() if isinstance(given, dict) else given)
+    ):
+        raise InputError("--tile needs -k, with one conductivity for each phase and no range.")
+    with progress_bar() as progress, inputs.picturing_refusals(path, report, running.force):
+        where = (progress, running.workers, running.scheduler)
+        result, values, scan = solve_tiled(path, given, boundary, settings, tile, vars(reading), *where)
+    if report:
+        from kappafold.micro.report.page import write_page
+
+        write_page(report, scan.middle_slice(), values, result, path.name, running.force)
+    view = SolveView(Inputs([path], list(values), values, len(scan.shape), "plates"), settings.scheme)
+    output: dict[str, Any] = {"as_json": running.as_json, "csv": running.csv, "force": running.force}
+    deliver([(path, view.show(path, result))], 1, header=view.header, **output)

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Batch, Image, Task
+from kappafold.micro.batch import Batch, Image, Task, is_file
 from kappafold.micro.conduction.homogenize import Settings
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.stacks import bytes_needed, solve_stack
+from kappafold.micro.images.masks import Mask
 
 
 def solve(
@@ -22,12 +24,17 @@ def solve(
     tol: float = 1e-4,
     refine: int = 1,
     spacing: Any = None,
+    mask: Mask = "auto",
     fields: bool = False,
     uncertainty: bool = True,
     device: str = "cpu",
+    tile: int | None = None,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
     progress: Progress = silent,
+    **reading: Any,
 ) -> Result:
-    """The effective conductivity tensor of an image, with a bracket round its true value.
+    """The effective conductivity tensor of an image, with a bracket and its whole error.
 
     Args:
         image: a 2D or 3D array of phase labels, a `Sample`, or a file to read as one.
@@ -40,18 +47,36 @@ def solve(
         tol: the relative distance from its converged value at which each scheme stops.
         refine: split each pixel this many times along each axis, which narrows the bracket.
         spacing: a pixel's size along each array axis. It replaces a sample's own.
+        mask: "auto" leaves out a frame, a caption bar or the surround of a core, unless the boundary is "periodic".
+            "none" keeps the whole image. Or booleans, or a file, that are not 0 inside the sample.
         fields: also return the temperature and flux in each pixel.
         uncertainty: False leaves out the whole error and the sensitivities, which saves a few percent of the time,
             or a third for a grey-scale scan.
         device: "cpu", "cuda" or "cuda:N".
+        tile: solve between plates in tiles of at most this side, for a scan that is larger than memory. A file is
+            then read a part at a time, and a run that was stopped carries on.
+        workers, scheduler: the tiles to solve at once, or the Dask cluster to solve them on.
+        reading: for a file, further options of `load_sample`. `threshold="auto"` finds a phase for each conductivity.
         progress: called with a stage's name and the share of the solve that is done.
 
     Raises:
         InputError: for input that cannot be solved, or would not fit in memory.
         ComputationError: if `tol` cannot be reached.
     """
-    task = solve_task(Settings(scheme, tol, refine, fields, device), uncertainty)
-    return next(Batch([image], conductivity, boundary=boundary, spacing=spacing).run(task, progress=progress))
+    settings = Settings(scheme, tol, refine, fields, device)
+    if reading and not is_file(image):
+        raise InputError(
+            f"{', '.join(reading)} applies to a file. For an array of grey values, use micro.segment."
+        )
+    if tile is not None:
+        from kappafold.micro.conduction.tiled import solve_tiled
+
+        options = {**reading, "spacing": spacing, "mask": mask}
+        return solve_tiled(
+            image, conductivity, boundary, settings, tile, options, progress, workers, scheduler
+        )[0]
+    batch = Batch([image], conductivity, boundary=boundary, spacing=spacing, mask=mask, reading=reading)
+    return next(batch.run(solve_task(settings, uncertainty), progress=progress, scheduler=scheduler))
 
 
 def solve_many(
@@ -60,6 +85,7 @@ def solve_many(
     *,
     boundary: str = "auto",
     spacing: Any = None,
+    mask: Mask = "auto",
     uncertainty: bool = True,
     progress: Progress = silent,
     workers: int | None = None,
@@ -71,7 +97,7 @@ def solve_many(
     A list of conductivities is matched to the labels of the whole batch. All else is as if each were solved alone.
     """
     task = solve_task(Settings(**options), uncertainty)
-    batch = Batch(images, conductivity, boundary=boundary, spacing=spacing)
+    batch = Batch(images, conductivity, boundary=boundary, spacing=spacing, mask=mask)
     return list(batch.run(task, progress=progress, workers=workers, scheduler=scheduler))
 
 

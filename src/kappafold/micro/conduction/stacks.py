@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,13 @@ from kappafold.micro.conduction.join import join_regions
 from kappafold.micro.conduction.material import stack_tensors
 from kappafold.micro.conduction.medium import Medium, phase_medium
 from kappafold.micro.conduction.result import Result
-from kappafold.micro.conduction.summary import fraction_bounds, summarize
+from kappafold.micro.conduction.summary import fraction_bounds, summarize, with_error
 from kappafold.micro.sample import Sample
 from kappafold.micro.solver.backends import device_memory
 from kappafold.micro.uncertainty.variants import segmentation_error
 
 _VARIANT_TOL = 4e-3
+_REMEDY = f"{MEMORY_REMEDY} Or solve it tile by tile, with --tile 128 in micro solve (tile=)."
 
 
 def solve_stack(
@@ -62,10 +62,8 @@ def solve_prisms(
         ]
     shape = [size * refine for size in stack.shape]
     purpose = f"Solving {' x '.join(map(str, shape))} pixels"
-    with device_memory(
-        settings.device, count * bytes_needed(settings, stack, medium), purpose, MEMORY_REMEDY
-    ):
-        require_memory(3 * math.prod(shape), purpose, MEMORY_REMEDY)
+    with device_memory(settings.device, count * bytes_needed(settings, stack, medium), purpose, _REMEDY):
+        require_memory(3 * math.prod(shape), purpose, _REMEDY)
         medium = replace(medium, codes=stack.codes(refine))
         problems = Homogenization(medium, stack.periodic, settings, progress, axes)
         schemes = {name: scheme_type(name, medium, settings) for name in settings.schemes}
@@ -99,23 +97,21 @@ def _with_segmentation(result: Result, settings: Settings, stack: Stack, axes: S
     rough = Settings(settings.schemes[-1], max(settings.tol, _VARIANT_TOL), device=settings.device)
 
     def quantities(found: Result) -> np.ndarray:
-        """The conductivity, the tortuosity, and the formation factor but for a constant."""
-        k = (found.lower if found.scheme == "bracket" else found.tensor).diagonal()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.array([k, found.wiener[1].diagonal() / k, 1 / k])
+        """The conductivity, and the inverse of the tortuosity."""
+        k, mean = (
+            (found.lower if found.scheme == "bracket" else found.tensor).diagonal(),
+            found.wiener[1].diagonal(),
+        )
+        return np.array([k, k / np.where(mean > 0, mean, 1)])
 
     def evaluate(variant: Sample) -> np.ndarray:
         return quantities(solve_prisms(rough, stack.of(variant), silent, axes=axes)[0])
 
     [sample], strengths = stack.samples, {label: np.max(value) for label, value in stack.values.items()}
     base = quantities(result) if settings.refine == 1 else evaluate(sample)
-    k, tortuosity, inverse = segmentation_error(sample, strengths, evaluate, base)
-
-    def including(own: Any, error: np.ndarray) -> Any:
-        return own and replace(own, uncertainty=replace(own.uncertainty, segmentation=error))
-
-    return replace(
-        including(result, k),
-        tortuosity=including(result.tortuosity, tortuosity),
-        formation_factor=including(result.formation_factor, inverse * max(strengths.values())),
-    )
+    errors = segmentation_error(sample, strengths, evaluate, base)
+    found = with_error(result, "segmentation", *(errors / np.where(base > 0, base, np.inf)))
+    if result.blocked and found.uncertainty:  # another threshold may open a path
+        opened = np.where(base[0] > 0, found.uncertainty.segmentation, errors[0])
+        found = replace(found, uncertainty=replace(found.uncertainty, segmentation=opened))
+    return found

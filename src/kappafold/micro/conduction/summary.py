@@ -21,6 +21,9 @@ PLATES_NOTE = (
     "Plates define no off-diagonal terms and no principal axes. --boundary periodic (boundary=) gives them, "
     "but it joins opposite sides, and so cuts paths in an image that is not periodic."
 )
+TILES_NOTE = (
+    "It was solved in tiles, so its bracket is widened by their estimated error, and is no longer proven."
+)
 
 
 def summarize(
@@ -92,6 +95,22 @@ def completed(result: Result) -> Result:
     ends = np.array([result.tensor, result.lower, result.upper]).diagonal(axis1=1, axis2=2)
     result = replace(result, gap=float(relative_gaps(ends)))
     return replace(result, notes=_notes(**vars(result)))
+
+
+def with_error(result: Result, part: str, of_conductivity: np.ndarray, of_tortuosity: np.ndarray) -> Result:
+    """`result` with one part of its uncertainties set, from relative errors (d,)."""
+
+    def including(own: Any, values: np.ndarray, shares: np.ndarray) -> Any:
+        with np.errstate(invalid="ignore"):
+            errors = np.where(result.tensor.diagonal() > 0, values * shares, 0)
+        return replace(own, uncertainty=replace(own.uncertainty, **{part: errors}))
+
+    tortuosity, factor = result.tortuosity, result.formation_factor
+    return replace(
+        including(result, result.tensor.diagonal(), of_conductivity),
+        tortuosity=tortuosity and including(tortuosity, tortuosity.value, of_tortuosity),
+        formation_factor=factor and including(factor, factor.value, of_conductivity),
+    )
 
 
 def fraction_bounds(phases: np.ndarray, fractions: np.ndarray) -> np.ndarray | None:
@@ -184,6 +203,8 @@ def _notes(
         notes.append(TOO_SMALL_NOTE)
     if len(shape) == 2 or 1 in shape:
         notes.append(FLAT_NOTE)
+    if uncertainty and uncertainty.tiles.any():
+        notes.append(TILES_NOTE)
     if boundary == "plates":
         notes.append(PLATES_NOTE)
     return tuple(notes)

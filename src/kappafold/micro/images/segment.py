@@ -1,121 +1,52 @@
-"""From the values in a file to phase labels."""
+"""From a grey-scale scan to a sample."""
 
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from dataclasses import replace
+from typing import Any
 
 from kappafold._core.errors import InputError
-
-Threshold = float | Sequence[float] | str
-"""One or more levels, as numbers or as text such as "90,170", or "otsu"."""
-
-_CHUNK = 2**20
-_MOST_COUNTED = 2**16
-_FEW = 6
-_REMEDY = (
-    "give --threshold with the level at which the brighter phase starts, or --threshold otsu (threshold=)"
-)
+from kappafold.micro.images.grey.plan import plan_scan
+from kappafold.micro.images.masks import GIVEN, Mask, given_mask
+from kappafold.micro.images.outside.find import whole, with_outside
+from kappafold.micro.images.thresholds import Threshold, without_gaps
+from kappafold.micro.labels import as_labels
+from kappafold.micro.sample import Sample, checked_spacing, not_a_colour_picture
 
 
-def levels_as_labels(values: np.ndarray, max_phases: int | None) -> np.ndarray:
-    """A segmented image's values in the smallest unsigned type. Shades between 0 and 1 become 0 to 255.
+def segment(
+    grey: Any,
+    phases: int | None = None,
+    *,
+    threshold: Threshold = "auto",
+    mask: Mask = "auto",
+    spacing: Any = None,
+) -> Sample:
+    """A 2D or 3D grey-scale scan as a sample with the labels 0, 1, ..., darkest first.
 
-    `max_phases` is None for whole numbers that are known to be labels.
+    The sample keeps the grey values, so that `solve` can state the error from segmentation.
+
+    Args:
+        phases: how many "auto" is to find. The default is 2. Further grey levels join their neighbours.
+        threshold: "auto" denoises and flattens as far as the scan needs, and cuts midway between its levels.
+            "otsu", a level or several are applied to the scan as it is.
+        mask: "auto" finds a frame, a caption bar, or the surround of a core, and "none" keeps the whole image.
+            Or booleans, or a file, that are not 0 inside the sample.
+        spacing: a voxel's size along each array axis.
+
+    Raises:
+        InputError: if the scan does not hold these phases, or Otsu's threshold plainly misses them.
     """
-    if max_phases is None:
-        levels = np.array([values.min(), values.max()])
-    elif len(levels := _levels(values, max(max_phases, _MOST_COUNTED))) > max_phases:
-        count = f"{len(levels):,}" if len(levels) <= _MOST_COUNTED else f"more than {_MOST_COUNTED:,}"
-        raise InputError(
-            f"It has {count} levels, so it looks like a grey-scale scan and not like a map of phases. "
-            f"To segment it, {_REMEDY}. "
-            "If every level is a phase, give each a conductivity (max_phases= in Python)."
-        )
-    if levels[0] < 0:
-        raise InputError(
-            f"It holds the negative value {levels[0]:g}, and labels start at 0. To split it, {_REMEDY}."
-        )
-    if values.dtype.kind == "f" and ((levels % 1).any() or levels[-1] > 2**53):
-        if levels[-1] > 1 or len(np.unique(np.rint(levels * 255))) < len(levels):
-            raise InputError(
-                f"Its levels ({', '.join(f'{level:g}' for level in levels[:8])}) are not whole-number "
-                f"labels. To split it into phases, {_REMEDY}."
-            )
-        labels = np.empty(values.shape, np.uint8)
-        for part, out in zip(_chunks(values), _chunks(labels), strict=True):
-            out[:] = np.rint(part * 255)
-        return labels
-    return values.astype(np.min_scalar_type(int(levels[-1])), copy=False)
-
-
-def apply_thresholds(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """Labels 0, 1, ...: the number of `thresholds` that each value reaches."""
-    labels = np.zeros(values.shape, np.min_scalar_type(len(thresholds)))
-    for part, out in zip(_chunks(values), _chunks(labels), strict=True):
-        # Python's own numbers compare in the image's type, so that 0.7 reaches a float32 0.7.
-        for threshold in thresholds.tolist():
-            out += part >= threshold
-    return labels
-
-
-def threshold_levels(threshold: Threshold) -> np.ndarray | None:
-    """The levels in ascending order, or None for Otsu's method."""
-    if isinstance(threshold, str) and threshold.strip().casefold() == "otsu":
-        return None
-    try:
-        levels = np.array(threshold.split(",") if isinstance(threshold, str) else threshold, float).ravel()
-        if levels.size and np.isfinite(levels).all() and (np.diff(levels) > 0).all():
-            return levels
-    except (TypeError, ValueError):
-        pass
-    raise InputError(
-        f"The threshold {threshold!r} must be a number, ascending numbers such as 90,170, or otsu."
-    )
-
-
-def otsu(values: np.ndarray) -> float:
-    """The level at which the brighter of Otsu's two classes starts."""
-    from skimage.filters import threshold_otsu
-
-    low, high = float(values.min()), float(values.max())
-    if low == high:
-        raise InputError(
-            f"Every pixel is {low:g}, so Otsu's method has nothing to split. Give a number instead."
-        )
-    whole = values.dtype.kind != "f" and high - low < _MOST_COUNTED
-    edges = np.arange(low, high + 2) if whole else np.linspace(low, high, 4097)
-    counts = sum(
-        np.histogram(part.astype(float), len(edges) - 1, (low, edges[-1]))[0] for part in _chunks(values)
-    )
-    return float(edges[int(threshold_otsu(hist=np.asarray(counts))) + 1])
-
-
-def check_finite(values: np.ndarray) -> None:
-    """Raise if a pixel is NaN or infinite, since it then belongs to no phase."""
-    if values.dtype.kind == "f" and (bad := sum(np.count_nonzero(~np.isfinite(p)) for p in _chunks(values))):
-        raise InputError(
-            f"{bad:,} of its pixels are NaN or infinite. "
-            "Give them a value, or cut them off with --crop (crop=)."
-        )
-
-
-def _levels(values: np.ndarray, most: int) -> np.ndarray:
-    """The distinct values in ascending order. The search stops once it has found more than `most`."""
-    levels = values.ravel()[:1]
-    for part in _chunks(values):
-        # Counting the few levels that a map of phases has is much faster than sorting.
-        known = {*levels.tolist(), part.min().item(), part.max().item()} if len(levels) <= _FEW else ()
-        if known and sum(np.count_nonzero(part == level) for level in known) == part.size:
-            levels = np.array(sorted(known), values.dtype)
-        else:
-            # It is also mostly long runs, so only the places where it changes are sorted.
-            levels = np.unique(np.concatenate([levels, part[:1], part[1:][part[1:] != part[:-1]]]))
-        if len(levels) > most:
-            break
-    return levels
-
-
-def _chunks(values: np.ndarray) -> Iterator[np.ndarray]:
-    """Views of a contiguous array, so that temporary arrays stay small."""
-    flat = values.ravel()
-    return (flat[start : start + _CHUNK] for start in range(0, flat.size, _CHUNK))
+    if isinstance(grey, Sample):
+        raise InputError("This is a Sample, which has labels already. Give the array of grey values.")
+    values = as_labels(grey)
+    inside, search = given_mask(mask, values.shape)
+    values, box = without_gaps(values, inside), whole(values.shape)
+    spacing = None if spacing is None else checked_spacing(spacing, values.ndim)
+    recipe = plan_scan(values.__getitem__, values.shape, threshold, phases, inside, search, spacing)
+    segmentation, history = recipe.segmentation(values.__getitem__, box), recipe.history
+    if inside is not None:
+        history = {**history, "outside": GIVEN}
+    if recipe.outline:
+        inside, history = recipe.outline.mask(box), {**history, "outside": recipe.outline.kind}
+    labels = not_a_colour_picture(segmentation.labels())
+    sample = Sample(labels, spacing, inside, history=history, segmentation=segmentation)
+    return with_outside(sample) if search and not recipe.noisy else replace(sample, outside_known=True)

@@ -1,14 +1,19 @@
-"""Writing generated images as files that any viewer opens."""
+"""Writing generated images and labels as files that any viewer opens."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path, check_writable
 from kappafold._core.jobs import run_jobs
+from kappafold.micro.images.formats.stored import OUTSIDE_ENTRY
 from kappafold.micro.images.generate import Recipe
+from kappafold.micro.sample import Sample
+
+OUTSIDE = 255
 
 _SUFFIXES = {2: (".png", ".tif", ".tiff", ".npy"), 3: (".tif", ".tiff", ".npy")}
 
@@ -44,7 +49,26 @@ def write_generated(
     return run_jobs(write, range(len(paths)))
 
 
-def _save(image: np.ndarray, path: Path) -> None:
+def check_labels_name(path: Path, dimensions: int = 2) -> None:
+    if path.suffix.lower() not in _SUFFIXES[dimensions]:
+        raise InputError(
+            f"{dimensions}D labels are saved as {', '.join(_SUFFIXES[dimensions])}, and {path} is none."
+        )
+
+
+def write_labels(path: Path, sample: Sample, *, force: bool = False) -> None:
+    """Save a segmented sample's labels, with `OUTSIDE` beyond its mask. A TIFF also keeps the mask and voxel size."""
+    check_labels_name(path, len(sample.shape))
+    labels, about = sample.labels.astype(np.uint8), dict[str, Any]()
+    if sample.mask is not None:
+        labels[~sample.mask], about[OUTSIDE_ENTRY] = OUTSIDE, OUTSIDE
+    for axis, size in zip("XYZ", (sample.spacing or ())[::-1], strict=False):
+        about |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": sample.unit or "pixel"}
+    with atomic_path(path, force=force) as temporary:
+        _save(labels, temporary, about)
+
+
+def _save(image: np.ndarray, path: Path, about: dict[str, Any] | None = None) -> None:
     if path.suffix.lower() == ".npy":
         with path.open("wb") as file:
             np.save(file, image)
@@ -55,4 +79,4 @@ def _save(image: np.ndarray, path: Path) -> None:
     else:
         import tifffile
 
-        tifffile.imwrite(path, image, photometric="minisblack", compression="zlib")
+        tifffile.imwrite(path, image, photometric="minisblack", compression="zlib", metadata=about or {})

@@ -4,22 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from kappafold._core import report
 from kappafold._core.files import PathLike
-from kappafold.micro.colours import colour_of, label_name
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Fields, Result, axis_names
-from kappafold.micro.labels import count_labels, encode, match_phases
+from kappafold.micro.images.masks import masked
+from kappafold.micro.labels import count_labels, match_phases
+from kappafold.micro.report import sentences
 from kappafold.micro.report.fields import fields_of
-from kappafold.micro.report.tables import figure, result_tables, setting
-from kappafold.micro.sample import Sample
-
-_MOST_SHOWN = 1200
-_MOST_IN_LEGEND = 8
+from kappafold.micro.report.pictures import sample_figure, segmentation_figure, show_plane, thinned
+from kappafold.micro.report.tables import result_tables
+from kappafold.micro.sample import Sample, as_sample
 
 
 def write_report(
@@ -31,11 +30,39 @@ def write_report(
     name: str = "image",
     force: bool = False,
 ) -> None:
-    """Write a page with the image, its flux, the tensor and the bracket, from `solve(..., fields=True)`."""
-    fields, labels = fields_of(image, result)
-    matched = match_phases(conductivity, count_labels(labels))
-    axes = axis_names(labels.ndim)
-    ends = (map(figure, end.diagonal()) for end in (result.tensor, result.lower, result.upper))
+    """Write a page with the result and its error, the image and its flux, from `solve(..., fields=True)`."""
+    fields, sample = fields_of(image, result)[0], as_sample(image, result.spacing)
+    if result.regions and sample.mask is None:  # the solve found the outside of bare labels
+        sample = masked(sample, "auto")
+    counts = {label: round(1e9 * share) for label, share in result.fractions.items()}
+    write_page(
+        path,
+        sample,
+        match_phases(conductivity, counts, count_labels(sample.labels)),
+        result,
+        name,
+        force,
+        fields,
+    )
+
+
+def write_page(
+    path: PathLike,
+    sample: Sample,
+    conductivity: Mapping[int, Any],
+    result: Result,
+    name: str,
+    force: bool,
+    fields: Fields | None = None,
+) -> None:
+    """The page of `write_report`. Without fields, as after tiles, `sample` may be just the middle slice."""
+    values = [sentences.phase_name(label, conductivity) for label in list(result.fractions)[:6]]
+    inputs = {
+        "Image": sentences.voxels(result),
+        "Conductivities": "; ".join(values) + "; ..." * (len(result.fractions) > len(values)),
+        **sentences.preparation(result.history, result.regions),
+        "Boundary": f"{result.boundary}: {sentences.BOUNDARIES[result.boundary]}",
+    }
     report.write_report(
         path,
         "kappafold.micro.report",
@@ -43,74 +70,51 @@ def write_report(
         force=force,
         name=name,
         result=result,
-        setting=setting(result.boundary, False, result.scheme),
-        findings=list(zip(axes, *ends, strict=True)),
-        tables=list(result_tables(result, matched)),
-        bracket=_bracket_figure(result),
-        loads={axis: _load_figure(labels, matched, fields, load) for load, axis in enumerate(axes)},
+        statement=sentences.for_a_paper(result, conductivity),
+        remedy=sentences.remedy(result),
+        inputs=inputs,
+        phases=sample_figure(sample, conductivity),
+        segmentation=sample.segmentation and segmentation_figure(sample),
+        tables=list(result_tables(result, conductivity)),
+        flux=fields and _flux_figure(fields, result),
     )
 
 
-def _bracket_figure(result: Result) -> Figure:
-    values, lower, upper = (end.diagonal() for end in (result.tensor, result.lower, result.upper))
-    chart = report.new_figure(5.6, 1.3 + 0.35 * len(values))
-    plot = chart.subplots()
-    names = [f"along {axis}" for axis in axis_names(len(values))]
-    if result.scheme == "bracket":
-        plot.hlines(names, lower, upper, linewidth=9, color="#9dc3ea", label="bracket")
-    plot.plot(values, names, "o", color="#1c2430", label="estimate")
-    plot.set(xlabel="effective conductivity (the phases' unit)", ylim=(len(values) - 0.5, -0.5))
-    plot.locator_params(axis="x", nbins=6)
-    plot.grid(axis="x", alpha=0.3)
-    chart.legend(loc="outside upper right", ncols=2, frameon=False)
+def _flux_figure(fields: Fields, result: Result) -> Figure:
+    """Each load's flux over its own mean, in a plane that holds the load's axis. They share one logarithmic scale."""
+    shape, planes = result.shape, []
+    axes = axis_names(len(shape))
+    for load, (flux, temperature) in enumerate(zip(fields.flux, fields.temperature, strict=True)):
+        kept, where = [0, 1], ""
+        if len(shape) == 3:
+            cut = min((axis for axis in range(3) if axis != load), key=lambda axis: shape[axis])
+            kept, where = [axis for axis in range(3) if axis != cut], f", at {axes[cut]} = {shape[cut] // 2}"
+            at = shape[cut] // 2 * (temperature.shape[cut] // shape[cut])
+            flux, temperature = flux.take(at, cut + 1), temperature.take(at, cut)
+        size = np.linalg.norm(thinned(flux).astype(float), axis=0) / (result.tensor[load, load] or np.inf)
+        planes.append((np.where(np.isnan(thinned(temperature)), np.nan, size), kept, where))
+    flowing = np.concatenate([size[size > 0] for size, _, _ in planes])
+    # Corners concentrate flux without limit, and dead ends have next to none.
+    low, high = np.percentile(flowing, [2, 99.5]).tolist() if flowing.size else (1.0, 1.0)
+    scale: Any = LogNorm(min(max(low, high / 300), 0.8 * high), max(high, 1.0), clip=True)
+    chart = report.new_figure(
+        10, 3.3 if len(shape) == 3 else 1.2 + 3.6 * min(max(shape[0] / shape[1], 0.4), 1.1)
+    )
+    for load, (plot, (size, kept, where)) in enumerate(
+        zip(chart.subplots(1, len(shape)), planes, strict=True)
+    ):
+        sides, spacing = [shape[axis] for axis in kept], [fields.spacing[axis] for axis in kept]
+        picture = show_plane(
+            plot,
+            size.clip(scale.vmin),
+            sides,
+            spacing,
+            axes[kept[0]] + axes[kept[1]],
+            cmap="inferno",
+            norm=scale,
+        )
+        plot.set(title=f"Along {axes[load]}{where}", facecolor="#dfe3e8")
+    ticks = LogLocator(subs=(1, 2, 5) if scale.vmax > 3 * scale.vmin else np.arange(1, 10, 0.5).tolist())
+    bar = chart.colorbar(picture, ax=chart.axes, label="flux / mean flux", ticks=ticks, format="{x:g}")
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
     return chart
-
-
-def _load_figure(labels: np.ndarray, matched: Mapping[int, Any], fields: Fields, load: int) -> Figure:
-    """The phases and the size of the flux, in a plane that holds the load's axis."""
-    axes, flux = axis_names(labels.ndim), fields.flux[load]
-    plane, where = [0, 1], ""
-    if labels.ndim == 3:
-        cut = min((axis for axis in range(3) if axis != load), key=lambda axis: labels.shape[axis])
-        plane = [axis for axis in range(3) if axis != cut]
-        middle = labels.shape[cut] // 2
-        where = f", at {axes[cut]} = {middle}"
-        flux = np.moveaxis(flux, cut + 1, 0)[middle * (flux.shape[cut + 1] // labels.shape[cut])]
-        labels = np.moveaxis(labels, cut, 0)[middle]
-    (height, width), (down, across) = labels.shape, plane
-    aspect = fields.spacing[down] / fields.spacing[across]
-    tallness = aspect * height / width
-    frame = {"extent": (0, width, height, 0), "aspect": aspect if 0.1 < tallness < 10 else "auto"}
-
-    chart = report.new_figure(10, 1.3 + 4 * float(np.clip(tallness, 0.4, 1.2)))
-    left, right = chart.subplots(1, 2, sharex=True, sharey=True)
-    colours = _phase_colours(list(matched))
-    left.imshow(colours[encode(_thinned(labels), list(matched))], **frame)
-    if len(matched) <= _MOST_IN_LEGEND:
-        names = map(label_name, matched)
-        patches = [
-            Patch(fc=colour, ec="grey", label=name) for name, colour in zip(names, colours, strict=True)
-        ]
-        chart.legend(handles=patches, loc="outside lower left", ncols=len(patches), frameon=False)
-    size = np.linalg.norm(_thinned(flux).astype(float), axis=0)
-    # Corners concentrate flux without limit, and would leave the rest of the picture black.
-    top = np.percentile(size[size > 0], 99.5) if size.any() else 1.0
-    picture = right.imshow(size, cmap="inferno", vmin=0, vmax=top, **frame)
-    chart.colorbar(picture, extend="max", label="heat flux / mean gradient (the phases' unit)")
-    left.set(title=f"Phases{where}", xlabel=f"{axes[across]} (pixels)", ylabel=f"{axes[down]} (pixels)")
-    right.set(title=f"Flux under a gradient along {axes[load]}", xlabel=f"{axes[across]} (pixels)")
-    return chart
-
-
-def _thinned(values: np.ndarray) -> np.ndarray:
-    down, across = (-(-size // _MOST_SHOWN) for size in values.shape[-2:])
-    return values[..., ::down, ::across]
-
-
-def _phase_colours(labels: list[int]) -> np.ndarray:
-    """A picture's own colours, and evenly spread shades for greys, which may be as close as 0 and 1."""
-    shades = colormaps["gray" if len(labels) <= 4 else "turbo"](np.linspace(0.12, 0.92, len(labels)))[:, :3]
-    for place, label in enumerate(labels):
-        if colour := colour_of(label):
-            shades[place] = np.divide(colour, 255)
-    return shades

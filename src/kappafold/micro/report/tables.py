@@ -9,6 +9,8 @@ import numpy as np
 
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result, axis_names
+from kappafold.micro.uncertainty.total import PARTS, Uncertainty
+from kappafold.micro.uncertainty.wording import percent, plus_minus, rounded
 
 _REASONS = {
     "periodic": "opposite sides continue each other",
@@ -52,74 +54,111 @@ def setting(boundary: str, chosen: bool, scheme: str = "bracket") -> str:
     return f"Boundary: {boundary}{f', as {_REASONS[boundary]}' if chosen else ''}.{_SCHEMES[scheme]}"
 
 
-def voxels(result: Result) -> str:
-    """The image's size, and that of its pixels where it is known."""
-    size = f"{' x '.join(map(str, result.shape))} pixels"
-    if result.spacing is None:
-        return size
-    scale, unit = (1e6, " µm") if result.unit == "m" else (1, "")
-    return f"{size} of {' x '.join(f'{side * scale:.4g}' for side in result.spacing)}{unit}"
-
-
 def result_tables(result: Result, conductivity: Mapping[int, Any]) -> Iterator[Table]:
     """Everything that the result defines, the conductivity first."""
-    axes = axis_names(len(result.shape))
+    axes, ends = axis_names(len(result.shape)), (result.tensor, result.lower, result.upper)
+    names = [f"along {axis}" for axis in axes]
 
     def by_axis(title: str, value: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Table:
         if result.scheme != "bracket":
-            return Table(
-                [title, "value"], [[f"along {a}", figure(v)] for a, v in zip(axes, value, strict=True)]
-            )
-        rows = zip(axes, value, lower, upper, strict=True)
+            return Table([title, "value"], [[name, figure(v)] for name, v in zip(names, value, strict=True)])
+        rows = zip(names, value, lower, upper, strict=True)
         return Table(
             [title, "estimate", "lower", "upper", "gap"],
-            [[f"along {axis}", *map(figure, ends), _gap(*ends)] for axis, *ends in rows],
+            [[name, *bracket(*own), _gap(*own)] for name, *own in rows],
         )
 
-    yield by_axis("Conductivity", *(end.diagonal() for end in (result.tensor, result.lower, result.upper)))
+    yield by_axis("Conductivity", *(end.diagonal() for end in ends))
+    if result.uncertainty and (result.boundary == "plates" or result.uncertainty.segmentation.any()):
+        yield error_table(axes, result.tensor.diagonal(), result.uncertainty)
     if result.boundary == "periodic":
+        width = np.nan_to_num(result.upper - result.lower).diagonal().max()
         yield Table(
-            ["Tensor", *axes], [[a, *map(figure, row)] for a, row in zip(axes, result.tensor, strict=True)]
+            ["Tensor", *axes],
+            [[a, *(rounded(k, width) for k in row)] for a, row in zip(axes, result.tensor, strict=True)],
         )
         principal = zip(result.principal_values, result.principal_axes.T, strict=True)
         yield Table(
             ["Principal value", *(f"axis {axis}" for axis in axes)],
-            [[figure(value), *(f"{part:z.3f}" for part in direction)] for value, direction in principal],
+            [
+                [rounded(value, width), *(f"{part:z.3f}" for part in direction)]
+                for value, direction in principal
+            ],
         )
     for title, quantity in (("Tortuosity", result.tortuosity), ("Formation factor", result.formation_factor)):
-        if quantity:
+        if quantity and quantity.uncertainty and result.scheme == "bracket":
+            rows = zip(
+                axes, quantity.value, quantity.uncertainty.total, quantity.lower, quantity.upper, strict=True
+            )
+            yield Table(
+                [f"{title} along", "estimate (95%)", "lower", "upper"],
+                [
+                    [name, plus_minus(value, error), *bracket(value, *own)[1:]]
+                    for name, value, error, *own in rows
+                ],
+            )
+        elif quantity:
             yield by_axis(title, quantity.value, quantity.lower, quantity.upper)
-    yield _phases(result, conductivity)
+    yield _phases(result, conductivity, axes)
     yield _bounds(result, axes)
+
+
+def error_table(names: Sequence[str], values: np.ndarray, uncertainty: Uncertainty) -> Table:
+    """The parts of each value's error that are not 0 throughout, as shares of it."""
+    parts = [part for part in (*PARTS, "total") if getattr(uncertainty, part).any() or part == "total"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = np.transpose([getattr(uncertainty, part) / np.abs(values) for part in parts])
+    return Table(
+        ["Error (95%) along", *parts],
+        [[name, *map(percent, own)] for name, own in zip(names, shares, strict=True)],
+    )
+
+
+def bracket(value: float, lower: float, upper: float) -> list[str]:
+    """The three, to the digits that tell them apart."""
+    return (
+        [rounded(each, (upper - lower) / 2) for each in (value, lower, upper)]
+        if upper < np.inf
+        else list(map(figure, (value, lower, upper)))
+    )
 
 
 def _gap(value: float, lower: float, upper: float) -> str:
     if lower == upper:
         return "0%"
-    return f"{100 * (upper - lower) / value:.3g}%" if 0 < value < np.inf and upper < np.inf else "-"
+    return percent((upper - lower) / value) if 0 < value < np.inf and upper < np.inf else "-"
 
 
-def _phases(result: Result, conductivity: Mapping[int, Any]) -> Table:
+def _phases(result: Result, conductivity: Mapping[int, Any], axes: str) -> Table:
+    slopes = result.sensitivity or {}
+    header = ["Phase", "fraction", "conductivity", *(f"dK/dk along {axis}" for axis in axes if slopes)]
     rows = [
-        [label_name(label), f"{100 * share:.4g}%", _value(conductivity[label])]
+        [label_name(label), f"{100 * share:.3g}%", phase_value(conductivity[label])]
+        + [
+            "-" if slope != slope else f"{slope:.3g}"
+            for slope in (slopes[label].diagonal() if slopes else ())
+        ]
         for label, share in list(result.fractions.items())[:_MOST_PHASES]
     ]
     if (more := len(result.fractions) - len(rows)) > 0:
-        rows.append([f"and {more} more", "", ""])
-    return Table(["Phase", "fraction", "conductivity"], rows)
+        rows.append([f"and {more} more", *[""] * (len(header) - 1)])
+    return Table(header, rows)
 
 
-def _value(conductivity: Any) -> str:
-    return f"[{', '.join(map(_value, conductivity))}]" if np.ndim(conductivity) else f"{conductivity:g}"
+def phase_value(conductivity: Any) -> str:
+    return f"[{', '.join(map(phase_value, conductivity))}]" if np.ndim(conductivity) else f"{conductivity:g}"
 
 
 def _bounds(result: Result, axes: str) -> Table:
     pairs = result.wiener.diagonal(axis1=1, axis2=2).T
     if result.hashin_shtrikman is None:
-        rows = [[f"Wiener along {axis}", *map(figure, pair)] for axis, pair in zip(axes, pairs, strict=True)]
+        rows = [
+            [f"Wiener along {axis}", *map("{:.4g}".format, pair)]
+            for axis, pair in zip(axes, pairs, strict=True)
+        ]
     else:
         rows = [
-            ["Wiener", *map(figure, pairs[0])],
-            ["Hashin-Shtrikman (if isotropic)", *map(figure, result.hashin_shtrikman)],
+            ["Wiener", *map("{:.4g}".format, pairs[0])],
+            ["Hashin-Shtrikman (if isotropic)", *map("{:.4g}".format, result.hashin_shtrikman)],
         ]
     return Table(["Bounds from the fractions alone", "lower", "upper"], rows)

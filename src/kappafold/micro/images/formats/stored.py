@@ -14,6 +14,9 @@ from kappafold.micro.images.crop import Box, box_shape
 from kappafold.micro.images.formats.channels import merge_channels
 from kappafold.micro.images.formats.voxels import VoxelSize
 
+OUTSIDE_ENTRY = "outside_label"
+"""In the description of a TIFF of labels, the one that lies outside the sample."""
+
 _THREADED_PIXELS = 2**15
 
 
@@ -26,6 +29,14 @@ class ReadOptions:
     array: str | None = None
     colour: bool | None = None
     brightness_only: bool = False
+
+
+@dataclass(frozen=True)
+class Marked:
+    """What a file itself marks as no part of the sample. `inside` gives booleans that broadcast over a box."""
+
+    kind: str
+    inside: Callable[[Box], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class StoredImage:
     voxel: VoxelSize = VoxelSize()  # noqa: RUF009
     array: str | None = None
     files: frozenset[Path] = frozenset()
+    marked: Marked | None = None
 
 
 def require_room(shape: Sequence[int], bytes_each: float) -> None:
@@ -50,8 +62,8 @@ def require_room(shape: Sequence[int], bytes_each: float) -> None:
     require_memory(
         math.prod(map(int, shape)) * (bytes_each + 1),
         f"Reading {' x '.join(map(str, shape))} pixels",
-        "Take a part with --crop (crop=), from a TIFF stack, a folder of slices, or a .npy, raw, HDF5 or "
-        ".vti file.",
+        "Solve it tile by tile with --tile 128 (tile=), or take a part with --crop (crop=). Both need a TIFF stack, "
+        "a folder of slices, or a .npy, raw, HDF5 or .vti file.",
     )
 
 

@@ -17,7 +17,14 @@ from kappafold._core.files import add_inputs
 from kappafold.micro.images.formats import ome
 from kappafold.micro.images.formats.arrays import choose_array, from_array
 from kappafold.micro.images.formats.pictures import turned, upright
-from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_layers, require_room
+from kappafold.micro.images.formats.stored import (
+    OUTSIDE_ENTRY,
+    Marked,
+    ReadOptions,
+    StoredImage,
+    from_layers,
+    require_room,
+)
 from kappafold.micro.images.formats.tiff_samples import page_values, samples_are_depth
 from kappafold.micro.images.formats.tiff_voxels import saved_metadata, tiff_voxel_size
 from kappafold.micro.images.formats.voxels import VoxelSize
@@ -67,7 +74,26 @@ def open_tiff(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
             voxel = VoxelSize(doubt="Its OME description is damaged.")
         if series is not None and (axis := _other_axis(file, series, pixels, options)):
             voxel = VoxelSize(doubt=f"Its pages are marked as {axis}, and can only be solved as slices.")
-        yield replace(image, voxel=turned(voxel, orientation), array=name, files=files)
+        yield replace(
+            image,
+            voxel=turned(voxel, orientation),
+            array=name,
+            files=files,
+            marked=_marked(file, first, image),
+        )
+
+
+def _marked(file: Any, page: Any, image: StoredImage) -> Marked | None:
+    """`micro segment` names the outside's label. FEI's microscopes state the picture's size, and write below it."""
+    if isinstance(label := saved_metadata(page).get(OUTSIDE_ENTRY), int):
+        return Marked("the outside that was saved with it", lambda box: image.read(box) != label)
+    shape = image.shape
+    about = file.fei_metadata.get("Image", {}) if file.pages.first.is_fei else {}
+    height = about.get("ResolutionY")
+    if about.get("ResolutionX") != shape[-1] or not isinstance(height, int) or not 0 < height < shape[-2]:
+        return None
+    rows = (np.arange(shape[-2]) < height).reshape(*[1] * (len(shape) - 2), -1, 1)
+    return Marked("the microscope's data bar", lambda box: rows[..., box[-2], :])
 
 
 def _full_pages(file: Any) -> list[Any]:

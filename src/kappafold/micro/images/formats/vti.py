@@ -14,11 +14,12 @@ from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold.micro.images.crop import Box, box_shape
 from kappafold.micro.images.formats.arrays import choose_array, from_grid
-from kappafold.micro.images.formats.stored import ReadOptions, StoredImage
+from kappafold.micro.images.formats.stored import Marked, ReadOptions, StoredImage
 from kappafold.micro.images.formats.voxels import VoxelSize, stated
 from kappafold.micro.images.formats.vtk_values import NUMBER_TYPES, Encoding, value_reader
 
 _SLAB_VALUES = 2**21
+_HIDDEN = {"CellData": 32, "PointData": 2}  # the bits of vtkGhostType
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,17 @@ def open_vti(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
         active = (f"{data.tag}/{data.get('Scalars')}" for data in grid.iterfind("Piece/*"))
         default = next((name for name in ("CellData/material", *active) if name in offered), None)
         name = choose_array(offered, options.array, default)
-        yield replace(from_grid(arrays[name], options), voxel=_voxel_size(grid), array=name)
+        hidden = _hidden(arrays, name.partition("/")[0])
+        yield replace(from_grid(arrays[name], options), voxel=_voxel_size(grid), array=name, marked=hidden)
+
+
+def _hidden(arrays: dict[str, GridArray], data: str) -> Marked | None:
+    """Cells or points that were blanked, or that a resampling found outside its source."""
+    ghosts, valid = (arrays.get(f"{data}/{name}") for name in ("vtkGhostType", "vtkValidPointMask"))
+    if (marks := valid or ghosts) is None:
+        return None
+    read = from_grid(marks, ReadOptions(colour=False)).read
+    return Marked("its hidden cells", lambda box: read(box) != 0 if valid else read(box) & _HIDDEN[data] == 0)
 
 
 def grid_arrays(grid: ElementTree.Element, encoding: Encoding) -> dict[str, GridArray]:

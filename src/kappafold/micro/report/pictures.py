@@ -1,0 +1,168 @@
+"""Pictures of a sample: its phases, and its labels over the scan that they came from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+
+from kappafold._core import report
+from kappafold.micro.colours import colour_of
+from kappafold.micro.images.grey.refusal import Evidence
+from kappafold.micro.labels import count_labels, encode
+from kappafold.micro.regions import largest_box
+from kappafold.micro.report.sentences import phase_name
+from kappafold.micro.sample import Sample
+
+_MOST_SHOWN = 1200
+_MOST_IN_LEGEND = 8
+_OUTSIDE, _BOX = (0.93, 0.86, 0.78), "#e8412c"
+_TINTS = np.array([(0.0, 0.45, 1.0), (1.0, 0.8, 0.2), (0.9, 0.1, 0.5), (0.1, 0.8, 0.4)] * 2)
+_DETAIL_PX = 160
+
+
+def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None) -> Figure:
+    """The middle slice's phases, tinted over the scan if there is one, with the outside and the largest box."""
+    labels, mask, present = (
+        _middle(sample.labels),
+        sample.mask,
+        list(count_labels(sample.labels, sample.mask)),
+    )
+    chart = report.new_figure(
+        5.2, 1.1 + 4.3 * float(np.clip(_tallness(labels.shape, sample.spacing), 0.3, 0.8))
+    )
+    plot, codes = chart.subplots(), encode(thinned(labels), present)
+    if sample.segmentation and len(present) <= len(_TINTS):
+        colours = _TINTS[: len(present)]
+        shown = _tinted(thinned(sample.segmentation.picture), colours[codes])
+    else:
+        colours = _phase_colours(present)
+        shown = colours[codes]
+    named = zip(present, colours, strict=True)
+    legend = [Patch(fc=colour, ec="grey", label=phase_name(label, conductivity)) for label, colour in named]
+    legend = legend if len(legend) <= _MOST_IN_LEGEND else []
+    if mask is not None:
+        shown[~thinned(_middle(mask))] = _OUTSIDE
+        rows, columns = largest_box(mask)[-2:]
+        sides = (columns.stop - columns.start, rows.stop - rows.start)
+        plot.add_patch(Rectangle((columns.start, rows.start), *sides, fill=False, ec=_BOX, lw=1.5))
+        legend += [
+            Patch(fc=_OUTSIDE, ec="grey", label="outside"),
+            Patch(fc="none", ec=_BOX, label="largest box"),
+        ]
+    show_plane(plot, shown, labels.shape, sample.spacing, "yx")
+    plot.set_title(
+        f"Slice z = {len(sample.labels) // 2}" if sample.labels.ndim == 3 else "", fontsize="medium"
+    )
+    if legend:
+        chart.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
+    return chart
+
+
+def segmentation_figure(sample: Sample) -> Figure:
+    """The scan, a detail with the labels' outlines, and the histogram with the thresholds."""
+    scan, labels = sample.segmentation, _middle(sample.labels)
+    assert scan
+    chart = report.new_figure(10, 3.4)
+    whole, detail, histogram = chart.subplots(1, 3)
+    show_plane(whole, thinned(scan.picture), labels.shape, sample.spacing, "yx", **_greys(scan.picture))
+    centre = (
+        [(side.start + side.stop) // 2 for side in largest_box(sample.mask)[-2:]]
+        if sample.mask is not None
+        else [size // 2 for size in labels.shape]
+    )
+    rows, columns = (
+        slice(max(at - _DETAIL_PX // 2, 0), min(at + _DETAIL_PX // 2, size))
+        for at, size in zip(centre, labels.shape, strict=True)
+    )
+    extent = (columns.start, columns.stop, rows.stop, rows.start)
+    detail.imshow(scan.picture[rows, columns], extent=extent, **_greys(scan.picture[rows, columns]))
+    if min(labels[rows, columns].shape) > 1 and np.ptp(labels[rows, columns]):
+        edges = np.arange(len(scan.thresholds)) + 0.5
+        detail.contour(
+            labels[rows, columns], edges, colors=_BOX, linewidths=0.7, extent=extent, origin="upper"
+        )
+    every = (
+        slice(None, None, max(1, round((sample.labels.size / 2**20) ** (1 / sample.labels.ndim)))),
+    ) * sample.labels.ndim
+    _histogram(
+        histogram,
+        scan.grey[every] if sample.mask is None else scan.grey[every][sample.mask[every]],
+        scan.thresholds,
+    )
+    for threshold, margin in zip(scan.thresholds, scan.margins, strict=True):
+        histogram.axvspan(threshold - margin, threshold + margin, color=_BOX, alpha=0.15, lw=0)
+    whole.set_title("As scanned")
+    detail.set_title("Detail, with the labels' outlines")
+    histogram.set_title("Thresholds and their margins")
+    return chart
+
+
+def evidence_figure(evidence: Evidence) -> Figure:
+    """Why a scan was refused."""
+    chart = report.new_figure(9, 3.8)
+    picture, histogram = chart.subplots(1, 2)
+    show_plane(
+        picture, thinned(evidence.picture), evidence.picture.shape, None, "yx", **_greys(evidence.picture)
+    )
+    _histogram(histogram, evidence.values, evidence.levels)
+    picture.set_title("As scanned")
+    histogram.set_title("Denoised and flattened, with the levels found")
+    return chart
+
+
+def show_plane(
+    plot: Axes, values: np.ndarray, shape: Sequence[int], spacing: Any, axes: str, **style: Any
+) -> Any:
+    """A plane of this `shape`, whose `values` may be thinned. The last two of `spacing` are its voxels' sides."""
+    tallness = _tallness(shape, spacing)
+    aspect: Any = tallness * shape[1] / shape[0] if 0.1 < tallness < 10 else "auto"
+    plot.set(xlabel=f"{axes[1]} (pixels)", ylabel=f"{axes[0]} (pixels)")
+    return plot.imshow(values, extent=(0, shape[1], shape[0], 0), aspect=aspect, **style)
+
+
+def thinned(values: np.ndarray) -> np.ndarray:
+    down, across = (-(-size // _MOST_SHOWN) for size in values.shape[-2:])
+    return values[..., ::down, ::across]
+
+
+def _tallness(shape: Sequence[int], spacing: Any) -> float:
+    return shape[0] / shape[1] * (spacing[-2] / spacing[-1] if spacing else 1)
+
+
+def _middle(values: np.ndarray) -> np.ndarray:
+    return values if values.ndim == 2 else values[len(values) // 2]
+
+
+def _greys(picture: np.ndarray) -> dict[str, Any]:
+    low, high = np.percentile(thinned(picture), [0.5, 99.5]).tolist()
+    return {"cmap": "gray", "vmin": low, "vmax": high if high > low else low + 1}
+
+
+def _tinted(picture: np.ndarray, tints: np.ndarray) -> np.ndarray:
+    scale = _greys(picture)
+    grey = ((picture.astype(np.float32) - scale["vmin"]) / (scale["vmax"] - scale["vmin"])).clip(0, 1)
+    return (0.62 * grey[..., None] + 0.38 * tints).clip(0, 1)
+
+
+def _histogram(plot: Axes, values: np.ndarray, marks: Sequence[float]) -> None:
+    low, high = float(values.min()), float(values.max())
+    # Bins of whole numbers must hold equally many of them.
+    whole = high - low < 1024 and not (values.ravel()[:1000] % 1).any()
+    bins: Any = np.arange(low - 0.5, high + 1) if whole else 128
+    plot.hist(values.ravel(), bins, color="#566173", log=True, histtype="stepfilled")
+    for mark in marks:
+        plot.axvline(mark, color=_BOX)
+    plot.set(xlabel="grey value", ylabel="pixels")
+
+
+def _phase_colours(labels: list[int]) -> np.ndarray:
+    """A picture's own colours, and evenly spread shades for greys, which may be as close as 0 and 1."""
+    shades = colormaps["gray" if len(labels) <= 4 else "turbo"](np.linspace(0.12, 0.92, len(labels)))[:, :3]
+    for place, label in enumerate(labels):
+        if colour := colour_of(label):
+            shades[place] = np.divide(colour, 255)
+    return shades

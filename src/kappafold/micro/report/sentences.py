@@ -1,0 +1,104 @@
+"""What was computed, and from what, in words that the terminal and the reports share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kappafold import __version__
+from kappafold.micro.colours import label_name
+from kappafold.micro.conduction.result import Result, axis_names
+from kappafold.micro.report.tables import phase_value
+from kappafold.micro.uncertainty.total import PARTS
+from kappafold.micro.uncertainty.wording import advice, headline
+
+BOUNDARIES = {
+    "periodic": "the image repeats without end",
+    "plates": "between two isothermal faces, with insulated sides, along each axis in turn",
+}
+_MOST_LISTED = 6
+
+
+def voxels(found: Any) -> str:
+    """The size of a sample, or of what a result was computed from, and that of its pixels where it is known."""
+    size = f"{' x '.join(map(str, found.shape))} pixels"
+    if found.spacing is None:
+        return size
+    scale, unit = (1e6, " µm") if found.unit == "m" else (1, "")
+    return f"{size} of {' x '.join(f'{side * scale:.4g}' for side in found.spacing)}{unit}"
+
+
+def preparation(history: Mapping[str, Any], regions: tuple[str, ...] = ()) -> dict[str, str]:
+    """The steps from a file to what was solved, by their titles. Steps that were not taken are left out."""
+    steps = {"Array": history.get("array"), "Crop": history.get("crop"), "Threshold": _threshold(history)}
+    if outside := history.get("outside"):
+        steps["Left out"] = f"{outside} (--mask none keeps it)"
+    by_region: dict[str, list[str]] = {}
+    for axis, region in zip(axis_names(len(regions)), regions, strict=False):
+        by_region.setdefault(region, []).append(axis)
+    solved = (
+        region if len(by_region) == 1 else f"{region} along {' and '.join(axes)}"
+        for region, axes in by_region.items()
+    )
+    steps["Solved"] = "; ".join(solved)
+    steps["Tiles"] = history.get("tile") and f"of at most {history['tile']} pixels a side"
+    return {title: text for title, text in steps.items() if text}
+
+
+def lead(result: Result) -> str:
+    """Such as "5.8 ± 0.4 along y, 5.6 ± 0.4 along x"."""
+    values = result.tensor.diagonal()
+    errors = result.uncertainty.total if result.uncertainty else np.nan * values
+    return headline(values, errors, [f"along {axis}" for axis in axis_names(len(values))])
+
+
+def remedy(result: Result) -> str:
+    """The largest part of the error, and what would shrink it."""
+    return advice(result.tensor.diagonal(), result.uncertainty, result.shape) if result.uncertainty else ""
+
+
+def coverage(result: Result) -> str:
+    """What the error of `lead` stands for."""
+    if not result.uncertainty or result.scheme != "bracket":
+        return "" if result.scheme == "bracket" else f"by finite {result.scheme}s alone"
+    *others, last = [part for part in PARTS if getattr(result.uncertainty, part).any()] or ["pixels"]
+    return f"95% intervals from {', '.join(others)}{' and ' * bool(others)}{last}"
+
+
+def for_a_paper(result: Result, conductivity: Mapping[int, Any]) -> str:
+    """Two sentences that state the result and how it was made."""
+    shares = [
+        f"{phase_value(conductivity[label])} ({100 * share:.3g}%)"
+        for label, share in result.fractions.items()
+    ]
+    phases = f"phase conductivities of {' and '.join(filter(None, [', '.join(shares[:-1]), shares[-1]]))}"
+    how = "as a periodic cell" if result.boundary == "periodic" else "between isothermal plates"
+    return (
+        f"The effective conductivity is {lead(result)}{f' ({coverage(result)})' * bool(coverage(result))}. "
+        f"It was computed with kappafold {__version__} from a {len(result.shape)}D image of {voxels(result)}, {how}, "
+        f"for {phases if len(shares) <= _MOST_LISTED else f'{len(shares)} phases'}."
+    )
+
+
+def phase_name(label: int, conductivity: Mapping[int, Any] | None = None) -> str:
+    """A legend's entry. A bare 0 or 1 would read as a conductivity."""
+    return f"label {label_name(label)}" + (
+        f": k = {phase_value(conductivity[label])}" if conductivity else ""
+    )
+
+
+def _threshold(history: Mapping[str, Any]) -> str:
+    if "threshold" not in history:
+        return ""
+    levels, method = ", ".join(f"{level:.4g}" for level in history["threshold"]), history.get("method")
+    if method != "auto":
+        return levels + " (Otsu's)" * (method == "otsu")
+    steps = [f"smoothing by {history['denoised_px']:g} pixels"] * bool(history["denoised_px"])
+    steps += ["removing shading"] * history["flattened"]
+    after = f", after {' and '.join(steps)}" if steps else ""
+    joined = "".join(
+        f"; the levels {' and '.join(f'{grey:.3g}' for grey in group)} make up label {label}"
+        for label, group in enumerate(history["levels"])
+        if len(group) > 1
+    )
+    return f"{levels} (auto{after}{joined})"
