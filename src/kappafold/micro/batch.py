@@ -296,6 +296,14 @@ class Batch:
             yield group
 
 
+def check_reading(image: Any, reading: Mapping[str, Any]) -> None:
+    """Raise if options of `load_sample` come with what is no file."""
+    if reading and not is_file(image):
+        raise InputError(
+            f"{', '.join(reading)} applies to a file. For an array of grey values, use micro.segment."
+        )
+
+
 def reading_options(options: Mapping[str, Any], values: Any, boundary: str) -> dict[str, Any]:
     """`load_sample`'s options, with what the phase `values` and the boundary say where they are silent."""
     from kappafold.micro.images.load import MAX_PHASES

@@ -1,4 +1,4 @@
-"""An image's labels, and the conductivity that belongs to each."""
+"""An image's labels, and the value that belongs to each."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
@@ -11,6 +11,7 @@ from kappafold.micro.colours import darkest_first, label_name, label_of
 
 _SHOWN_LABELS = 12
 _CHUNK = 2**20
+_WORDS = ("conductivity", "conductivities", "-k")
 
 
 def as_labels(image: Any) -> np.ndarray:
@@ -100,25 +101,28 @@ def match_phases(
 ) -> dict[Any, Any]:
     """The value for each label in `counts`, darkest first. A list may also have values for the labels `outside`.
 
-    `grains` says that the labels are known to be no grey levels.
+    `grains` says that the labels are known to be no grey levels. Values that are no conductivities have `WORDS` for
+    the errors: what one of them is called, what several are, and their option.
     """
     labels = darkest_first(counts)
+    listed = isinstance(conductivity, list | tuple) or np.ndim(conductivity) > 0
+    values = list(conductivity) if listed else [conductivity]
+    examples = conductivity.values() if isinstance(conductivity, Mapping) else values
+    one, several, option = getattr(next(iter(examples), None), "WORDS", _WORDS)
     if isinstance(conductivity, Mapping):
         given = {
             key if isinstance(key, Real) else label_of(key): value for key, value in conductivity.items()
         }
         if len(given) < len(conductivity):
-            raise InputError(f"The conductivities {list(conductivity)} name one phase twice.")
+            raise InputError(f"The {several} {list(conductivity)} name one phase twice.")
         if missing := [label for label in labels if label not in given]:
-            raise InputError(f"No conductivity is given for {_names(missing)}. {_inventory(counts, grains)}")
+            raise InputError(f"No {one} is given for {_names(missing)}. {_inventory(counts, grains, option)}")
         return {label: given[label] for label in labels}
-    listed = isinstance(conductivity, list | tuple) or np.ndim(conductivity) > 0
-    values = list(conductivity) if listed else [conductivity]
     if len(values) > len(labels) and len(values) == len(every := darkest_first({*labels, *outside})):
         return {label: value for label, value in zip(every, values, strict=True) if label in counts}
     if len(values) != len(labels):
         raise InputError(
-            f"The list has {len(values)} conductivities for {len(labels)} phases. {_inventory(counts, grains)}"
+            f"The list has {len(values)} {several} for {len(labels)} phases. {_inventory(counts, grains, option)}"
         )
     return dict(zip(labels, values, strict=True))
 
@@ -138,7 +142,7 @@ def _names(labels: Sequence[Any]) -> str:
     return f"label{'s' * (len(labels) > 1)} " + ", ".join(map(label_name, labels[:_SHOWN_LABELS])) + more
 
 
-def _inventory(counts: Mapping[Any, int], grains: bool) -> str:
+def _inventory(counts: Mapping[Any, int], grains: bool, option: str) -> str:
     labels, pixels = darkest_first(counts), sum(counts.values())
     shown = labels[:_SHOWN_LABELS]
     shares = ", ".join(f"{label_name(label)} ({100 * counts[label] / pixels:.3g}%)" for label in shown)
@@ -149,4 +153,6 @@ def _inventory(counts: Mapping[Any, int], grains: bool) -> str:
             return f"{listed} Give each a value."
         return f"{listed} If these are grey levels, segment the image with --threshold auto (threshold=)."
     example = ",".join(f"{label_name(label)}=..." for label in labels)
-    return f"The labels are {shares}. Give each a value as label=value: -k {example} (a dict in Python)."
+    return (
+        f"The labels are {shares}. Give each a value as label=value: {option} {example} (a dict in Python)."
+    )

@@ -109,3 +109,8 @@ def checked_spacing(spacing: Any, dimensions: int) -> tuple[float, ...]:
             f"spacing is {spacing!r}, and must be positive sizes within a factor of {MAX_ASPECT:g}."
         )
     return tuple(sizes.tolist())
+
+
+def axis_names(dimensions: int) -> str:
+    """The array axes as people name them: "yx" or "zyx"."""
+    return "zyx"[-dimensions:]

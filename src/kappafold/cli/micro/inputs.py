@@ -64,7 +64,8 @@ class Reading:
     phases: Annotated[
         int | None,
         _reading(
-            metavar="N", help="The phases that --threshold auto finds. Default: as many as -k has, or 2."
+            metavar="N",
+            help="The phases that --threshold auto finds. Default: one for each value given, or 2.",
         ),
     ] = None
     mask: Annotated[
@@ -228,6 +229,13 @@ def parse_conductivity(texts: Sequence[str] | None) -> list[Any] | dict[int, Any
 
     Without `-k` the list is empty.
     """
+    return by_phase(texts, "-k", _value)
+
+
+def by_phase(
+    texts: Sequence[str] | None, option: str, parse: Callable[[str], Any]
+) -> list[Any] | dict[int, Any]:
+    """An option's value for each phase: a list, or a dict by label if they are written as LABEL=VALUE."""
     from kappafold.micro.colours import label_name, label_of
 
     text = ",".join(texts or ())
@@ -235,15 +243,15 @@ def parse_conductivity(texts: Sequence[str] | None) -> list[Any] | dict[int, Any
     named = [bool(equals) for _, equals, _ in items]
     if any(named) and not all(named):
         raise InputError(
-            f"-k {text} names the phases of some values only. Name all or none; decimals take a point."
+            f"{option} {text} names the phases of some values only. Name all or none; decimals take a point."
         )
     if not any(named):
-        return [_value(value) for _, _, value in items]
+        return [parse(value) for _, _, value in items]
     values: dict[int, Any] = {}
     for key, _, value in items:
         if (label := label_of(key)) in values:
-            raise InputError(f"-k {text} names the label {label_name(label)} twice. Give it one value.")
-        values[label] = _value(value.strip())
+            raise InputError(f"{option} {text} names the label {label_name(label)} twice. Give it one value.")
+        values[label] = parse(value.strip())
     return values
 
 

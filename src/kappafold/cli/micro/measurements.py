@@ -7,9 +7,9 @@ from kappafold.cli.output import Shown
 from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
-from kappafold.micro.conduction.result import axis_names
 from kappafold.micro.morphology.measure import MOST_PHASES, Measurement
 from kappafold.micro.report.measurements import fractions_line, measurement_tables
+from kappafold.micro.sample import axis_names
 
 
 class MeasureView:

@@ -11,10 +11,11 @@ from kappafold.cli.output import Shown, line
 from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
-from kappafold.micro.conduction.result import Result, axis_names
+from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.sweep import Curve
 from kappafold.micro.report import sentences
 from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms
+from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 from kappafold.micro.uncertainty.wording import percent, rounded
 

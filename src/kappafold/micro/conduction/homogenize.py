@@ -13,9 +13,9 @@ from kappafold._core.progress import Progress, silent
 from kappafold.micro.brackets import check_accuracy
 from kappafold.micro.conduction.element import Elements
 from kappafold.micro.conduction.medium import Medium
-from kappafold.micro.conduction.result import axis_names
 from kappafold.micro.conduction.scheme import Scheme, Shared
 from kappafold.micro.conduction.volume import Volumes
+from kappafold.micro.sample import axis_names
 from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.backends.cpu import parallel_map
 from kappafold.micro.solver.grid import Array, axis_order

@@ -1,12 +1,13 @@
 """What a solve returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from kappafold.micro.brackets import Bracketed
+from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import Uncertainty
 
 
@@ -24,6 +25,19 @@ class Fields:
     temperature: np.ndarray
     flux: np.ndarray
     spacing: tuple[float, ...]
+
+    def for_paraview(self) -> dict[str, Sequence[np.ndarray]]:
+        """Each array's components by its name, with vectors in the order x, y, z."""
+        arrays: dict[str, Sequence[np.ndarray]] = {}
+        for axis, temperature, flux in zip(
+            axis_names(len(self.spacing)), self.temperature, self.flux, strict=True
+        ):
+            arrays[f"temperature_load_{axis}"] = [temperature]
+            arrays[f"flux_load_{axis}"] = [
+                *flux[::-1],
+                np.broadcast_to(flux.dtype.type(0), temperature.shape),
+            ][:3]
+        return arrays
 
 
 @dataclass(frozen=True)
@@ -81,8 +95,3 @@ class Result:
     sensitivity: dict[int, np.ndarray] | None = None
     regions: tuple[str, ...] = ()
     fields: Fields | None = field(default=None, repr=False)
-
-
-def axis_names(dimensions: int) -> str:
-    """The array axes as people name them: "yx" or "zyx"."""
-    return "zyx"[-dimensions:]

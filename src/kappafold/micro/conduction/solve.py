@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Batch, Image, Task, is_file
+from kappafold.micro.batch import Batch, Image, Task, check_reading
 from kappafold.micro.conduction.homogenize import Settings
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Result
@@ -64,10 +63,7 @@ def solve(
         ComputationError: if `tol` cannot be reached.
     """
     settings = Settings(scheme, tol, refine, fields, device)
-    if reading and not is_file(image):
-        raise InputError(
-            f"{', '.join(reading)} applies to a file. For an array of grey values, use micro.segment."
-        )
+    check_reading(image, reading)
     if tile is not None:
         from kappafold.micro.conduction.tiled import solve_tiled
 

@@ -12,8 +12,9 @@ from kappafold.micro.conduction.dissipation import Dissipation
 from kappafold.micro.conduction.errors import sampling_errors, sensitivities
 from kappafold.micro.conduction.fields import FieldRecorder
 from kappafold.micro.conduction.homogenize import Homogenization
-from kappafold.micro.conduction.result import Result, axis_names
+from kappafold.micro.conduction.result import Result
 from kappafold.micro.principal import principal
+from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import Uncertainty, pixel_error
 from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
 

@@ -7,8 +7,8 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path
 from kappafold.micro.colours import label_name
-from kappafold.micro.conduction.result import axis_names
 from kappafold.micro.conduction.sweep import Curve
+from kappafold.micro.sample import axis_names
 
 
 def check_plot_name(path: PathLike) -> None:

@@ -1,35 +1,35 @@
-"""Temperature and flux as files: VTK image data for ParaView, or NumPy arrays."""
+"""A result's fields as files: VTK image data for ParaView, or NumPy arrays."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, atomic_path
-from kappafold.micro.conduction.result import Fields, Result, axis_names
 from kappafold.micro.sample import Sample, as_sample
 
 _VTK_KINDS = {"u": "UInt", "i": "Int", "f": "Float"}
 _SLAB_CELLS = 2**20
 
 
-def write_fields(path: PathLike, image: np.ndarray | Sample, result: Result, *, force: bool = False) -> None:
-    """Write the labels, and the temperature and flux of each load, from `solve(image, ..., fields=True)`.
+def write_fields(path: PathLike, image: np.ndarray | Sample, result: Any, *, force: bool = False) -> None:
+    """Write the labels and each load's fields, from a result of `image` that was solved with `fields=True`.
 
     A .vti file opens in ParaView, with vectors in the order x, y, z. An .npz holds the arrays as they are.
     """
     check_fields_name(path)
     fields, labels = fields_of(image, result)
-    for axis, size in enumerate(fields.temperature.shape[1:]):
+    arrays = fields.for_paraview()
+    for axis, size in enumerate(next(iter(arrays.values()))[0].shape):
         labels = labels.repeat(size // labels.shape[axis], axis)
     with atomic_path(path, force=force) as temporary, temporary.open("wb") as file:
         if temporary.suffix.lower() == ".npz":
             np.savez(file, label=labels, **vars(fields))
         else:
-            _write_vti(file, labels, fields)
+            _write_vti(file, labels, arrays, fields.spacing)
 
 
 def check_fields_name(path: PathLike) -> None:
@@ -38,28 +38,30 @@ def check_fields_name(path: PathLike) -> None:
         raise InputError(f"Fields are written as .vti, for ParaView, or as .npz, and {path} is neither.")
 
 
-def fields_of(image: np.ndarray | Sample, result: Result) -> tuple[Fields, np.ndarray]:
+def fields_of(image: np.ndarray | Sample, result: Any) -> tuple[Any, np.ndarray]:
     """A result's fields and its image's labels, once it is clear that they belong together."""
     labels = as_sample(image).labels
     if result.fields is None:
-        raise InputError("The result has no temperature and flux. Solve with fields=True.")
+        raise InputError("The result has no fields. Solve with fields=True.")
     if labels.shape != result.shape:
         raise InputError(f"The image has shape {labels.shape}, and the result is of one with {result.shape}.")
     return result.fields, labels
 
 
-def _write_vti(file: BinaryIO, labels: np.ndarray, fields: Fields) -> None:
+def _write_vti(
+    file: BinaryIO, labels: np.ndarray, arrays: Mapping[str, Sequence[np.ndarray]], sides: Sequence[float]
+) -> None:
     """VTK's XML format with raw appended arrays, each behind its length. Its x is our last axis."""
-    arrays: dict[str, Sequence[np.ndarray]] = {"label": [labels]}
-    for axis, temperature, flux in zip(axis_names(labels.ndim), fields.temperature, fields.flux, strict=True):
-        arrays[f"temperature_load_{axis}"] = [temperature]
-        arrays[f"flux_load_{axis}"] = [*flux[::-1], np.broadcast_to(flux.dtype.type(0), labels.shape)][:3]
+    arrays = {"label": [labels], **arrays}
+    active = {
+        ("Vectors", "Tensors")[len(parts) > 3]: name for name, parts in arrays.items() if len(parts) > 1
+    }
     extent = " ".join(f"0 {size}" for size in (*labels.shape[::-1], 0)[:3])
-    spacing = " ".join(map(str, (*fields.spacing[::-1], 1.0)[:3]))
+    spacing = " ".join(map(str, (*sides[::-1], 1.0)[:3]))
     lines = [
         '<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">',
         f'<ImageData WholeExtent="{extent}" Origin="0 0 0" Spacing="{spacing}"><Piece Extent="{extent}">',
-        '<CellData Scalars="label" Vectors="flux_load_x">',
+        '<CellData Scalars="label"' + "".join(f' {role}="{name}"' for role, name in active.items()) + ">",
     ]
     offset = 0
     for name, parts in arrays.items():

@@ -11,14 +11,14 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from kappafold._core import report
 from kappafold._core.files import PathLike
 from kappafold.micro.conduction.material import Conductivities
-from kappafold.micro.conduction.result import Fields, Result, axis_names
+from kappafold.micro.conduction.result import Fields, Result
 from kappafold.micro.images.masks import masked
 from kappafold.micro.labels import count_labels, match_phases
 from kappafold.micro.report import sentences
 from kappafold.micro.report.fields import fields_of
 from kappafold.micro.report.pictures import sample_figure, segmentation_figure, show_plane, thinned
 from kappafold.micro.report.tables import result_tables
-from kappafold.micro.sample import Sample, as_sample
+from kappafold.micro.sample import Sample, as_sample, axis_names
 
 
 def write_report(

@@ -6,13 +6,12 @@ from matplotlib.figure import Figure
 
 from kappafold._core import report
 from kappafold._core.files import PathLike
-from kappafold.micro.conduction.result import axis_names
 from kappafold.micro.images.grey.refusal import SegmentationError
 from kappafold.micro.morphology.measure import Measurement
 from kappafold.micro.report import sentences
 from kappafold.micro.report.measurements import measurement_tables
 from kappafold.micro.report.pictures import evidence_figure, sample_figure, segmentation_figure
-from kappafold.micro.sample import Sample
+from kappafold.micro.sample import Sample, axis_names
 
 
 def write_phases(

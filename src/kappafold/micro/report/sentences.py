@@ -7,8 +7,9 @@ import numpy as np
 
 from kappafold import __version__
 from kappafold.micro.colours import label_name
-from kappafold.micro.conduction.result import Result, axis_names
+from kappafold.micro.conduction.result import Result
 from kappafold.micro.report.tables import phase_value
+from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 from kappafold.micro.uncertainty.wording import advice, headline
 

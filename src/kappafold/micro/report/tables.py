@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from kappafold.micro.colours import label_name
-from kappafold.micro.conduction.result import Result, axis_names
+from kappafold.micro.conduction.result import Result
+from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS, Uncertainty
 from kappafold.micro.uncertainty.wording import percent, plus_minus, rounded
 
@@ -65,7 +66,7 @@ def result_tables(result: Result, conductivity: Mapping[int, Any]) -> Iterator[T
         rows = zip(names, value, lower, upper, strict=True)
         return Table(
             [title, "estimate", "lower", "upper", "gap"],
-            [[name, *bracket(*own), _gap(*own)] for name, *own in rows],
+            [[name, *bracket(*own), gap_text(*own)] for name, *own in rows],
         )
 
     yield by_axis("Conductivity", *(end.diagonal() for end in ends))
@@ -123,7 +124,8 @@ def bracket(value: float, lower: float, upper: float) -> list[str]:
     )
 
 
-def _gap(value: float, lower: float, upper: float) -> str:
+def gap_text(value: float, lower: float, upper: float) -> str:
+    """A bracket's width as a share of its value."""
     if lower == upper:
         return "0%"
     return percent((upper - lower) / value) if 0 < value < np.inf and upper < np.inf else "-"
