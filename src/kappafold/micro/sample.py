@@ -9,8 +9,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold.micro.labels import as_labels
 from kappafold.micro.segmentation import Segmentation
-
-MAX_ASPECT = 1e3
+from kappafold.micro.spacing import checked_spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +19,12 @@ class Sample:
     Attributes:
         labels: (y, x) or (z, y, x), each voxel's phase.
         spacing: a voxel's size along each array axis, or one size for all. None means cubes of unknown size.
+            It may be text with a unit, such as "1.3um" or "2,1,1 mm".
         mask: booleans of the labels' shape, True inside the sample. What lies outside counts in nothing. It may
             be given as one section, which then holds for every slice. It is None where nothing lies outside,
             or where that is yet to be looked for. `mask=True` says that nothing does.
         unit: "m" if `spacing` is in metres, as it is whenever a file states a length. None if it is not known.
+            Another length, such as "um", is turned into metres.
         history: how the labels were made, such as the file, crop and threshold.
         segmentation: the grey values behind the labels, if they come from a threshold.
         outside_known: whether `mask` is settled. If not, `solve` looks for an outside in the labels.
@@ -41,7 +42,9 @@ class Sample:
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", as_labels(self.labels))
         if self.spacing is not None:
-            object.__setattr__(self, "spacing", checked_spacing(self.spacing, self.labels.ndim))
+            sizes, unit = checked_spacing(self.spacing, self.labels.ndim, self.unit)
+            object.__setattr__(self, "spacing", sizes)
+            object.__setattr__(self, "unit", unit)
         if self.mask is not None:
             object.__setattr__(self, "mask", checked_mask(self.mask, self.shape))
             object.__setattr__(self, "outside_known", True)
@@ -94,21 +97,6 @@ def checked_mask(mask: Any, shape: tuple[int, ...]) -> np.ndarray | None:
             "The mask leaves nothing of the image. It must be True, or not 0, inside the sample."
         )
     return None if inside.all() else np.broadcast_to(inside, shape)
-
-
-def checked_spacing(spacing: Any, dimensions: int) -> tuple[float, ...]:
-    """A voxel's size along each axis."""
-    try:
-        sizes = np.broadcast_to(np.asarray(spacing, np.float64), dimensions)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"spacing is {spacing!r}, and must be one size for each of {dimensions} axes."
-        ) from None
-    if not (np.isfinite(sizes).all() and sizes.min() > 0 and sizes.max() <= MAX_ASPECT * sizes.min()):
-        raise InputError(
-            f"spacing is {spacing!r}, and must be positive sizes within a factor of {MAX_ASPECT:g}."
-        )
-    return tuple(sizes.tolist())
 
 
 def axis_names(dimensions: int) -> str:

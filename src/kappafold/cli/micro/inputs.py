@@ -80,9 +80,10 @@ class Reading:
         _reading(metavar="RANGES", help="The part to keep: y=0:880, or 0:100,0:100,0:100 for z, y, x."),
     ] = None
     spacing: Annotated[
-        Sequence[float] | None,
-        lists.option(
-            lists.numbers, metavar="Z,Y,X", help="A voxel's sides. Default: what the file says.", **_PANEL
+        str | None,
+        _reading(
+            metavar="Z,Y,X",
+            help="A voxel's side or sides, with or without a unit: 1.3um or 2,1,1. Default: what the file says.",
         ),
     ] = None
     shape: Annotated[

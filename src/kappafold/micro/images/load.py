@@ -20,7 +20,8 @@ from kappafold.micro.images.masks import GIVEN, Mask, given_mask
 from kappafold.micro.images.outside.find import shifted, whole, with_outside
 from kappafold.micro.images.thresholds import Threshold, levels_as_labels, threshold_levels, without_gaps
 from kappafold.micro.regions import Box, box_text
-from kappafold.micro.sample import Sample, checked_mask, checked_spacing, not_a_colour_picture
+from kappafold.micro.sample import Sample, checked_mask, not_a_colour_picture
+from kappafold.micro.spacing import checked_spacing
 
 MAX_PHASES = 64
 
@@ -46,8 +47,8 @@ def load_sample(
     keeps its numbers.
 
     Args:
-        spacing: a voxel's size along (z,) y and x, or one size for all. It replaces what the file states,
-            and is needed where that is incomplete.
+        spacing: a voxel's size along (z,) y and x, or one size for all, such as "1.3um". It replaces what the
+            file states, and is needed where that is incomplete.
         threshold: segments a grey-scale scan into the labels 0, 1, ... It is "auto", one level, several,
             or "otsu"; see `segment`. A pixel at a threshold belongs to the brighter phase.
         phases: how many "auto" is to find. The default is 2.
@@ -132,7 +133,7 @@ def open_scan(
         if spacing is None:
             spacing, unit = image.voxel.spacing(box_shape(box)), image.voxel.unit
         if spacing is not None:
-            spacing = checked_spacing(spacing, len(box))
+            spacing, unit = checked_spacing(spacing, len(box), unit)
         inside, search = given_mask(mask, image.shape, box)
         outside = None if inside is None else GIVEN
         if (

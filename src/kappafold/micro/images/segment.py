@@ -9,7 +9,8 @@ from kappafold.micro.images.masks import GIVEN, Mask, given_mask
 from kappafold.micro.images.outside.find import whole, with_outside
 from kappafold.micro.images.thresholds import Threshold, without_gaps
 from kappafold.micro.labels import as_labels
-from kappafold.micro.sample import Sample, checked_spacing, not_a_colour_picture
+from kappafold.micro.sample import Sample, not_a_colour_picture
+from kappafold.micro.spacing import checked_spacing
 
 
 def segment(
@@ -40,7 +41,7 @@ def segment(
     values = as_labels(grey)
     inside, search = given_mask(mask, values.shape)
     values, box = without_gaps(values, inside), whole(values.shape)
-    spacing = None if spacing is None else checked_spacing(spacing, values.ndim)
+    spacing, unit = (None, None) if spacing is None else checked_spacing(spacing, values.ndim)
     recipe = plan_scan(values.__getitem__, values.shape, threshold, phases, inside, search, spacing)
     segmentation, history = recipe.segmentation(values.__getitem__, box), recipe.history
     if inside is not None:
@@ -48,5 +49,5 @@ def segment(
     if recipe.outline:
         inside, history = recipe.outline.mask(box), {**history, "outside": recipe.outline.kind}
     labels = not_a_colour_picture(segmentation.labels())
-    sample = Sample(labels, spacing, inside, history=history, segmentation=segmentation)
+    sample = Sample(labels, spacing, inside, unit=unit, history=history, segmentation=segmentation)
     return with_outside(sample) if search and not recipe.noisy else replace(sample, outside_known=True)

@@ -16,7 +16,8 @@ from PIL import ExifTags, Image
 from kappafold._core.errors import InputError
 from kappafold.micro.images.formats.channels import hides_a_scan
 from kappafold.micro.images.formats.stored import ReadOptions, StoredImage, from_layers, require_room
-from kappafold.micro.images.formats.voxels import INCH_M, VoxelSize, from_resolution, stated
+from kappafold.micro.images.formats.voxels import VoxelSize, from_resolution, stated
+from kappafold.micro.spacing import INCH_M
 
 _HEADER_BYTES = 32
 _GREY_MODES = ("L", "I", "F", "I;16", "I;16L", "I;16B")

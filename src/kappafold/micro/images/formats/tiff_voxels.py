@@ -9,14 +9,13 @@ import numpy as np
 
 from kappafold.micro.images.formats import ome
 from kappafold.micro.images.formats.voxels import (
-    INCH_M,
     VoxelSize,
     all_alike,
     from_named_entries,
     from_resolution,
-    metres_in,
     stated,
 )
+from kappafold.micro.spacing import INCH_M, metres_in
 
 _RESOLUTION_UNITS_M = {2: INCH_M, 3: 1e-2, 4: 1e-3, 5: 1e-6}
 _PRINT_DPI = (72, 75, 90, 96, 100, 120, 144, 150, 180, 192, 200, 220, 240, 300, 350, 360, 400, 600, 720, 1200)
@@ -60,7 +59,7 @@ def _imagej(about: Mapping[str, Any], page: Any, slices: int, *, omits_one: bool
     """ImageJ keeps the pixels' size in the resolution tags, and their unit and depth in its description."""
     unit, depth = about.get("unit"), about.get("spacing")
     across, down = (1 / resolution for resolution in _resolution(page))
-    unit_m = metres_in(unit) or 0
+    unit_m = metres_in(str(unit)) or 0
     if unit_m == 1e-6 and page.resolutionunit == 3:
         across, down = 1e4 * across, 1e4 * down
     # ImageJ takes over a picture's print resolution, and gives it slices one inch or centimetre thick.

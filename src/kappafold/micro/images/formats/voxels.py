@@ -9,20 +9,8 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.sample import MAX_ASPECT
+from kappafold.micro.spacing import INCH_M, MAX_ASPECT, metres_in
 
-INCH_M = 0.0254
-
-_METRES = {
-    r"m|met(er|re)s?": 1.0,
-    r"cm|centimet(er|re)s?": 1e-2,
-    r"mm|millimet(er|re)s?": 1e-3,
-    r"[u\N{GREEK SMALL LETTER MU}]m|\\u00b5m|microns?|micromet(er|re)s?": 1e-6,
-    r"nm|nanomet(er|re)s?": 1e-9,
-    r"\N{LATIN SMALL LETTER A WITH RING ABOVE}|\\u00c5|angstroms?": 1e-10,
-    r"pm|picomet(er|re)s?": 1e-12,
-    r"in|inch(es)?": INCH_M,
-}
 _SIZE_NAME = re.compile(r"(?:(element|voxel|pixel)[_ ]?(?:size|length|spacing)s?|spacing)(?:_(\w+))?", re.I)
 # Files round their sizes, and each axis differently.
 _ROUNDING = 1e-3
@@ -90,12 +78,6 @@ def all_alike(sizes: Sequence[float]) -> bool:
     return not sizes or max(sizes) <= (1 + _ROUNDING) * min(sizes)
 
 
-def metres_in(unit: Any) -> float | None:
-    """The length of a unit such as "µm" or "micron", or None if it is no known length."""
-    name = as_text(unit).strip().casefold()
-    return next((metres for names, metres in _METRES.items() if re.fullmatch(names, name)), None)
-
-
 def as_text(value: Any) -> str:
     """A piece of text in a file's metadata, which may be bytes or an array of one item."""
     if isinstance(value, np.ndarray) and value.size == 1:
@@ -107,7 +89,7 @@ def stated(sizes: Sequence[Any], units: Any = None, *, may_be_cubes: bool = True
     """From a file's entries for (z,) y and x, with one unit or a list of them. None or 0 is a missing size."""
     numbers = [_positive(size) for size in sizes]
     units = units if isinstance(units, list) else [units] * len(sizes)
-    scales = [metres_in(unit) for unit in units]
+    scales = [metres_in(as_text(unit)) for unit in units]
     used = [axis for axis, number in enumerate(numbers) if not math.isnan(number)]
     padding = (math.nan,) * (3 - len(numbers))
     if used and all(scales[axis] for axis in used):
