@@ -12,6 +12,8 @@ from .readout.model import UnfamiliarWarning as UnfamiliarWarning
 from .readout.model import load_readout as load_readout
 from .recording import Recording as Recording
 from .signals import Signals as Signals
+from .simulation.calibration.calibrate import calibrate as calibrate
+from .simulation.calibration.result import Calibration as Calibration
 from .simulation.camera import Camera as Camera
 from .simulation.drives import Sampled as Sampled
 from .simulation.drives import Shaker as Shaker
@@ -21,6 +23,8 @@ from .simulation.material import Paper as Paper
 from .simulation.miura import miura as miura
 from .simulation.pattern import load_fold as load_fold
 from .simulation.payload import Payload as Payload
+from .simulation.rigs import Rig as Rig
+from .simulation.rigs import rig as rig
 from .simulation.sheet import Sheet as Sheet
 from .simulation.simulate import simulate as simulate
 from .simulation.simulate import simulate_many as simulate_many

@@ -1,6 +1,7 @@
 """Folding a flat crease pattern, and refusing one that paper cannot follow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -16,7 +17,7 @@ from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import descent_mobility
 
 # Creases far softer than facets make the facets stay flat where the angles asked for don't fit together.
-_SOFT_CREASES = Paper(crease_ratio=0.02)
+_SOFT_CREASES, _LOOSE_CREASES = Paper(crease_ratio=0.02), Paper(crease_ratio=0.002, softening=0)
 # Each stage's share of the angles, and the share of the creases' forces that may be left unbalanced.
 _STAGES = ((0.25, 0.1), (0.5, 0.1), (0.75, 0.1), (1.0, 1e-3))
 _MOST_STRAIN = 0.003
@@ -39,15 +40,12 @@ def fold_up(
     middle = min(faces, key=lambda face: np.linalg.norm(centred[list(face)].mean(axis=0)))
     smooth = [edge for face in faces for edge in edges_of(face) if undirected(edge) not in angles]
     sheet = Sheet(flat_mm, faces, [f"m{vertex + 1}" for vertex in middle], _SOFT_CREASES, uncreased=smooth)
-    mechanism, mobility = sheet.mechanism, descent_mobility(sheet)
+    mechanism = sheet.mechanism
     hinges = [(i, j) for i, j in mechanism.bars[: len(mechanism.hinges)].tolist()]
     targets = fold * np.array([angles.get(edge, 0.0) for edge in hinges])
 
     def settled(x: np.ndarray, share: float, tolerance: float) -> np.ndarray:
-        drive = forces(mechanism.resting_at(targets), flat_mm[None] / 1e3)[0]
-        threshold = tolerance**2 * mobility @ (drive**2).sum(axis=1, keepdims=True)
-        driven = mechanism.resting_at(share * targets)
-        return relax(sheet.assembly, driven, x, np.zeros((1, *x.shape)), mobility, threshold)[0]
+        return _driven(sheet, mechanism, x, targets, share, tolerance)
 
     x = flat_mm / 1e3
     for stage in _STAGES:
@@ -68,9 +66,42 @@ def fold_up(
         require_no_crossing(shape, sheet.mesh, "Folded that far, the pattern passes through itself", _REMEDY)
     if abs(reached).max() > np.pi + 1e-3:  # such a crease would seem folded the other way
         x = just_before
-    folded = (x - x.mean(axis=0)) * 1e3
-    folded = Rotation.align_vectors(centred, folded)[0].apply(folded)
+    folded = _turned_like(x * 1e3, flat_mm)
     return folded - folded.min(axis=0)
+
+
+def refolding(sheet: Sheet) -> Callable[[float], np.ndarray]:
+    """What gives the (vertices, 3) shape of `sheet` with its creases folded about so many times as far as they are."""
+    loose = replace(sheet, clamped=[sheet.markers[vertex] for vertex in sheet.faces[0]], paper=_LOOSE_CREASES)
+    angles, start = loose.mechanism.rest_angle, sheet.positions_mm
+
+    def shape(factor: float) -> np.ndarray:
+        targets = np.clip(factor * angles, -loose.mechanism.contact_angle, loose.mechanism.contact_angle)
+        if abs(targets - angles).max() < 1e-9:
+            return start
+        return _turned_like(1e3 * _driven(loose, loose.mechanism, start / 1e3, targets, 1, 1e-5), start)
+
+    return shape
+
+
+def _driven(
+    sheet: Sheet, mechanism: Mechanism, x: np.ndarray, targets: np.ndarray, share: float, tolerance: float
+) -> np.ndarray:
+    """The pose near `x` of hinges that rest at the `share` of `targets`, to a `tolerance` of those targets' forces."""
+    mobility, drive = (
+        descent_mobility(sheet),
+        forces(mechanism.resting_at(targets), sheet.positions_mm[None] / 1e3)[0],
+    )
+    threshold = tolerance**2 * mobility @ (drive**2).sum(axis=1, keepdims=True)
+    return relax(
+        sheet.assembly, mechanism.resting_at(share * targets), x, np.zeros((1, *x.shape)), mobility, threshold
+    )[0]
+
+
+def _turned_like(points: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """`points` as a rigid body, as close to the `other` points as it comes."""
+    centred, middle = points - points.mean(axis=0), other.mean(axis=0)
+    return Rotation.align_vectors(other - middle, centred)[0].apply(centred) + middle
 
 
 def require_no_crossing(points: np.ndarray, mesh: Mesh, fault: str, remedy: str) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from kappafold._core.errors import ComputationError, InputError
 from kappafold._core.files import PathLike
-from kappafold._core.jobs import Item, Scheduler, run_jobs
+from kappafold._core.jobs import Scheduler, run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
@@ -21,7 +21,7 @@ from kappafold.origami.simulation.checkpoint import Checkpoint
 from kappafold.origami.simulation.checks import require_positive
 from kappafold.origami.simulation.convergence import Motion, converge
 from kappafold.origami.simulation.drives import Drive, Sampled, Shaker
-from kappafold.origami.simulation.mechanics.lanes import LANES
+from kappafold.origami.simulation.mechanics.lanes import in_packs
 from kappafold.origami.simulation.payload import Load, Payload, payloads_of
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import GRAVITY_M_S2, has_buckled, has_crossed, rest_poses
@@ -39,7 +39,7 @@ WARNINGS = {
 
 
 @dataclass(frozen=True)
-class _Rig:
+class _Batch:
     """What all runs of a batch share."""
 
     sheet: Sheet
@@ -105,7 +105,7 @@ def simulate_many(
     camera = camera or Camera(view="3d")
     camera = replace(camera, aim_mm=camera.aim_mm or tuple(sheet.positions_mm.mean(axis=0).tolist()))
     camera.observe(sheet.positions_mm)  # refuses a camera inside the sheet before any work
-    rig = _Rig(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, check_step=step_s is None)
+    batch = _Batch(sheet, camera, shaker or Shaker(), gravity_m_s2, seed, check_step=step_s is None)
     asked = [(drive, payloads_of(payload)) for drive, payload in cases]
     clocks = [
         choose_clock(sheet, drive, _duration(drive, duration_s), camera.fps, step_s) for drive, _ in asked
@@ -118,17 +118,19 @@ def simulate_many(
     # Runs that differ only in their drive start from the same pose.
     masses = {payloads: sheet.masses_kg(payloads) for _, payloads in asked}
     settle = partial(rest_poses, sheet, gravity_m_s2=gravity_m_s2)
-    poses = run_jobs(settle, _in_packs(list(masses.values())), workers=workers, scheduler=scheduler)
+    poses = run_jobs(settle, in_packs(list(masses.values())), workers=workers, scheduler=scheduler)
     starts = dict(zip(masses, chain.from_iterable(poses), strict=True))
     planned = [_Case(n, drive, load, clocks[n], starts[load]) for n, (drive, load) in enumerate(asked)]
 
     drives = {drive: number for number, drive in enumerate(dict.fromkeys(drive for drive, _ in asked))}
-    finished = Checkpoint(checkpoints, [rig, list(drives), [(drives[d], load) for d, load in asked], clocks])
+    finished = Checkpoint(
+        checkpoints, [batch, list(drives), [(drives[d], load) for d, load in asked], clocks]
+    )
     packs = _packs([case for case in planned if case.number not in finished.runs])
     if len(packs) == 1 and scheduler is None:
-        results: Iterable[list[Recording]] = [_run_pack(rig, packs[0], partial(progress, _STAGE))]
+        results: Iterable[list[Recording]] = [_run_pack(batch, packs[0], partial(progress, _STAGE))]
     else:
-        results = run_jobs(partial(_run_pack, rig), packs, workers=workers, scheduler=scheduler)
+        results = run_jobs(partial(_run_pack, batch), packs, workers=workers, scheduler=scheduler)
     for pack, recordings in zip(packs, results, strict=True):
         finished.add({case.number: run for case, run in zip(pack, recordings, strict=True)})
         progress(_STAGE, len(finished.runs) / len(planned))
@@ -155,42 +157,39 @@ def _duration(drive: Drive, asked_s: float | None) -> float:
     return asked_s
 
 
-def _in_packs(items: list[Item]) -> list[list[Item]]:
-    return [items[start : start + LANES] for start in range(0, len(items), LANES)]
-
-
-def _packs(cases: Sequence[_Case]) -> list[list[_Case]]:
+def _packs(cases: Sequence[_Case]) -> list[Sequence[_Case]]:
     """Groups of up to `LANES` cases that keep the same time."""
     by_clock = defaultdict(list)
     for case in cases:
         by_clock[case.clock].append(case)
-    return [pack for group in by_clock.values() for pack in _in_packs(group)]
+    return [pack for group in by_clock.values() for pack in in_packs(group)]
 
 
 def _run_pack(
-    rig: _Rig, pack: Sequence[_Case], done: Callable[[float], None] = lambda share: None
+    batch: _Batch, pack: Sequence[_Case], done: Callable[[float], None] = lambda share: None
 ) -> list[Recording]:
-    sheet, clock = rig.sheet, pack[0].clock
+    sheet, clock = batch.sheet, pack[0].clock
     lanes = [
-        Lane(case.drive.delivered_by(rig.shaker), sheet.masses_kg(case.payloads), case.start) for case in pack
+        Lane(case.drive.delivered_by(batch.shaker), sheet.masses_kg(case.payloads), case.start)
+        for case in pack
     ]
     run = partial(
-        integrate, sheet, axis="xyz".index(rig.shaker.axis), gravity_m_s2=rig.gravity_m_s2, done=done
+        integrate, sheet, axis="xyz".index(batch.shaker.axis), gravity_m_s2=batch.gravity_m_s2, done=done
     )
     motions = (
         converge(sheet, lanes, clock, run)
-        if rig.check_step
+        if batch.check_step
         else [Motion(x, clock) for x in run(lanes, clock)]
     )
     return [
-        _record(rig, case, lane.drive, motion)
+        _record(batch, case, lane.drive, motion)
         for case, lane, motion in zip(pack, lanes, motions, strict=True)
     ]
 
 
-def _record(rig: _Rig, case: _Case, drive: Drive, motion: Motion) -> Recording:
+def _record(batch: _Batch, case: _Case, drive: Drive, motion: Motion) -> Recording:
     """A run as the camera sees it. `drive` is what the shaker delivered."""
-    sheet, clock = rig.sheet, motion.clock
+    sheet, clock = batch.sheet, motion.clock
     if has_diverged(sheet, motion.positions[-1]):
         raise ComputationError(
             f"The run with {_described(case)} diverged at a step of {clock.step_s:.3g} s. Drive the sheet "
@@ -207,10 +206,10 @@ def _record(rig: _Rig, case: _Case, drive: Drive, motion: Motion) -> Recording:
         "payloads": [asdict(payload) for payload in case.payloads],
         "sheet": {"mass_g": sheet.mass_g, "bounds_mm": bounds_mm, "clamped": sheet.clamped},
         "paper": asdict(sheet.paper),
-        "shaker": asdict(rig.shaker),
-        "camera": asdict(rig.camera),
-        "gravity_m_s2": rig.gravity_m_s2,
-        "seed": rig.seed,
+        "shaker": asdict(batch.shaker),
+        "camera": asdict(batch.camera),
+        "gravity_m_s2": batch.gravity_m_s2,
+        "seed": batch.seed,
         "step_s": clock.step_s,
         "sag_mm": float(np.linalg.norm(motion_mm[0] - sheet.positions_mm, axis=1).max()),
         "buckled": has_buckled(sheet, motion_mm[0]) or has_buckled(sheet, settled),
@@ -220,9 +219,9 @@ def _record(rig: _Rig, case: _Case, drive: Drive, motion: Motion) -> Recording:
     }
     time_s = np.arange(clock.frames) / clock.fps
     table_mm = drive.displacement_mm(time_s)
-    motion_mm[:, :, "xyz".index(rig.shaker.axis)] += table_mm[:, None]
-    seen = rig.camera.observe(motion_mm, (rig.seed, case.number))
-    return Recording(time_s, seen, sheet.markers, drive=table_mm, history=[made])
+    motion_mm[:, :, "xyz".index(batch.shaker.axis)] += table_mm[:, None]
+    seen = batch.camera.observe(motion_mm, (batch.seed, case.number))
+    return Recording(time_s, seen, sheet.markers, batch.camera.unit, batch.camera.up, table_mm, [made])
 
 
 def _drive_settings(drive: Drive) -> dict[str, Any]:

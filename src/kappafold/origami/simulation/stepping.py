@@ -11,7 +11,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.simulation.drives import Drive
 from kappafold.origami.simulation.mechanics.kernels import advance
-from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes
+from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes, in_packs
 from kappafold.origami.simulation.mechanics.mechanism import lengths
 from kappafold.origami.simulation.sheet import Sheet
 from kappafold.origami.simulation.statics import weights
@@ -75,9 +75,10 @@ def integrate(
     done: Callable[[float], None],
 ) -> list[np.ndarray]:
     """Each run's (frames, vertices, 3) positions in metres in the shaker's frame. `LANES` of them go at once."""
-    packs = (lanes[start : start + LANES] for start in range(0, len(lanes), LANES))
     return [
-        motion for pack in packs for motion in _integrate_pack(sheet, pack, clock, axis, gravity_m_s2, done)
+        motion
+        for pack in in_packs(lanes)
+        for motion in _integrate_pack(sheet, pack, clock, axis, gravity_m_s2, done)
     ]
 
 

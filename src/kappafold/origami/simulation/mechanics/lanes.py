@@ -6,7 +6,7 @@ overlap. These numba types leave it no choice. An array of numbers is (n, LANES)
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -18,7 +18,14 @@ from kappafold._core.intrinsics import FUSE, call, define_arithmetic, intrinsic,
 
 LANES = 4
 
+Item = TypeVar("Item")
+
 _NUMBER_IR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def in_packs(items: Sequence[Item]) -> list[Sequence[Item]]:
+    """The items in groups of up to `LANES`."""
+    return [items[start : start + LANES] for start in range(0, len(items), LANES)]
 
 
 def in_lanes(arrays: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Fitting a simulated sheet and its camera to tracked runs."""
