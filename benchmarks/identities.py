@@ -6,7 +6,7 @@ from benchmarks.timing import print_header, print_row
 from kappafold import origami
 from kappafold.origami.video.detect import Sightings
 from kappafold.origami.video.link import link
-from kappafold.origami.video.naming import in_reading_order
+from kappafold.origami.video.naming import track_order
 
 PX_PER_MM = 2.8
 
@@ -19,7 +19,7 @@ def tracked(points):
     tracks = link(Sightings(starts, points[frame, marker][order], 9000 * ones, 150 * ones), 28).points
     if tracks.shape != points.shape:
         return None
-    return in_reading_order(tracks)
+    return tracks[:, track_order(tracks)]
 
 
 def main():

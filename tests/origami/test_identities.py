@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from kappafold.origami.video.detect import Sightings
 from kappafold.origami.video.link import link
-from kappafold.origami.video.naming import in_reading_order, order_like, reading_order
+from kappafold.origami.video.naming import order_like, reading_order, track_order
 from tests.origami.footage import grid, shaken
 
 SHEET = grid(4, 7, 100.0)
@@ -91,7 +91,7 @@ def test_markers_that_pass_each_other(shape, how, shaking, row):
     pair = np.subtract(*np.eye(len(places))[first : first + 2])
     truth = xy(places + 1j * shaking * np.sin(25 * TIME_S) + detour * pair)
     assert_linked(truth)
-    np.testing.assert_array_equal(in_reading_order(truth[:, ::-1]), truth)
+    np.testing.assert_array_equal(track_order(truth[:, ::-1]), np.arange(len(places))[::-1])
 
 
 def test_a_marker_is_hidden_for_a_moment_while_it_passes_another():

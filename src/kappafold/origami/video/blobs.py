@@ -218,3 +218,20 @@ def locate_in_luma(luma: np.ndarray, left: int, top: int, width: int, height: in
         blob[LUMA_X], blob[LUMA_Y] = x0 + by_x / total, y0 + by_y / total
         apart = (blob[LUMA_X] - blob[X]) ** 2 + (blob[LUMA_Y] - blob[Y]) ** 2
         blob[TRUST] = 1 / (1 + (roughness / (0.08 * contrast) ** 2) ** 2 + (apart / 2) ** 4)
+
+
+@kernel
+def blend_positions(blobs: np.ndarray, sums: np.ndarray) -> None:
+    """Move each blob's X and Y towards its position in the luma, as far as that is trusted.
+
+    Encoders put chroma samples up to half a pixel from where their files say, so that offset is measured. `sums`
+    carries it from frame to frame: the weighted offsets in x and y, and their weight.
+    """
+    for blob in blobs:
+        sums[2] += blob[TRUST] + 0.01
+        for axis in range(2):
+            sums[axis] += blob[TRUST] * (blob[LUMA_X + axis] - blob[X + axis])
+    for blob in blobs:
+        for axis in range(2):
+            coarse = blob[X + axis] + sums[axis] / sums[2]
+            blob[X + axis] = coarse + blob[TRUST] * (blob[LUMA_X + axis] - coarse)

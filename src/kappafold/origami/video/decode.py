@@ -21,6 +21,8 @@ MAX_SIDE_PX = 16384
 
 # For the frames that the decoder holds, and the tracker's own buffers.
 _BYTES_PER_PIXEL = 24
+# The most frames that an encoder stores out of their order.
+_MOST_REORDERED = 17
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ class Video:
         if min(first.width, first.height) < 16 or not 0.1 < aspect < 10:
             raise InputError(f"{path} has frames under 16 pixels a side, or pixels stretched over tenfold.")
         self.view = View((first.width, first.height), display_turn(first), aspect)
+        self.first_frame = first
         self._frames = chain(iter([first]), frames)
 
     def __iter__(self) -> Iterator[av.VideoFrame]:
@@ -119,6 +122,21 @@ class Video:
             counts = np.maximum(np.rint(steps / np.median(steps[1:])), steps > 0)
             return np.cumsum(counts) / fps
         return (np.arange(len(self._stamps)) if stamped is None else frame_numbers(stamped)) / fps
+
+    def later_times(self, time_s: np.ndarray, fps: float | None) -> Iterator[float]:
+        """The time of each frame after those at `time_s`, once it has been read. Its timestamp is then forgotten."""
+        stamps = np.array(self._stamps[: len(time_s)], dtype=float)
+        # Stamps that are missing, or in the order of the packets, leave only the frame rate.
+        stamped = bool((np.diff(stamps) > 0).all())
+        now_s, last, usual_s = time_s[-1], stamps[-1], np.median(np.diff(stamps if stamped else time_s))
+        del self._stamps[: len(time_s)]
+        while True:
+            stamp = self._stamps.pop(0)
+            step_s = stamp - last if stamped and stamp is not None and stamp > last else usual_s
+            now_s += step_s if fps is None else max(1, round(step_s / usual_s)) / fps
+            last += step_s
+            self._breaks.clear()
+            yield now_s
 
     def damage(self) -> list[str]:
         """Sentences that say which frames are missing, in the file's own time."""
@@ -151,6 +169,10 @@ class Video:
         stamps = np.sort(np.array(self._stamps, dtype=float))
         if np.isnan(stamps).any() or (np.diff(stamps) <= 0).any():
             return None
+        if (stamps != self._stamps).any():
+            # The last few may then be those of frames that have not been read.
+            last = stamps[-_MOST_REORDERED:]
+            last[:] = last[0] + np.median(np.diff(stamps)) * np.arange(len(last))
         return stamps - (stamps[0] if self._first_stamp is None else min(stamps[0], self._first_stamp))
 
     def _intact_frames(self) -> Iterator[av.VideoFrame]:

@@ -7,10 +7,9 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from kappafold._core.progress import Progress
 from kappafold.origami.video import blobs
 from kappafold.origami.video.colour import to_yuv
-from kappafold.origami.video.decode import Video, View
+from kappafold.origami.video.decode import View
 from kappafold.origami.video.search import MAX_MARKERS, Search
 
 # The least contrast of a marker, in 8-bit levels of chroma and of luma.
@@ -51,10 +50,17 @@ class Sightings:
         """The rows of one frame."""
         return slice(self.starts[frame], self.starts[frame + 1])
 
+    def of_frame(self, frame: int) -> "Sightings":
+        """The blobs of one frame alone."""
+        rows = self.in_frame(frame)
+        return Sightings(
+            np.array([0, rows.stop - rows.start]), self.points[rows], self.mass[rows], self.area[rows]
+        )
+
 
 def looked_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`values[rows]` of a column of sightings, with NaN where the row is -1."""
-    found = values[rows]
+    found = values[rows] if len(values) else np.empty(rows.shape + values.shape[1:], values.dtype)
     found[rows < 0] = np.nan
     return found
 
@@ -65,26 +71,35 @@ def track_medians(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return ranked[(rows >= 0).sum(axis=0) // 2, np.arange(rows.shape[1])]
 
 
-def detect(video: Video, search: Search, progress: Progress) -> Sightings:
-    """The blobs of the markers' colour inside the crop, in the coordinates that a player shows."""
-    finder, markers = _Finder(video.view, search), search.markers
-    table, counts = array("f"), array("q")
-    for frame in video:
-        found = finder.blobs_in(frame)
+class Detector:
+    """Collects the blobs of the markers' colour inside the crop, frame by frame."""
+
+    def __init__(self, view: View, search: Search) -> None:
+        self._view, self._markers, self._finder = view, search.markers, _Finder(view, search)
+        self._table, self._counts = array("f"), array("q")
+        self._least_mass: float | None = None
+
+    def add(self, frame: av.VideoFrame) -> None:
+        """Look at the next frame."""
+        found, markers = self._finder.blobs_in(frame), self._markers
         if markers and len(found) > 4 * markers + 64:
             found = found[np.argsort(found[:, blobs.MASS])[-4 * markers - 64 :]]
-        table.frombytes(found[:, : blobs.LEFT].tobytes())
-        counts.append(len(found))
-        if len(counts) % 16 == 0:
-            progress("Tracking", video.share_done)
-    rows = np.frombuffer(table, np.float32).reshape(-1, blobs.LEFT)
-    frame_of = np.repeat(np.arange(len(counts)), counts)
-    kept = rows[:, blobs.MASS] >= _SPECK * _marker_mass(rows, np.cumsum([0, *counts]), markers)
-    rows, frame_of = rows[kept], frame_of[kept]
-    points = video.view.to_shown(_blended(rows) + finder.origin)
-    order = np.argsort(frame_of * 1e6 + points[:, 1], kind="stable")
-    mass, peak = rows[order, blobs.MASS], rows[order, blobs.PEAK]
-    return Sightings(np.searchsorted(frame_of, np.arange(len(counts) + 1)), points[order], mass, mass / peak)
+        self._table.frombytes(found[:, : blobs.LUMA_X].tobytes())
+        self._counts.append(len(found))
+
+    def take(self) -> Sightings:
+        """The blobs since the last call, as a player shows them. The first call settles what a speck is."""
+        rows, counts = np.frombuffer(self._table, np.float32).reshape(-1, blobs.LUMA_X), self._counts
+        self._table, self._counts = array("f"), array("q")
+        if self._least_mass is None:
+            self._least_mass = _SPECK * _marker_mass(rows, np.cumsum([0, *counts]), self._markers)
+        kept = rows[:, blobs.MASS] >= self._least_mass
+        rows, frame_of = rows[kept], np.repeat(np.arange(len(counts)), counts)[kept]
+        points = self._view.to_shown(rows[:, blobs.X : blobs.Y + 1] + self._finder.origin)
+        order = np.argsort(frame_of * 1e6 + points[:, 1], kind="stable")
+        mass, peak = rows[order, blobs.MASS], rows[order, blobs.PEAK]
+        starts = np.searchsorted(frame_of, np.arange(len(counts) + 1))
+        return Sightings(starts, points[order], mass, mass / peak)
 
 
 class _Finder:
@@ -103,6 +118,7 @@ class _Finder:
         self._lowest = np.empty([((side - 1) >> self._shift) + 1 for side in self._score.shape], np.uint8)
         self._pixels = np.empty((2, self._score.size, 2), np.int32)
         self._blobs = np.empty((2 * MAX_MARKERS, blobs.COLUMNS), np.float32)
+        self._offset_sums = np.zeros(3)
 
     def blobs_in(self, frame: av.VideoFrame) -> np.ndarray:
         """A table with the columns of `blobs`, measured from `origin`. The next call overwrites it."""
@@ -121,6 +137,7 @@ class _Finder:
         ]
         height, width = self._score.shape
         blobs.locate_in_luma(luma, 2 * self._left, 2 * self._top, 2 * width, 2 * height, found)
+        blobs.blend_positions(found, self._offset_sums)
         return found
 
 
@@ -142,15 +159,3 @@ def _marker_mass(rows: np.ndarray, starts: np.ndarray, markers: int | None) -> f
     if markers and max((row[:, blobs.MASS] >= _SPECK * mass).sum() for row in samples) < markers / 2:
         return float(np.median([np.median(np.sort(row[:, blobs.MASS])[-markers:]) for row in samples]))
     return mass
-
-
-def _blended(rows: np.ndarray) -> np.ndarray:
-    """Each blob's two positions, mixed by the trust in the sharper one.
-
-    Encoders put chroma samples up to half a pixel from where their files say, so that offset is measured.
-    """
-    coarse = rows[:, blobs.X : blobs.Y + 1].astype(float)
-    apart = rows[:, blobs.LUMA_X : blobs.LUMA_Y + 1] - coarse
-    trust = rows[:, blobs.TRUST].astype(float)
-    offset = trust @ apart / (trust.sum() + 0.01 * len(rows) + 1e-9)
-    return coarse + offset + trust[:, None] * (apart - offset)

@@ -1,6 +1,7 @@
 """From the blobs of each frame to tracks that keep their identity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,28 +13,65 @@ from kappafold.origami.video.tracklets import follow_passes
 
 @dataclass(frozen=True)
 class Tracks:
-    """`points` (frames, tracks, 2) with NaN where unseen, and each track's usual `area` in pixels.
+    """The blob that each track has in each frame.
 
-    `doubtful` (frames,) is set where a track is missing although a blob is left over.
+    Attributes:
+        rows: (frames, tracks) rows of `sightings`, or -1 where a track is not seen whole.
+        still: (tracks,) which stay put while the others move.
+        doubtful: (frames,) set where a track is missing although a blob is left over.
     """
 
-    points: np.ndarray
-    area: np.ndarray
+    sightings: Sightings
+    rows: np.ndarray
+    still: np.ndarray
     doubtful: np.ndarray
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(frames, tracks, 2), with NaN where unseen."""
+        return looked_up(self.sightings.points, self.rows)
+
+    @cached_property
+    def area(self) -> np.ndarray:
+        """(tracks,) the usual area of each."""
+        return track_medians(self.sightings.area, self.rows)
+
+    def only(self, tracks: np.ndarray) -> "Tracks":
+        """The tracks that a mask or indices pick."""
+        return replace(self, rows=self.rows[:, tracks], still=self.still[tracks])
 
 
 def link(sightings: Sightings, markers: int | None) -> Tracks:
     """Follow every object seen in half of the frames, and rarer ones while there are fewer than `markers`."""
     if not len(sightings.points):
-        return Tracks(np.empty((sightings.frames, 0, 2)), np.empty(0), np.zeros(sightings.frames, bool))
+        frames = sightings.frames
+        return Tracks(sightings, np.empty((frames, 0), int), np.empty(0, bool), np.zeros(frames, bool))
     radius = float(np.sqrt(np.median(sightings.area) / np.pi))
     still = still_tracks(sightings, radius)
     rows = _all_tracks(sightings, still, radius, markers or 0)
-    rows = rows[:, (rows >= 0).any(axis=0)]
+    seen, is_still = (rows >= 0).any(axis=0), np.arange(rows.shape[1]) >= rows.shape[1] - still.shape[1]
+    rows = rows[:, seen]
     doubtful = (rows < 0).any(axis=1) & ((rows >= 0).sum(axis=1) < sightings.counts)
-    area = track_medians(sightings.area, rows)
-    rows[_covered_or_merged(sightings, rows, area)] = -1
-    return Tracks(looked_up(sightings.points, rows), area, doubtful)
+    rows[WholeBlobs(sightings, rows).unlike(sightings, rows)] = -1
+    return Tracks(sightings, rows, is_still[seen], doubtful)
+
+
+class WholeBlobs:
+    """The `mass` and `area` (tracks,) that blobs have while they are neither partly hidden nor merged with another."""
+
+    def __init__(self, sightings: Sightings, rows: np.ndarray) -> None:
+        self.mass, self.area = track_medians(sightings.mass, rows), track_medians(sightings.area, rows)
+        self._most_change = np.maximum(0.2, 4 * np.quantile(self._change(sightings, rows), 0.75, axis=0))
+
+    def unlike(self, sightings: Sightings, rows: np.ndarray) -> np.ndarray:
+        """(frames, tracks) where a blob is not whole, so that its centre is not the marker's."""
+        return self._change(sightings, rows) > self._most_change
+
+    def _change(self, sightings: Sightings, rows: np.ndarray) -> np.ndarray:
+        """Hiding and merging change mass and area in one direction. Blur changes only the area, and light the mass."""
+        mass = np.log(looked_up(sightings.mass, rows) / self.mass)
+        area = np.log(looked_up(sightings.area, rows) / self.area)
+        return np.where(mass * area > 0, np.minimum(abs(mass), abs(area)), 0)
 
 
 def _all_tracks(sightings: Sightings, still: np.ndarray, radius: float, markers: int) -> np.ndarray:
@@ -86,17 +124,6 @@ def _outliers(misses: np.ndarray, radius: float) -> np.ndarray:
     """Which of the (frames, 2) residuals are far longer than most."""
     lengths = np.hypot(*misses.T)
     return lengths > max(radius / 2, 2.5 * np.quantile(lengths[np.isfinite(lengths)], 0.8))
-
-
-def _covered_or_merged(sightings: Sightings, rows: np.ndarray, usual_area: np.ndarray) -> np.ndarray:
-    """Where a blob is partly hidden, or merged with another, so that its centre is not the marker's.
-
-    Both change its mass and its area in one direction. Blur changes only the area, and light only the mass.
-    """
-    mass = np.log(looked_up(sightings.mass, rows) / track_medians(sightings.mass, rows))
-    area = np.log(looked_up(sightings.area, rows) / usual_area)
-    change = np.where(mass * area > 0, np.minimum(abs(mass), abs(area)), 0)
-    return change > np.maximum(0.2, 4 * np.quantile(change, 0.75, axis=0))
 
 
 def _middle_of_longest_run(flags: np.ndarray) -> int:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kappafold._core.compiled import kernel
+from kappafold.origami.video.course import move_to, next_place
+from kappafold.origami.video.still import distances
 
 _ANCHORS = 4
 # A marker's mass stays within this factor, through blur and shadow.
@@ -38,6 +40,15 @@ class Model(NamedTuple):
     reach: float
     stiff: bool
 
+    @classmethod
+    def of(cls, shape: np.ndarray, mass: np.ndarray, radius: float, *, stiff: bool = False) -> "Model":
+        """A model of markers of this `radius`, with a shape of its own to overwrite."""
+        apart = distances(shape, shape)
+        np.fill_diagonal(apart, -1)
+        nearest = np.argsort(apart, axis=1)
+        spacing = np.median(apart[np.arange(len(shape)), nearest[:, 1]]) if len(shape) > 1 else 20 * radius
+        return cls(shape.copy(), mass, nearest, max(1.0, float(spacing) * (0.7 if stiff else 0.5)), stiff)
+
 
 @kernel
 def match_frames(
@@ -46,6 +57,7 @@ def match_frames(
     frames: np.ndarray,
     model: Model,
     follow: bool,
+    motion: np.ndarray,
     chosen: np.ndarray,
     expected: np.ndarray,
     costs: np.ndarray,
@@ -53,22 +65,17 @@ def match_frames(
     """Go through `frames` in order, and fill `chosen` (frames, markers) with rows of blobs, or -1.
 
     `expected` (frames, markers, 2) gets where each marker's neighbours put it, and `costs` (frames,) the cost of
-    the match. With `follow`, the model's shape is overwritten by each frame's. The sheet's course is predicted
-    by fitting v(t) = a v(t-1) + b v(t-2) to its steps, which is exact for a sine.
+    the match. With `follow`, the model's shape is overwritten by each frame's. `motion` is the sheet's
+    shift from its shape, as `course.py` keeps it.
     """
     shape, count = model.shape, len(model.shape)
     moved, anchors, seen = np.empty((count, 2)), np.empty(count, np.int64), count
     for marker in range(count):
         anchors[marker] = marker
-    shift = v1 = v2 = 0j
-    s11 = s12 = s22 = r1 = r2 = 0.0
     for frame in frames:
         rows, best = slice(starts[frame], starts[frame + 1]), chosen[frame]
         blobs = Blobs(every.points[rows], every.mass[rows], every.taken[rows])
-        ridge = 1e-3 * (s11 + s22) + 1.0
-        a, b = (s22 + ridge) * r1 - s12 * r2, (s11 + ridge) * r2 - s12 * r1
-        course = shift + (a * v1 + b * v2) * (1 / ((s11 + ridge) * (s22 + ridge) - s12**2))
-        costs[frame] = _best_match(blobs, model, anchors[:seen], course, best, moved)
+        costs[frame] = _best_match(blobs, model, anchors[:seen], next_place(motion), best, moved)
         if costs[frame] >= count:
             continue
         seen = 0
@@ -85,10 +92,8 @@ def match_frames(
                 shape[marker, 0] + x,
                 shape[marker, 1] + y,
             )
-        step = _mean_move(moved)[1] - shift
-        s11, s12, s22 = 0.9 * s11 + _dot(v1, v1), 0.9 * s12 + _dot(v1, v2), 0.9 * s22 + _dot(v2, v2)
-        r1, r2 = 0.9 * r1 + _dot(step, v1), 0.9 * r2 + _dot(step, v2)
-        shift, v1, v2 = shift + step, step, v1
+        shift = _mean_move(moved)[1]
+        move_to(motion, shift)
         for marker in range(count if follow else 0):
             place = every.points[best[marker]] if best[marker] >= 0 else expected[frame, marker]
             shape[marker, 0], shape[marker, 1] = place[0] - shift.real, place[1] - shift.imag
@@ -121,7 +126,7 @@ def _best_match(
             if cost >= lowest:
                 continue
             found, move = _mean_move(moved)
-            off_course = _dot(move - course, move - course) / model.reach**2
+            off_course = abs(move - course) ** 2 / model.reach**2
             cost += 0.9 * off_course / (off_course + 4)
             if cost < lowest:
                 lowest = cost
@@ -217,8 +222,3 @@ def _mean_move(moved: np.ndarray) -> tuple[int, complex]:
         if not np.isnan(moved[marker, 0]):
             found, x, y = found + 1, x + moved[marker, 0], y + moved[marker, 1]
     return found, complex(x / found, y / found)
-
-
-@kernel
-def _dot(first: complex, second: complex) -> float:
-    return first.real * second.real + first.imag * second.imag

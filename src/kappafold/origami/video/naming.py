@@ -13,15 +13,15 @@ _MOST_APART = 6
 _MOST_STRAIN = 0.3
 
 
-def in_reading_order(tracks: np.ndarray) -> np.ndarray:
-    """`tracks` (frames, markers, 2), with the markers in `reading_order`."""
+def track_order(tracks: np.ndarray) -> np.ndarray:
+    """The `reading_order` of `tracks` (frames, markers, 2)."""
     if tracks.shape[1] < 2:
-        return tracks
+        return np.arange(tracks.shape[1])
     means = np.nanmean(tracks, axis=0)
     # Markers that first show at different times are put together by taking out the sheet's move until then.
     moves = tracks[np.isfinite(tracks[:, :, 0]).argmax(axis=0)] - means
     start = means + np.diagonal(moves).T - np.nanmedian(moves, axis=1)
-    return tracks[:, reading_order(means, rms_motion(tracks), start)]
+    return reading_order(means, rms_motion(tracks), start)
 
 
 def rms_motion(tracks: np.ndarray) -> np.ndarray:

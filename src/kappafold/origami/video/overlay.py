@@ -29,25 +29,37 @@ def overlay(
     """
     with claim(path, inputs=[video], force=force):
         check_overlay_path(path, force=force)
-    steps = {step.get("step") for step in recording.history}
-    if recording.unit != "px" or steps & {"between", "remove_camera_shift"}:
-        raise InputError("An overlay needs the recording as `track` gave it: in pixels, uncut and unmoved.")
-    source = VideoFile(Path(video))
-    if _is_picture(path):
-        with atomic_path(path, force=force) as temporary:
-            temporary.write_bytes(found_picture(source, recording.positions, names=recording.markers))
-        return
-    with open_video(source) as opened:
-        pen = _Pen(opened.view, recording.markers)
+        steps = {step.get("step") for step in recording.history}
+        if recording.unit != "px" or steps & {"between", "remove_camera_shift"}:
+            raise InputError(
+                "An overlay needs the recording as `track` gave it: in pixels, uncut and unmoved."
+            )
+        with open_video(VideoFile(Path(video))) as opened:
+            if _is_picture(path):
+                _write_picture(opened, recording, path, force)
+            else:
+                _write_video(opened, recording, path, force, progress)
 
-        def frames() -> Iterator[av.VideoFrame]:
-            for index, (points, frame) in enumerate(zip(recording.positions, _frames(opened), strict=False)):
-                progress("Drawing the overlay", index / len(recording.time_s))
-                yield av.VideoFrame.from_ndarray(np.asarray(pen.drawn(frame, points)), "rgb24")
 
-        # High-speed footage is slowed down until it can be watched.
-        time_s = recording.time_s * (recording.fps / 30 if recording.fps > 65 else 1)
-        write_video(path, frames(), time_s, pen.size, force=force)
+def _write_picture(video: Video, recording: Recording, path: PathLike, force: bool) -> None:
+    """The first frame that shows the most markers."""
+    index = int(np.isfinite(recording.vertical).sum(axis=1).argmax())
+    frame = next(islice(_frames(video), index, None))
+    with atomic_path(path, force=force) as temporary:
+        temporary.write_bytes(found_picture(video.view, frame, recording.positions[index], recording.markers))
+
+
+def _write_video(video: Video, recording: Recording, path: PathLike, force: bool, progress: Progress) -> None:
+    pen = _Pen(video.view, recording.markers)
+
+    def frames() -> Iterator[av.VideoFrame]:
+        for index, (points, frame) in enumerate(zip(recording.positions, _frames(video), strict=False)):
+            progress("Drawing the overlay", index / len(recording.time_s))
+            yield av.VideoFrame.from_ndarray(np.asarray(pen.drawn(frame, points)), "rgb24")
+
+    # High-speed footage is slowed down until it can be watched.
+    time_s = recording.time_s * (recording.fps / 30 if recording.fps > 65 else 1)
+    write_video(path, frames(), time_s, pen.size, force=force)
 
 
 def check_overlay_path(path: PathLike, *, force: bool) -> None:
@@ -56,15 +68,17 @@ def check_overlay_path(path: PathLike, *, force: bool) -> None:
 
 
 def found_picture(
-    source: VideoFile, points: np.ndarray, search: Search | None = None, names: Sequence[str] | None = None
+    view: View,
+    frame: av.VideoFrame,
+    points: np.ndarray,
+    names: Sequence[str] | None = None,
+    search: Search | None = None,
 ) -> bytes:
-    """A PNG of the first frame that shows the most of `points` (frames, tracks, 2), with each one marked."""
-    index = int(np.isfinite(points[:, :, 0]).sum(axis=1).argmax())
-    with open_video(source) as video:
-        pen = _Pen(video.view, names or [str(number + 1) for number in range(points.shape[1])])
-        picture = pen.drawn(next(islice(_frames(video), index, None)), points[index])
+    """A PNG of `frame` with each of `points` (n, 2) marked by its name or number, and the crop of `search`."""
+    pen = _Pen(view, names or [str(number + 1) for number in range(len(points))])
+    picture = pen.drawn(frame, points)
     if search and search.crop:
-        edges = [edge * pen.zoom for edge in search.box(video.view.size)]
+        edges = [edge * pen.zoom for edge in search.box(view.size)]
         ImageDraw.Draw(picture).rectangle(edges, outline="yellow", width=2)
     buffer = io.BytesIO()
     picture.save(buffer, "png", compress_level=1)

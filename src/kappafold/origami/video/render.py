@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike
+from kappafold._core.files import PathLike, claim
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
 from kappafold.origami.video.colour import Colour, to_yuv
@@ -46,46 +46,47 @@ def render(
         view_mm: (left, bottom, right, top) that the camera sees. By default, all simulated runs of one sheet
             share a view, pixels that fit the picture are drawn where they are, and anything else fills it.
     """
-    check_video_path(path, force=force)
-    width, height = _checked(
-        size, radius_px, noise, strays, blur=blur, lighting=lighting, occlusion=occlusion
-    )
-    time_s, truth = recording.time_s - recording.time_s[0], projected(recording, width, height, view_mm)
-    generator = np.random.default_rng(seed)
-    discs = np.concatenate([truth, _drifting(time_s, strays, width, height, generator)], axis=1)
-    ink = to_yuv(colour).astype(np.float32)
-    paper = _BACKDROP if ink[0] > 140 and np.hypot(*ink[1:]) < 10 else _PAPER
-    grain = noise * generator.standard_normal(3 * width * height, np.float32) if noise else None
-    shadow = 1 - 0.7 * lighting * np.linspace(0, 1, width, dtype=np.float32)
+    with claim(path, force=force):
+        check_video_path(path, force=force)
+        width, height = _checked(
+            size, radius_px, noise, strays, blur=blur, lighting=lighting, occlusion=occlusion
+        )
+        time_s, truth = recording.time_s - recording.time_s[0], projected(recording, width, height, view_mm)
+        generator = np.random.default_rng(seed)
+        discs = np.concatenate([truth, _drifting(time_s, strays, width, height, generator)], axis=1)
+        ink = to_yuv(colour).astype(np.float32)
+        paper = _BACKDROP if ink[0] > 140 and np.hypot(*ink[1:]) < 10 else _PAPER
+        grain = noise * generator.standard_normal(3 * width * height, np.float32) if noise else None
+        shadow = 1 - 0.7 * lighting * np.linspace(0, 1, width, dtype=np.float32)
 
-    def frames() -> Iterator[av.VideoFrame]:
-        for index, now_s in enumerate(time_s):
-            progress("Rendering", index / len(time_s))
-            flat = np.zeros(width * height * 3 // 2, np.float32)
-            luma = flat[: width * height].reshape(height, width)
-            chroma = flat[width * height :].reshape(2, height // 2, width // 2)
-            luma += paper
-            for path_px in _exposure(time_s, discs, index, blur).swapaxes(0, 1):
-                _paint(luma, chroma, path_px, radius_px, ink)
-            if occlusion:
-                right = (now_s / _SWEEP_S % 1) * (1 + occlusion) * width / 2
-                first, last = max(0, int(right - occlusion * width / 2)), int(right)
-                luma[:, 2 * first : 2 * last], chroma[:, :, first:last] = _BAR, 0
-            if lighting:
-                light = shadow * np.float32(1 - 0.3 * lighting * np.sin(2 * now_s) ** 2)
-                luma *= light
-                chroma *= light[::2]
-            if grain is not None:
-                part = grain[generator.integers(flat.size) :]
-                luma += part[: luma.size].reshape(luma.shape)
-                # A chroma sample averages four pixels.
-                chroma += 0.5 * part[luma.size : flat.size].reshape(chroma.shape)
-            luma += 16.5
-            chroma += 128.5
-            pixels = np.clip(flat, 0, 255, out=flat).astype(np.uint8)
-            yield av.VideoFrame.from_ndarray(pixels.reshape(-1, width), "yuv420p")
+        def frames() -> Iterator[av.VideoFrame]:
+            for index, now_s in enumerate(time_s):
+                progress("Rendering", index / len(time_s))
+                flat = np.zeros(width * height * 3 // 2, np.float32)
+                luma = flat[: width * height].reshape(height, width)
+                chroma = flat[width * height :].reshape(2, height // 2, width // 2)
+                luma += paper
+                for path_px in _exposure(time_s, discs, index, blur).swapaxes(0, 1):
+                    _paint(luma, chroma, path_px, radius_px, ink)
+                if occlusion:
+                    right = (now_s / _SWEEP_S % 1) * (1 + occlusion) * width / 2
+                    first, last = max(0, int(right - occlusion * width / 2)), int(right)
+                    luma[:, 2 * first : 2 * last], chroma[:, :, first:last] = _BAR, 0
+                if lighting:
+                    light = shadow * np.float32(1 - 0.3 * lighting * np.sin(2 * now_s) ** 2)
+                    luma *= light
+                    chroma *= light[::2]
+                if grain is not None:
+                    part = grain[generator.integers(flat.size) :]
+                    luma += part[: luma.size].reshape(luma.shape)
+                    # A chroma sample averages four pixels.
+                    chroma += 0.5 * part[luma.size : flat.size].reshape(chroma.shape)
+                luma += 16.5
+                chroma += 128.5
+                pixels = np.clip(flat, 0, 255, out=flat).astype(np.uint8)
+                yield av.VideoFrame.from_ndarray(pixels.reshape(-1, width), "yuv420p")
 
-    write_video(path, frames(), time_s, (width, height), force=force)
+        write_video(path, frames(), time_s, (width, height), force=force)
     settings = {
         "radius_px": radius_px,
         "noise": noise,

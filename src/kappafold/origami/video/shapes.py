@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kappafold.origami.video.course import at_rest
 from kappafold.origami.video.detect import Sightings, looked_up, track_medians
 from kappafold.origami.video.match import Blobs, Model, match_frames
 from kappafold.origami.video.still import distances
@@ -82,18 +83,12 @@ class Matcher:
     def _match(
         self, shape: np.ndarray, mass: np.ndarray, start: int, *, stiff: bool = False, follow: bool = False
     ) -> Match:
-        frames, apart = self._sightings.frames, distances(shape, shape)
-        np.fill_diagonal(apart, -1)
-        nearest = np.argsort(apart, axis=1)
-        spacing = (
-            np.median(apart[np.arange(len(shape)), nearest[:, 1]]) if len(shape) > 1 else 20 * self._radius
-        )
-        reach = max(1.0, float(spacing) * (0.7 if stiff else 0.5))
+        frames, starts = self._sightings.frames, self._sightings.starts
         rows, expected = np.full((frames, len(shape)), -1), np.full((frames, len(shape), 2), np.nan)
         costs = np.empty(frames)
         for course in np.arange(start, frames), np.arange(start, -1, -1):
-            model = Model(shape.copy(), mass, nearest, reach, stiff)
-            match_frames(self._sightings.starts, self._blobs, course, model, follow, rows, expected, costs)
+            model = Model.of(shape, mass, self._radius, stiff=stiff)
+            match_frames(starts, self._blobs, course, model, follow, at_rest(), rows, expected, costs)
         return Match(shape, mass, rows, expected, costs, self._free - (rows >= 0).sum(axis=1))
 
     def _with_poses(self, match: Match) -> Match:

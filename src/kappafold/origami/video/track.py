@@ -1,9 +1,11 @@
 """Tracking: from a video of coloured markers to a recording."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import av
 import numpy as np
 
 from kappafold._core.errors import InputError
@@ -12,13 +14,12 @@ from kappafold._core.progress import Progress, silent
 from kappafold.origami.processing import Layout, pose
 from kappafold.origami.recording import Recording
 from kappafold.origami.summary import log_notes
+from kappafold.origami.video.by_colour import ColourTracker, NoMarkers
 from kappafold.origami.video.colour import Colour
-from kappafold.origami.video.decode import VideoFile, open_video
-from kappafold.origami.video.detect import detect
-from kappafold.origami.video.link import Tracks, link
-from kappafold.origami.video.naming import in_reading_order, order_like, rms_motion
+from kappafold.origami.video.decode import Video, VideoFile, open_video
+from kappafold.origami.video.naming import order_like, rms_motion
 from kappafold.origami.video.overlay import found_picture
-from kappafold.origami.video.search import MAX_MARKERS, Crop, Search
+from kappafold.origami.video.search import Crop, Search
 
 
 class MarkerCountError(InputError):
@@ -64,7 +65,7 @@ def track(
             "m2", ... row by row from the top left.
         picture_folder: Where a `MarkerCountError` puts its picture; by default, the temporary folder.
     """
-    places = None if layout is None else _as_pictured(layout)
+    places = None if layout is None else as_pictured(layout)
     search = Search(len(places) if places and markers is None else markers, colour, fps, crop)
     try:
         recording = search_video(VideoFile(Path(path)), search, progress)
@@ -77,42 +78,56 @@ def track(
 def search_video(source: VideoFile, search: Search, progress: Progress = silent) -> Recording:
     """Track one video, without writing or logging anything: this also runs on a cluster's workers."""
     with open_video(source) as video:
-        sightings = detect(video, search, progress)
-        time_s, notes = video.times(search.fps), video.damage()
-    if np.median(sightings.counts) > 1.5 * MAX_MARKERS:
-        raise InputError(
-            f"{source.path} shows over {MAX_MARKERS} spots of this colour. Use --crop or --colour."
+        tracker = Tracker(video, search)
+        for count, frame in enumerate(video):
+            tracker.add(frame)
+            if count % 16 == 0:
+                progress("Tracking", video.share_done)
+        return tracker.recording(video.damage())
+
+
+class Tracker:
+    """Takes a video's frames by `add`, gives their `recording`, and after that can `follow` further frames."""
+
+    def __init__(self, video: Video, search: Search) -> None:
+        self._video, self._search, self._frames = video, search, 0
+        self._markers = ColourTracker(video.view, search)
+
+    def add(self, frame: av.VideoFrame) -> None:
+        """Look at the next frame."""
+        self._markers.add(frame)
+        self._frames += 1
+
+    def recording(self, damage: Sequence[str] = ()) -> Recording:
+        """The frames so far. `damage` goes into its notes."""
+        video, search = self._video, self._search
+        time_s = video.times(search.fps)[: self._frames]
+        try:
+            positions, notes = self._markers.tracks(time_s)
+        except NoMarkers as error:
+            png = found_picture(video.view, video.first_frame, error.points[0], search=search)
+            raise MarkerCountError(f"{video.path} {error}", png) from None
+        run = Recording(time_s, positions, unit="px")
+        step = {"step": "track", "file": str(video.path), "size": video.view.size, "notes": [*damage, *notes]}
+        return run.processed(
+            step | {"settings": asdict(search) | {"markers": len(run.markers), "layout": pose(run)}}
         )
-    tracks = link(sightings, search.markers)
-    found = tracks.points.shape[1]
-    strays = _strays(tracks, search.markers or found)
-    if found == 0 or found - strays.sum() != (search.markers or found):
-        wanted = f", and {search.markers} were expected" if search.markers else ""
-        remedy = (
-            "Leave other objects out with --crop, or correct --markers."
-            if found > (search.markers or 0)
-            else "Check --markers, --colour and --crop, and that every marker is in view."
-        )
-        message = f"{source.path} shows {found} marker{'s' * (found != 1)} of this colour{wanted}. {remedy}"
-        raise MarkerCountError(message, found_picture(source, in_reading_order(tracks.points), search))
-    for x, y in np.nanmean(tracks.points[:, strays], axis=0):
-        notes.append(
-            f"The object at x={x:.0f}, y={y:.0f} is unlike the markers in motion or size, and is left out."
-        )
-    if tracks.doubtful.mean() > 0.05:
-        notes.append(
-            f"In {tracks.doubtful.mean():.0%} of the frames, from {time_s[tracks.doubtful][0]:.2f} s, a marker is "
-            "missing while another spot of its colour is in view. Check the names with --overlay."
-        )
-    run = Recording(time_s, in_reading_order(tracks.points[:, ~strays]), unit="px")
-    step = {"step": "track", "file": str(source.path), "size": video.view.size, "notes": notes}
-    return run.processed(
-        step | {"settings": asdict(search) | {"markers": len(run.markers), "layout": pose(run)}}
-    )
+
+    def follow(self, frame: av.VideoFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """The markers (markers, 2) in the next frame, and its drive (1,) if there is one."""
+        return self._markers.follow(frame), None
 
 
 def named_like(recording: Recording, places: dict[str, list[float]], video: PathLike) -> Recording:
     """The recording of `video` with the names, and the order, of the markers at `places`."""
+    positions = recording.positions[:, order_in_layout(recording, places, video)]
+    layout_px = dict(zip(places, np.nanmean(positions, axis=0).tolist(), strict=True))
+    step = {"step": "name_like_layout", "settings": {"layout": layout_px}}
+    return recording.processed(step, positions=positions, markers=list(places))
+
+
+def order_in_layout(recording: Recording, places: dict[str, list[float]], video: PathLike) -> np.ndarray:
+    """Which marker of the recording of `video` belongs at each of `places`."""
     points, layout = np.nanmean(recording.positions, axis=0), np.array(list(places.values()), dtype=float)
     comparable = layout.shape == points.shape and np.isfinite(layout).all()
     order = order_like(points, rms_motion(recording.positions), layout) if comparable else None
@@ -122,32 +137,12 @@ def named_like(recording: Recording, places: dict[str, list[float]], video: Path
             "first run do, so they cannot get its names. Film the same sheet from the same side, and check "
             "what was found with `kappafold origami track --overlay`."
         )
-    layout_px = dict(zip(places, points[order].tolist(), strict=True))
-    step = {"step": "name_like_layout", "settings": {"layout": layout_px}}
-    return recording.processed(step, positions=recording.positions[:, order], markers=list(places))
+    return order
 
 
-def _as_pictured(layout: Layout) -> dict[str, list[float]]:
+def as_pictured(layout: Layout) -> dict[str, list[float]]:
     """A layout's pose with y down. It may be a simulated run, which is seen from the front."""
     if isinstance(layout, Recording):
         front = np.stack([layout.positions[:, :, 0], -layout.vertical], axis=2)
         layout = Recording(layout.time_s, front, layout.markers)
     return pose(layout)
-
-
-def _strays(tracks: Tracks, markers: int) -> np.ndarray:
-    """Which tracks are no markers: those that differ in size or motion, if exactly the surplus does."""
-    surplus = len(tracks.area) - markers
-    if 0 < surplus <= markers:
-        motion = rms_motion(tracks.points)
-        size = abs(np.log(tracks.area / np.median(tracks.area)))
-        moving = np.sort(motion)[surplus]
-        still = (motion < moving / 5) & (motion < 0.1 * np.sqrt(tracks.area)) & (moving > 0.5)
-        odd_size = (size > np.log(2)) & (markers > surplus)
-        wandering = (motion > 4 * np.sort(motion)[markers - 1] + np.sqrt(tracks.area)) & (
-            markers > 3 * surplus
-        )
-        for odd in odd_size, still, wandering, odd_size | still, odd_size | wandering:
-            if odd.sum() == surplus:
-                return odd
-    return np.zeros(len(tracks.area), bool)
