@@ -77,7 +77,7 @@ class Relinker:
             self._bent.clear()
         # A stray that stands in for one hidden marker saves less than 1.
         best = by_pose if passed or by_pose.cost < by_shape.cost - 1 else by_shape
-        most = min(len(self._moving), np.count_nonzero(~blobs.taken))
+        most = min(len(self._moving), int((~blobs.taken).sum()))
         if (best.rows >= 0).sum() < most:
             best = min(
                 [best, *(self._trial(frame, blobs, shape) for shape in self._bent)], key=attrgetter("cost")
