@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kappafold import InputError, origami
-from kappafold.origami.readout.features import window_features
 from kappafold.origami.readout.ridge import ridge_path
+from kappafold.origami.readout.sines import fit_sines
+from kappafold.origami.readout.windows import Windows
+from tests.origami.toy_beam import Beam
 from tests.origami.toy_sheet import REST, SAG, changed, hidden, toy_campaign, toy_run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -35,7 +37,7 @@ def test_features_of_a_sine_ignore_partial_cycles_gaps_and_uneven_times(hz, jitt
     random = np.random.default_rng(1)
     run = toy_run(hz=hz, noise=0, time=(np.arange(125) + random.uniform(-jitter, jitter, 125)) / 25)
     run = hidden(run, random.random((125, 6)) < lost).signals()
-    features = window_features(run, np.array([0, 1, 2, 3]), 2.0, run.fps).mean(axis=0)
+    features = fit_sines(run, Windows(2.0, run.fps, 1.0), np.arange(4), run.fps).features.mean(axis=0)
     np.testing.assert_allclose(features.pose, REST + 5 * SAG[0], atol=0.1)
     assert features.amplitude[0] == pytest.approx([0, 4], abs=0.1)
     assert features.shared_frequency_hz == pytest.approx(hz, abs=0.06)
@@ -242,9 +244,11 @@ def test_bad_training_input_is_explained(labels, options, reason):
 
 def test_a_saved_readout_gives_the_same_answers(readout, tmp_path):
     readout.save(tmp_path / "readout.h5")
-    assert origami.load_readout(tmp_path / "readout.h5").predict(toy_run(9, 1)) == readout.predict(
-        toy_run(9, 1)
+    found, expected = (
+        each.predict(toy_run(9, 1)) for each in (origami.load_readout(tmp_path / "readout.h5"), readout)
     )
+    assert (found.values, found.std, found.read_from) == (expected.values, expected.std, expected.read_from)
+    assert found.readings["mass_g"] == pytest.approx(expected.readings["mass_g"])
 
 
 @pytest.mark.parametrize("name", ["readout", "readout-linear", "readout-pose", "readout-2"])
@@ -256,6 +260,12 @@ def test_a_stored_readout_gives_the_answers_that_it_gave_when_it_was_made(name, 
         found = origami.load_readout(path).predict(run)
         assert found.values == pytest.approx(expected["values"])
         assert (found.std, list(found.unfamiliar)) == (expected["std"], expected["unfamiliar"])
+
+
+def test_a_stored_readout_of_plain_channels_gives_its_answers():
+    run = Beam(fps=250, ratios=()).struck(250, 1)
+    found = origami.load_readout(STORED.with_stem("readout-2-channels")).estimate(run)
+    assert (found["mass_g"], found["twice"][9]) == pytest.approx((250.0266968, -4.3490526))
 
 
 def test_a_newer_foreign_or_cut_file_is_refused(grid, tmp_path):

@@ -89,7 +89,7 @@ def test_a_readout_fitted_in_python_tracks_new_videos_as_its_own_were(cli, tmp_p
 def test_json_has_an_object_for_each_run_and_each_failure(cli, tmp_path):
     toy_campaign([3, 16]).save(runs := tmp_path / "runs.h5")
     [fitted] = cli("origami", "fit", runs, "-o", tmp_path / "readout.h5", "--json").json
-    assert fitted["targets"] == [{"name": "mass_g", "levels": [3, 16], "is_class": False}]
+    assert fitted["targets"] == [{"name": "mass_g", "levels": [3, 16], "is_class": False, "is_series": False}]
     assert (fitted["runs"], fitted["held_out_error"], fitted["flaws"]) == (2, {"mass_g": None}, [])
     done = cli("origami", "predict", tmp_path / "readout.h5", tmp_path / "missing.h5", runs, "--json")
     missing, light, _ = done.json

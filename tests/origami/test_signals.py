@@ -27,7 +27,7 @@ def test_each_plain_channel_is_a_sensor():
 @pytest.mark.parametrize(
     ("values", "options", "message"),
     [
-        ([1, 2], {}, r"must be \(frames, channels\)"),
+        (np.ones((2, 2, 2)), {}, r"must be \(frames, channels\)"),
         ([[1], [np.inf]], {}, "holds infinity"),
         ([[1], [2], [3]], {}, "there are 3 frames"),
         (np.ones((2, 2)), {"names": "aa"}, "repeat: a"),

@@ -80,7 +80,7 @@ def test_recordings_that_each_hold_every_value_take_turns():
     ratios = []
     for first in 0, 4, 8:
         runs = [run for each in pieces[first : first + 4] for run in each]
-        readout = origami.fit(runs, {"mass_g": masses * 4})
+        readout = origami.fit(runs, {"mass_g": masses * 4}, method="pose")
         misses = [readout.predict(each[2]).values["mass_g"] - 8 for each in pieces[12:]]
         ratios.append(readout.held_out_error["mass_g"] / np.sqrt(np.mean(np.square(misses))))
     assert min(ratios) > 0.6 and np.median(ratios) < 2

@@ -1,7 +1,7 @@
 """Labels: what is known of each run, as a number or a class, and which column holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.origami.signals import frozen
 
 BOOKKEEPING = ("file", "start_s", "end_s", "fps", "log_offset_s")
 """Columns that say where and how a run is stored, not what it is."""
@@ -35,11 +36,21 @@ class Target:
         name: The label's name, with its unit: "mass_g".
         levels: The distinct values that it was trained on, in order.
         is_class: Whether an estimate is one of `levels` rather than any number.
+        is_series: Whether it has a value for each frame. Its `levels` are then the lowest and the highest.
     """
 
     name: str
     levels: tuple[Any, ...]
     is_class: bool
+    is_series: bool = False
+
+    @classmethod
+    def of_series(cls, name: str, series: Sequence[np.ndarray]) -> "Target":
+        """That of a label with a value for each frame of each run. Raises unless it varies."""
+        values = np.concatenate(series)
+        if not (known := values[~np.isnan(values)]).size or not np.ptp(known):
+            raise InputError(f"{name} never changes, and a readout needs a series with at least two values.")
+        return cls(name, (float(known.min()), float(known.max())), is_class=False, is_series=True)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """(runs,) the numbers, or the classes with the largest output. NaN outputs give NaN or None."""
@@ -144,6 +155,31 @@ class Label:
         """Values in words: "3, 8 and 13 g"."""
         *others, last = map(self.word, levels)
         return f"{', '.join(others)}{' and ' if others else ''}{last} {self.unit}".strip()
+
+
+def is_series(values: Any) -> bool:
+    """Whether a label gives each run a series in time, rather than one value."""
+    cells = values if isinstance(values, Iterable) and not isinstance(values, str) else ()
+    return any(np.size(cell) > 1 for cell in cells if hasattr(cell, "__len__") and not isinstance(cell, str))
+
+
+def as_series(name: str, values: Any, frames: Sequence[int]) -> list[np.ndarray]:
+    """For runs of so many `frames`, a number (frames,) for each, with NaN where it is not known."""
+    if len(values) != len(frames):
+        raise InputError(
+            f"The label {name} has {len(values)} series, and needs one for each of {len(frames)} runs."
+        )
+    series = [
+        np.full(n, np.nan) if cell is None else frozen(cell, name)
+        for cell, n in zip(values, frames, strict=True)
+    ]
+    for number, (each, count) in enumerate(zip(series, frames, strict=True), 1):
+        if each.shape not in ((count,), (count, 1)) or np.isinf(each).any():
+            raise InputError(
+                f"The label {name} has shape {each.shape} for run {number}, and needs a finite number or NaN for "
+                f"each of its {count} frames. Give several series a name each."
+            )
+    return [each.ravel() for each in series]
 
 
 def as_column(name: str, values: Any, runs: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -32,15 +32,10 @@ class Run(ABC):
     def signals(self) -> "Signals":
         """The run as plain channels."""
 
-    @property
+    @cached_property
     def fps(self) -> float:
         """The usual frame rate. Dropped frames and rounded times don't move it; one frame gives NaN."""
-        steps = np.diff(self.time_s)
-        if not steps.size:
-            return float("nan")
-        middle = (len(steps) - 1) // 2
-        usual = np.partition(steps, middle)[middle]
-        return float(1 / steps[abs(steps - usual) < 0.4 * usual].mean())
+        return frame_rate(self.time_s)
 
     @property
     def duration_s(self) -> float:
@@ -109,11 +104,11 @@ class Run(ABC):
 
 @dataclass(frozen=True, eq=False, init=False)
 class Signals(Run):
-    """Channels in one unit, such as strain gauges or markers' coordinates. The arrays are float64 and read-only.
+    """Channels such as strain gauges, accelerometers or markers' coordinates. The arrays are float64 and read-only.
 
     Attributes:
         time_s: (T,) rising times, not necessarily evenly spaced.
-        values: (T, channels), with NaN for a missing sample.
+        values: (T, channels), with NaN for a missing sample. One channel may be given as (T,).
         names: A name for each channel; "c1", "c2", ... unless given.
         drive: (T,) the signal that drove the structure, or None.
         sensors: A name for each equal group of neighbouring channels that are one point's x, y and z, such as a
@@ -144,11 +139,17 @@ class Signals(Run):
         history: History = (),
     ) -> None:
         table = frozen(values, "values")
-        if table.ndim != 2 or not table.size:
+        if table.ndim not in (1, 2) or not table.size:
             raise InputError(f"values has shape {table.shape}, and must be (frames, channels) and not empty.")
+        table = table.reshape(len(table), -1)
+        names = [names] if isinstance(names, str) and table.shape[1] == 1 else names
         names = tuple((f"c{n + 1}" for n in range(table.shape[1])) if names is None else map(str, names))
         sensors = tuple(sensors or names)
         self._fill(time_s, drive, history, values=table, names=names, unit=unit, sensors=sensors, up=up)
+
+    def __repr__(self) -> str:
+        frames, unit = len(self.values), f", in {self.unit}" if self.unit else ""
+        return f"<Signals: {len(self.sensors)} {self.kind}s, {frames} frames, {self.duration_s:.4g} s{unit}>"
 
     def signals(self) -> "Signals":
         """Itself, so that it can stand wherever a `Recording` is turned into signals."""
@@ -164,9 +165,22 @@ class Signals(Run):
         """(T, sensors) each sensor's upward component."""
         return upward(self.by_sensor, self.up)
 
+    @property
+    def kind(self) -> str:
+        """What a sensor is called."""
+        return "channel" if len(self.sensors) == len(self.names) else "marker"
+
+    def without(self, sensors: Sequence[str]) -> "Signals":
+        """All but the named sensors."""
+        left_out = indices_of(as_names(sensors), self.sensors, self.kind)
+        kept = [name for number, name in enumerate(self.sensors) if number not in left_out]
+        if not kept:
+            raise InputError(f"No {self.kind} is left without {', '.join(self.sensors)}.")
+        return self.select(kept) if left_out else self
+
     def select(self, sensors: Sequence[str]) -> "Signals":
         """Only the named sensors, in the order given."""
-        kept = indices_of(sensors, self.sensors, "channel" if self.sensors == self.names else "marker")
+        kept = indices_of(sensors := as_names(sensors), self.sensors, self.kind)
         channels = np.arange(len(self.names)).reshape(len(self.sensors), -1)[kept].ravel()
         step = {"step": "select", "sensors": list(sensors), "source": self.source}
         names = [self.names[n] for n in channels]
@@ -178,10 +192,27 @@ class Signals(Run):
         return faults or sensor_faults(self.sensors, channels / axes, "sensor", self.up, axes)
 
 
+def frame_rate(time_s: np.ndarray) -> float:
+    """What `Run.fps` gives for these times."""
+    steps = np.diff(time_s)
+    if not steps.size:
+        return float("nan")
+    middle = (len(steps) - 1) // 2
+    usual = np.partition(steps, middle)[middle]
+    return float(1 / steps[abs(steps - usual) < 0.4 * usual].mean())
+
+
 def upward(points: np.ndarray, up: str) -> np.ndarray:
     """The component of `points` (..., axes) along `up`, such as "z" or "-y"."""
     height = points[..., "xyz".index(up[-1])]
     return -height if up[0] == "-" else height
+
+
+def as_names(names: str | Sequence[str]) -> tuple[str, ...]:
+    """A list of names, where one name alone is a list of one."""
+    if not isinstance(names, Iterable):
+        raise InputError(f"{names!r} must be a list of names, such as ['c1', 'c3'].")
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def indices_of(wanted: Sequence[str], names: Sequence[str], kind: str) -> list[int]:

@@ -4,6 +4,7 @@ As the mass grows, the runs with a payload at one position trace a line through 
 Gaussian is long along the line, so a mass between the trained ones still falls into the right class.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,11 @@ class Discriminant:
     projection: Projection
     means: np.ndarray
     whiteners: np.ndarray
+
+    @property
+    def features(self) -> Sequence[str]:
+        """The names of the inputs that it takes."""
+        return self.projection.features
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """(runs, classes) log-likelihoods."""

@@ -17,6 +17,7 @@ from kappafold.origami.readout.ridge import fit_ridge
 _MODEL_ERROR = 0.001
 # A class's log-likelihood has to lead the others' by this much at least.
 _LEAST_LEAD = 1.0
+_AMPLITUDE_IN_BLEND = 0.25
 
 Weights = Mapping[str, float]
 """The features that a model uses, each with its weight."""
@@ -30,22 +31,32 @@ class Examples:
         inputs: (runs, columns) those of each whole run.
         windows: (runs, windows, columns) those of its windows, with NaN where nothing was seen.
         axes: The channels of one sensor.
+        errors: (runs, columns) the standard errors of the features that only a whole run has, and no window.
     """
 
     inputs: Inputs
     windows: Inputs
     axes: int
+    errors: Inputs = field(default_factory=dict)
     _noises: Inputs = field(default_factory=dict, init=False)
 
     def __getitem__(self, runs: Any) -> "Examples":
-        inputs, windows = ({name: each[name][runs] for name in each} for each in (self.inputs, self.windows))
-        return Examples(inputs, windows, self.axes)
+        parts = self.inputs, self.windows, self.errors
+        inputs, windows, errors = ({name: each[name][runs] for name in each} for each in parts)
+        return Examples(inputs, windows, self.axes, errors)
 
     def noise(self, name: str) -> np.ndarray:
         """(columns,) a feature's scatter between a run's windows.
 
         A few windows gauge one column's scatter poorly, so the median of all its columns counts too.
         """
+        if name in self.errors:
+            least = _MODEL_ERROR * self.inputs[name].std(axis=0)
+            return (
+                np.hypot(np.median(self.errors[name], axis=0), least)
+                + 1e-9 * abs(self.inputs[name]).max()
+                + 1e-100
+            )
         if name not in self._noises:
             values = self.inputs[name]
             own = np.nan_to_num(seen_mean((self.windows[name] - values[:, None]) ** 2, axis=1)).mean(axis=0)
@@ -62,17 +73,18 @@ class Examples:
             return fit_discriminant(self.inputs, outputs, scales, splits, quadratic=nonlinear)
         return fit_ridge(self.inputs, outputs[:, 0], scales, splits, kernel=nonlinear, tune=tune)
 
+    def fit_blend(self, values: np.ndarray, splits: list[Split]) -> Fitted:
+        """A regression on pose and amplitude that is smooth enough to hold between the trained conditions."""
+        scale = np.full(self.inputs["pose"].shape[1], 1 / np.median(self.noise("pose")))
+        scales = {"pose": scale, "amplitude": _AMPLITUDE_IN_BLEND * scale}
+        return fit_ridge(self.inputs, values, scales, splits, kernel=True, tune=False, smooth=True)
+
     def error_on_other_windows(self, outputs: np.ndarray, weights: Weights, nonlinear: bool) -> float:
         """The error of a model that learns from some windows of each run, on windows that overlap none of those.
 
         It shows whether the runs differ by more than their noise, and not how well a new run is estimated.
         """
-        halves: list[Inputs] = [{}, {}]
-        for name in weights:
-            windows = self.windows[name]
-            for half, first in zip(halves, (0, min(2, windows.shape[1] - 1)), strict=True):
-                mean = seen_mean(windows[:, first::4], axis=1)
-                half[name] = np.where(np.isnan(mean), self.inputs[name], mean)
+        halves = [{name: self._part(name, half) for name in weights} for half in (0, 1)]
         learned = Examples(halves[0], self.windows, self.axes)
         learned._noises.update({name: self.noise(name) for name in weights})
         model = learned.fit(outputs, weights, nonlinear, []).model
@@ -82,3 +94,12 @@ class Examples:
         scores, own = [model.predict(half) for half in halves], outputs > 0
         taught, kept = (each[own] - np.where(own, -np.inf, each).max(axis=1) for each in scores)
         return float(np.mean(kept < np.maximum(taught / 2, _LEAST_LEAD)))
+
+    def _part(self, name: str, half: int) -> np.ndarray:
+        """(runs, columns) a feature in every fourth window. One that has no windows is moved by its error instead."""
+        values = self.inputs[name]
+        if name in self.errors:
+            return values + half * self.noise(name) * (-1) ** np.argsort(np.argsort(values, axis=0), axis=0)
+        windows = self.windows[name]
+        mean = seen_mean(windows[:, min(2 * half, windows.shape[1] - 1) :: 4], axis=1)
+        return np.where(np.isnan(mean), values, mean)

@@ -1,26 +1,16 @@
-"""What the default readout sees of a run: a few numbers for each sensor in each window.
+"""What the default readout sees of a window: a few numbers for each sensor."""
 
-They come from fitting x(t) = pose + a cos(2 pi f t) + b sin(2 pi f t) to the sensor's own samples, at their real
-times. Unlike a plain average, that pose does not depend on where in a cycle the window starts, or on which frames
-are missing.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import fft
 
 from kappafold.origami.readout.gaps import completed, filled, seen_mean
-from kappafold.origami.readout.windows import FEWEST_FRAMES
-from kappafold.origami.signals import Signals
 
 Inputs = dict[str, np.ndarray]
 """What regressions take: (..., columns) under each feature's name."""
-
-_SEEN_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,75 +89,3 @@ class Features:
         inputs = {name: values.reshape(*self.pose.shape[:-2], -1) for name, values in vars(self).items()}
         frequency_hz = self.shared_frequency_hz[..., None]
         return inputs | {"frequency_hz": frequency_hz, "period_squared": frequency_hz**-2}
-
-
-def window_features(run: Signals, starts_s: np.ndarray, length_s: float, fps: float) -> Features:
-    """The features (windows, sensors) of the windows that begin at `starts_s`.
-
-    A sensor that was seen for under half of a window is NaN there.
-    """
-    samples = run.by_sensor
-    shape = (len(starts_s), *samples.shape[1:])
-    features = Features(*(np.full(each, np.nan) for each in (shape, shape, shape, shape[:2])))
-    seen = ~np.isnan(samples).any(axis=2)
-    for window, (first, last) in enumerate(np.searchsorted(run.time_s, starts_s[:, None] + [0, length_s])):
-        if (enough := seen[first:last].sum(axis=0) >= _SEEN_SHARE * length_s * fps).any():
-            time_s, points = run.time_s[first:last] - starts_s[window], samples[first:last].transpose(1, 0, 2)
-            fitted = _fit_sines(time_s, points[enough], seen[first:last].T[enough], length_s, fps)
-            for name, values in vars(fitted).items():
-                getattr(features, name)[window, enough] = values
-    return features
-
-
-def natural_window_s(runs: Sequence[Signals]) -> float:
-    """Two periods of the slower runs' motion, but short enough that each run holds three windows."""
-    frequencies_hz, fps = [], runs[0].fps
-    # The first 30 s of a sample of a large campaign show its slow runs as well as the whole does.
-    for run in (runs[n] for n in np.random.default_rng(0).permutation(len(runs))[:100]):
-        whole = window_features(run, run.time_s[:1] - 0.5 / fps, min(30.0, run.duration_s), fps)[0]
-        if whole.oscillates:
-            frequencies_hz.append(float(whole.shared_frequency_hz))
-    slow_hz = np.quantile(frequencies_hz or [1.0], 0.05, method="lower")
-    half_run = round(min(run.duration_s for run in runs) * fps) // 2
-    return max(FEWEST_FRAMES, min(round(2 / slow_hz * fps), half_run)) / fps
-
-
-def _fit_sines(
-    time: np.ndarray, points: np.ndarray, seen: np.ndarray, window_s: float, fps: float
-) -> Features:
-    """Weighted least squares on `points` (sensors, T, axes), whose times run from 0 to `window_s`."""
-    weight = seen * np.sin(np.pi * np.clip(time / window_s, 1e-3, 1 - 1e-3))
-    weight /= weight.sum(axis=1, keepdims=True)
-    # A sample that was not seen has no weight, so the number put in its place never counts.
-    points = np.where(seen[:, :, None], points, 0.0)
-    centre = weight[:, None] @ points
-    points -= centre
-
-    frequency_hz = _strongest_frequency(time, weight[:, :, None] * points, window_s, fps)
-    angle = 2 * np.pi * frequency_hz[:, None] * time
-    basis = np.stack([np.ones_like(angle), np.cos(angle), np.sin(angle)], axis=1)
-    weighted = basis * weight[:, None]
-    # The small ridge keeps an amplitude finite at half the frame rate, where the sine is never seen.
-    normal = weighted @ basis.transpose(0, 2, 1) + np.diag([0, 1e-4, 1e-4])
-    terms = np.linalg.solve(normal, weighted @ points)
-    residual_rms = np.sqrt(weight[:, None] @ (points - basis.transpose(0, 2, 1) @ terms) ** 2)[:, 0]
-    return Features(
-        centre[:, 0] + terms[:, 0], np.hypot(terms[:, 1], terms[:, 2]), residual_rms, frequency_hz
-    )
-
-
-def _strongest_frequency(time: np.ndarray, tapered: np.ndarray, window_s: float, fps: float) -> np.ndarray:
-    """(sensors,) the peak of the spectrum of `tapered` (sensors, T, axes), from one cycle a window up."""
-    # Uneven times go to the nearest slot of a finer grid, which leaves the spectrum to a fast transform.
-    frames = (time - time[0]) * fps
-    slots_per_frame = 1 if np.abs(frames - frames.round()).max() < 0.1 else 8
-    padded_frames = fft.next_fast_len(int(3 * window_s * fps), real=True)
-    grid = np.zeros((len(tapered), tapered.shape[2], padded_frames * slots_per_frame))
-    grid[:, :, np.rint(frames * slots_per_frame).astype(int)] = tapered.transpose(0, 2, 1)
-    spectrum = fft.rfft(grid)[:, :, : padded_frames // 2 + 1]
-    power = (spectrum.real**2 + spectrum.imag**2).sum(axis=1)
-    lowest = round(padded_frames / (window_s * fps))
-    peak = lowest + power[:, lowest:-1].argmax(axis=1)
-    below, top, above = np.log(np.take_along_axis(power, peak[:, None] + [-1, 0, 1], axis=1) + 1e-300).T
-    between_bins = np.clip((above - below) / np.maximum(4 * top - 2 * below - 2 * above, 1e-12), -0.5, 0.5)
-    return (peak + between_bins) * fps / padded_frames

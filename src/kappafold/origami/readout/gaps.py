@@ -11,7 +11,7 @@ def padded(*runs: np.ndarray) -> np.ndarray:
     """Stack arrays of different lengths, with NaN after the end of the shorter ones."""
     shape = (len(runs), max(map(len, runs)), *runs[0].shape[1:])
     require_memory(32 * math.prod(shape), "Laying these runs side by side", "Cut the longest into pieces.")
-    stack = np.full(shape, np.nan)
+    stack = np.full(shape, np.nan, runs[0].dtype)
     for row, run in zip(stack, runs, strict=True):
         row[: len(run)] = run
     return stack
@@ -19,7 +19,7 @@ def padded(*runs: np.ndarray) -> np.ndarray:
 
 def seen_mean(values: np.ndarray, axis: int) -> np.ndarray:
     """The mean of what was seen, and NaN where nothing was."""
-    if (seen := ~np.isnan(values)).all():
+    if (seen := ~np.isnan(values)).all() and seen.size:
         return values.sum(axis=axis) / values.shape[axis]
     with np.errstate(invalid="ignore"):
         return np.where(seen, values, 0).sum(axis=axis) / seen.sum(axis=axis)

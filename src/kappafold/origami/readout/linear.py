@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.origami.readout.gaps import padded, seen_mean
-from kappafold.origami.signals import Signals
+from kappafold.origami.readout.estimator import Reading
+from kappafold.origami.readout.gaps import seen_mean
 
 AVERAGE_S = 0.2
 """The paper averages the output over this long where the drive changes."""
@@ -30,6 +30,7 @@ class LinearModel:
     weights: np.ndarray
 
     held_out_error = training_error = np.nan
+    reads = "heights"
 
     @classmethod
     def fit(cls, heights: np.ndarray, outputs: np.ndarray) -> "LinearModel":
@@ -39,8 +40,8 @@ class LinearModel:
         whole = seen[:, :, used].all(axis=2)
         if not used.any() or not whole.any(axis=1).all():
             raise InputError(
-                "The linear readout needs frames that show all markers at once, and a training run has none. "
-                "Fill the gaps first, choose markers that are seen, or use the default readout."
+                "The linear readout needs frames that show all markers or channels at once, and a training run has "
+                "none. Fill the gaps first, choose those that are seen, or use the default readout."
             )
         states = heights[whole][:, used]
         rest = states.mean(axis=0)
@@ -49,15 +50,7 @@ class LinearModel:
         weights = np.linalg.lstsq(design, np.repeat(outputs, whole.sum(axis=1), axis=0))[0]
         return cls(used, rest, weights)
 
-    def predict(self, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The output's average (runs, outputs) over each run's whole frames, and NaN for its uncertainty."""
+    def predict(self, heights: np.ndarray) -> Reading:
+        """The output's average (runs, outputs) over each run's whole frames."""
         output = self.weights[0] + (heights[:, :, self.used] - self.rest) @ self.weights[1:]
-        return seen_mean(output, axis=1), np.full(len(heights), np.nan)
-
-
-def short_spans(run: Signals, fps: float) -> tuple[np.ndarray, np.ndarray]:
-    """The middle times (W,) of the spans of 0.2 s that `run` fills, and their heights (W, frames, sensors)."""
-    spans = (np.append(run.time_s, run.time_s[-1] + 1 / fps) - run.time_s[0] + 0.5 / fps) // AVERAGE_S
-    cuts = np.flatnonzero(np.diff(spans)) + 1
-    times = np.array([span.mean() for span in np.split(run.time_s, cuts)[:-1]])
-    return times, padded(*np.split(run.vertical, cuts)[:-1])
+        return Reading.single(self.reads, seen_mean(output, axis=1))

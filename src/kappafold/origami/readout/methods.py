@@ -9,18 +9,20 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.origami.labels import Label
-from kappafold.origami.readout.features import Features, natural_window_s, window_features
+from kappafold.origami.readout.features import Features
 from kappafold.origami.readout.gaps import padded
-from kappafold.origami.readout.linear import LinearModel, short_spans
+from kappafold.origami.readout.linear import AVERAGE_S, LinearModel
+from kappafold.origami.readout.observations import Observations
 from kappafold.origami.readout.regression import FeatureModel
 from kappafold.origami.readout.setup import Setup
+from kappafold.origami.readout.sines import natural_window_s
 from kappafold.origami.readout.windows import FEWEST_FRAMES, Windows
 from kappafold.origami.signals import Run, Signals
 
 METHODS = ("default", "linear", "pose")
 
 Samples = Any
-"""What a method takes: heights (runs, frames, sensors) for "linear", else `Features` (runs, windows, sensors)."""
+"""What a method takes: heights (runs, frames, sensors) for "linear", else `Observations`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +49,15 @@ class Windowed:
         windowed = cls(kept, Windows.overlapping(float(window_s), setup.fps))
         if (blind := ~windowed.features.seen.any(axis=(1, 2))).any():
             raise InputError(
-                f"No marker is seen for half of a window in: {', '.join(np.array(names)[blind])}. "
-                "Track those runs again, or leave them out."
+                f"No {setup.kind} is seen for half of a window in: {', '.join(np.array(names)[blind])}. "
+                "Check those runs for gaps, or leave them out."
             )
         return windowed
 
-    @cached_property
+    @property
     def features(self) -> Features:
         """(runs, windows, sensors)"""
-        starts_s, length_s = self.windows.starts_s, self.windows.length_s
-        first, *others = (window_features(run, starts_s(run), length_s, run.fps) for run in self.runs)
-        return first.map(padded, *others)
+        return self._observed.features
 
     @cached_property
     def sources(self) -> np.ndarray:
@@ -69,18 +69,38 @@ class Windowed:
     def _heights(self) -> np.ndarray:
         return padded(*(run.vertical for run in self.runs))
 
+    @cached_property
+    def _observed(self) -> Observations:
+        return Observations.of_runs(self.runs, self.windows)
+
     def samples(self, method: str) -> Samples:
         """What `method` is fitted to, or estimates from."""
-        return self._heights if method == "linear" else self.features
+        return self._heights if method == "linear" else self._observed
+
+
+def spans_for(method: str, window_s: float, fps: float) -> Windows:
+    """The stretches of a run for each of which `method` gives an estimate in time."""
+    average_s = max(AVERAGE_S, 1 / fps)
+    return Windows(average_s, fps, average_s) if method == "linear" else Windows.overlapping(window_s, fps)
+
+
+def samples_of_spans(
+    method: str, run: Signals, spans: Windows, starts_s: np.ndarray, window_s: float
+) -> Samples:
+    """Samples in which each of the `spans` at `starts_s` is a run of its own."""
+    if method != "linear":
+        return Observations.of_spans(run, spans, starts_s, window_s)
+    heights = run.vertical
+    return padded(
+        *(heights[first:last] for first, last in zip(*spans.frames(run.time_s, starts_s), strict=True))
+    )
 
 
 def samples_in_time(method: str, run: Signals, windows: Windows) -> tuple[np.ndarray, Samples]:
-    """The middle times of `run`'s windows, and samples in which each window is a run of its own."""
-    if method == "linear":
-        return short_spans(run, windows.fps)
-    starts_s = Windows.overlapping(windows.length_s, windows.fps).starts_s(run)
-    features = window_features(run, starts_s, windows.length_s, windows.fps)
-    return starts_s + windows.length_s / 2, features[:, None]
+    """The middle times of `run`'s windows, and their samples."""
+    spans = spans_for(method, windows.length_s, windows.fps)
+    starts_s = spans.starts_s(run)
+    return starts_s + spans.length_s / 2, samples_of_spans(method, run, spans, starts_s, windows.length_s)
 
 
 def fit_model(

@@ -1,10 +1,9 @@
 """Novelty detection: whether a run resembles the training runs, since a readout gives a number either way."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from kappafold.origami.readout.features import Features
+from kappafold.origami.readout.setup import Setup
 
 # A sensor's pose may pass the ends of its training range by this share of the range.
 _MARGIN = 0.3
@@ -18,7 +17,7 @@ _SEEN_SHARE = 0.8
 
 
 def unlike_training(
-    run: Features, training: Features, peers: np.ndarray, levels: int, sensors: Sequence[str], unit: str
+    run: Features, training: Features, peers: np.ndarray, levels: int, setup: Setup
 ) -> list[str]:
     """How the features of `run` (sensors,) differ from all of `training` (runs, sensors), in words.
 
@@ -28,20 +27,21 @@ def unlike_training(
     trained = training.usually_seen
     seen = trained & run.seen
     if seen.sum() <= _SEEN_SHARE * trained.sum():
-        return [f"it shows only {seen.sum()} of the {trained.sum()} markers"]
+        return [f"it shows only {seen.sum()} of the {trained.sum()} {setup.kind}s"]
     new, known = run[seen], training[:, seen].filled()
     # The calmest sensors' residual is their noise, and one frame's noise covers the error of any average.
     # Without noise, what the amplitude leaks into the pose takes its place.
     calmest = (np.quantile(each.residual_rms, 0.1) for each in (new, known))
     noise = max(*calmest, 0.005 * known.amplitude.max(), 1e-9)
     return [
-        *_pose_faults(new.pose, known.pose[peers], levels, noise, np.array(sensors)[seen], unit),
-        *_motion_faults(new, known, noise, unit),
+        *_pose_faults(new.pose, known.pose[peers], levels, noise, np.flatnonzero(seen), setup),
+        *_swing_faults(new, known, noise, setup),
+        *frequency_faults(new, known),
     ]
 
 
 def _pose_faults(
-    pose: np.ndarray, known: np.ndarray, levels: int, noise: float, names: np.ndarray, unit: str
+    pose: np.ndarray, known: np.ndarray, levels: int, noise: float, numbers: np.ndarray, setup: Setup
 ) -> list[str]:
     low, high = known.min(axis=0), known.max(axis=0)
     travel = np.linalg.norm(high - low, axis=1)
@@ -49,9 +49,10 @@ def _pose_faults(
     excess = beyond / (_MARGIN * travel + 0.01 * travel.max() + 2 * noise)
     if excess.max() > 1:
         worst = excess.argmax()
+        distance = beyond[worst] * (setup.scales[numbers[worst]] if setup.scales else 1)
         return [
-            f"{names[worst]} sits {beyond[worst]:.3g} {unit} from anywhere that it sat in training, "
-            "as after another load or a moved camera"
+            f"{setup.chosen[numbers[worst]]} sits {f'{distance:.3g} {setup.unit}'.strip()} from anywhere that it sat "
+            f"in training, as after another load or {'a drift of its zero' if setup.scales else 'a moved camera'}"
         ]
     centre = known.mean(axis=0)
     offset = (pose - centre).ravel()
@@ -61,21 +62,27 @@ def _pose_faults(
     slack = unknown_bend * np.linalg.norm(travel) + 0.3 * noise * np.sqrt(pose.size)
     reach = (_DEVIATIONS * sizes) ** 2 / len(known)
     if offset @ offset - ((axes @ offset) ** 2 * reach / (reach + slack**2)).sum() > slack**2:
-        return ["the sheet bends in a way that no training run shows, as under a load at another position"]
+        what = "structure" if setup.scales else "sheet"
+        return [f"the {what} bends in a way that no training run shows, as under a load at another position"]
     return []
 
 
-def _motion_faults(new: Features, known: Features, noise: float, unit: str) -> list[str]:
-    faults = []
+def _swing_faults(new: Features, known: Features, noise: float, setup: Setup) -> list[str]:
     size, sizes = (np.sqrt((run.amplitude**2).sum(axis=-1).mean(axis=-1)) for run in (new, known))
-    if not sizes.min() / _AMPLITUDE_RATIO - noise <= size <= sizes.max() * _AMPLITUDE_RATIO + noise:
-        faults.append(f"it swings by {size:.3g} {unit}, against {_span(sizes)} {unit} in training")
+    if sizes.min() / _AMPLITUDE_RATIO - noise <= size <= sizes.max() * _AMPLITUDE_RATIO + noise:
+        return []
+    unit = "times the usual RMS" if setup.scales else setup.unit
+    return [f"it swings by {size:.3g} {unit}, against {_span(sizes)} {unit} in training"]
+
+
+def frequency_faults(new: Features, known: Features) -> list[str]:
+    """How the frequency of the run `new` (sensors,) differs from all of `known` (runs, sensors)."""
     moving = known.shared_frequency_hz[known.oscillates]
     if moving.size and new.oscillates:
         frequency = new.shared_frequency_hz
         if not moving.min() / _FREQUENCY_RATIO <= frequency <= moving.max() * _FREQUENCY_RATIO:
-            faults.append(f"it moves at {frequency:.3g} Hz, against {_span(moving)} Hz in training")
-    return faults
+            return [f"it moves at {frequency:.3g} Hz, against {_span(moving)} Hz in training"]
+    return []
 
 
 def _span(values: np.ndarray) -> str:

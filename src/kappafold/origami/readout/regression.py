@@ -1,27 +1,25 @@
-"""The default readout: regression on window features, with a regression for each class where that is better.
+"""The default readout of one label: the estimator that does best in training, and others to fall back on."""
 
-How far a load bends the sheet depends on where it hangs. So if the runs also carry a class, such as the position,
-a number may be estimated in two steps: first the class, and then the number by that class's own regression.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from kappafold._core.errors import InputError
 from kappafold.origami.labels import Label
-from kappafold.origami.readout.examples import Examples
+from kappafold.origami.readout.curves import Curves
+from kappafold.origami.readout.estimator import OF_SINES, POSE, TRUST, Estimator, Reading, arbitrate
+from kappafold.origami.readout.extractor import Extractor, is_steady
 from kappafold.origami.readout.features import Features
-from kappafold.origami.readout.folds import Fitted, Folds, mean_loss
-from kappafold.origami.readout.selection import choose, choose_from_few
+from kappafold.origami.readout.folds import NO_SKILL, guessing_error
+from kappafold.origami.readout.observations import Observations
+from kappafold.origami.readout.selection import of_sines
+from kappafold.origami.readout.training_set import EXACT, Trained, TrainingSet
 
-# An error this small, as a share of the label's spread, leaves nothing to gain.
-_EXACT = 0.003
-# Holding a value out harms a class's own regression more than a single one, whose error counts this much more.
-_HANDICAP = 1.4
+# The preferred estimator stays while its error is under this share of a guess's, or the second with no run to hold out.
+_GOOD_ENOUGH, _GOOD_ENOUGH_UNTESTED = 0.02, 0.1
+# With more values than this, the runs may each have a load and a position of their own, and form no series.
+_MANY_VALUES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +27,24 @@ class FeatureModel:
     """A fitted default readout for one label.
 
     Attributes:
-        used: (sensors,) False for a sensor that was hidden in over a tenth of the training runs.
-        examples: (runs, used) the training runs' features, from which hidden sensors are predicted.
-        steps: One regression or classifier; or a classifier, and then a regression for each of its classes.
-        std: (regressions,) each one's error on held-out runs, or NaN.
+        estimators: The usual one, and then those that check it and stand in for it.
+        spread: The label's standard deviation in training.
         held_out_error: RMSE, or the share of wrong classes, or NaN where too few recordings could be held out.
         training_error: In that case, the same on parts of the training runs that it was not fitted to.
+        poses: If the usual estimator reads the pose, its curves, which tell whether a pose can be trusted.
     """
 
-    used: np.ndarray
-    examples: Features
-    steps: tuple[Any, ...]
-    std: np.ndarray
+    extractor: Extractor
+    estimators: tuple[Estimator, ...]
+    spread: float
     held_out_error: float
     training_error: float = np.nan
+    poses: Curves | None = None
 
     @classmethod
     def fit(
         cls,
-        windows: Features,
+        observed: Observations,
         label: Label,
         sources: np.ndarray,
         others: Sequence[Label] = (),
@@ -55,89 +52,108 @@ class FeatureModel:
         pose_only: bool = False,
         quick: bool = False,
     ) -> "FeatureModel":
-        """Fit `label` to `windows` (runs, windows, sensors).
+        """Fit `label` to the `observed` runs. `quick` tries only the simplest of pose, amplitude and frequency.
 
         `sources` (runs,) numbers the recordings that the runs were cut from, and `others` are their other labels.
         """
-        outputs, classes = label.outputs, [other.outputs for other in others if other.classes]
-        features = windows.mean(axis=1)
-        used = features.usually_seen
-        if not features.seen[:, used].any(axis=1).all():
-            raise InputError(
-                "No marker is seen in nine of ten training runs. Leave out the poorly tracked runs."
-            )
-        filled = features[:, used].filled()
-        examples = Examples(filled.inputs(), windows[:, :, used].inputs(), features.pose.shape[2])
-        if not (independent := (folds := Folds.of(outputs, sources)).enough):
-            # Pieces of too few recordings can still choose a model, but their error would flatter it.
-            sources = np.arange(len(outputs))
-            folds = Folds.of(outputs, sources)
-        if not folds.enough:
-            model, error = choose_from_few(examples, outputs, pose_only=pose_only, quick=quick)
-            return cls(used, filled, (model,), np.array([np.nan]), np.nan, error)
+        outputs, others = label.outputs, [other for other in others if other.name != label.name]
+        extractor, examples = Extractor.of_sines(observed)
+        runs = TrainingSet.of(examples, outputs, sources, others)
+        sines = runs.regression(partial(of_sines, pose_only=pose_only, quick=quick), by_class=True)
+        ways = [sines]
+        if not (pose_only or quick):
+            steady = is_steady(observed.features[:, :, extractor.used])
+            if not (steady and sines.name == "frequency" and sines.error < EXACT * guessing_error(outputs)):
+                extractor, examples = extractor.with_vibration(observed, examples, outputs, steady=steady)
+                runs = replace(runs, examples=examples)
+                ways = _in_order_of_preference(runs, sines, extractor)
+                ways = _with_second_opinions(_best(ways, runs), ways, runs)
+        estimators, usual = tuple(way.estimator for way in ways), ways[0]
+        extractor = extractor.only_for(set().union(*(estimator.features for estimator in estimators)))
+        poses = runs.curves(POSE).estimator.steps[0] if usual.name == POSE and len(ways) > 1 else None
+        return cls(
+            extractor, estimators, float(outputs.std()), usual.held_out_error, usual.training_error, poses
+        )
 
-        def regress(runs: np.ndarray | None, taught: np.ndarray) -> Fitted:
-            # A classifier gets the number's folds too, since it must also serve values that it has not seen.
-            if runs is None:
-                return choose(examples, taught, folds, pose_only=pose_only, quick=quick)
-            own_folds = Folds.of(outputs[runs], sources[runs])
-            return choose(examples[runs], taught[runs], own_folds, pose_only=pose_only, quick=quick)
+    @property
+    def used(self) -> np.ndarray:
+        """(sensors,) False for a sensor that was hidden in over a tenth of the training runs."""
+        return self.extractor.used
 
-        single, is_class = regress(None, outputs), bool(label.classes)
-        options = [((single.model,), single.loss, np.zeros(len(outputs), int))]
-        if not is_class and mean_loss(single.loss) > _EXACT * outputs.std():
-            usable = (each for each in classes if _can_split(outputs, each, folds))
-            options += [_by_class(regress, examples, outputs, each) for each in usable]
-        errors = [mean_loss(loss, is_class=is_class) for _, loss, _ in options]
-        best = int(np.argmin(np.nan_to_num([_HANDICAP * errors[0], *errors[1:]], nan=np.inf)))
-        steps, loss, group = options[best]
-        std = _uncertainty(loss, group, errors[best], folds.held_out)
-        if independent:
-            return cls(used, filled, steps, std, errors[best])
-        return cls(used, filled, steps, np.nan * std, np.nan, errors[best])
+    @property
+    def reads(self) -> str:
+        """What the label is usually read from."""
+        return self.estimators[0].name
 
-    def predict(self, windows: Features) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs (runs, outputs) and their standard uncertainty (runs,), or NaN where nothing was seen."""
-        inputs = windows[:, :, self.used].mean(axis=1).filled(self.examples).inputs()
-        if len(self.steps) == 1:
-            return self.steps[0].predict(inputs), np.full(len(windows), self.std[0])
-        classifier, *regressions = self.steps
-        group = classifier.predict(inputs).argmax(axis=1)
-        outputs = np.array([regression.predict(inputs) for regression in regressions])
-        return outputs[group, np.arange(len(group))], self.std[group]
+    def classes_of(self, runs: Features) -> np.ndarray:
+        """(runs,) the class that the sines of `runs` (runs, sensors) suggest."""
+        inputs = runs[:, self.used].filled(self.extractor.examples).inputs()
+        return self.estimators[0].opinion(inputs).outputs.argmax(axis=1)
+
+    def predict(self, observed: Observations) -> Reading:
+        """Its outputs for each of the `observed` runs, with NaN where too little was seen."""
+        return arbitrate(self.estimators, self.poses, self.extractor.inputs(observed), self.spread)
+
+    def with_error(self, error: float) -> "FeatureModel":
+        """The same, after a stricter test gave this `held_out_error`."""
+        first, *others = self.estimators
+        wider = replace(first, std=first.std * error / (self.held_out_error or error))
+        return replace(self, estimators=(wider, *others), held_out_error=error)
 
 
-def _can_split(outputs: np.ndarray, classes: np.ndarray, folds: Folds) -> bool:
-    """Whether each class can have a regression of its own.
-
-    Every run needs a class. Every class needs three values that span most of the range, and runs outside each fold.
-    """
-    members = [np.unique(outputs[column > 0]) for column in classes.T]
-    wide = all(len(values) > 2 and np.ptp(values) > 0.7 * np.ptp(outputs) for values in members)
-    if len(members) < 2 or not wide or not classes.any(axis=1).all():
-        return False
-    return all(classes[train].any(axis=0).all() for train, _ in folds.splits)
-
-
-def _by_class(
-    regress: Callable[..., Fitted], examples: Examples, outputs: np.ndarray, classes: np.ndarray
-) -> tuple[tuple[Any, ...], np.ndarray, np.ndarray]:
-    """A classifier and a regression for each class, each run's held-out loss, and each run's class."""
-    classifier, group = regress(None, classes), classes.argmax(axis=1)
-    fits = [regress(group == number, outputs) for number in range(classes.shape[1])]
-    loss = np.empty(len(outputs))
-    for number, fit in enumerate(fits):
-        loss[group == number] = fit.loss
-    # A run that the classifier gets wrong goes to another class's regression, and that error counts too.
-    for run in np.flatnonzero(classifier.loss == 1):
-        estimate = fits[classifier.guessed[run]].model.predict(examples[[run]].inputs)
-        loss[run] = (estimate - outputs[run]).item() ** 2
-    return (classifier.model, *(fit.model for fit in fits)), loss, group
+def _in_order_of_preference(runs: TrainingSet, sines: Trained, extractor: Extractor) -> list[Trained]:
+    """Every way to read the label. Of two that do about as well in training, the earlier is likelier to hold later."""
+    steady, resonance, transfer = extractor.edges_hz is None, None, None
+    if extractor.resonance:
+        resonance = runs.on("resonance", "decay" if extractor.resonance.law == "decay" else "resonance")
+    # Bands make so many columns that only held-out runs can tell a fit from chance.
+    if runs.differ_in("transfer") and (steady or runs.folds.held_out):
+        transfer = runs.on("transfer") if runs.is_class else runs.curves("transfer")
+        if transfer and len(np.unique(runs.outputs)) > _MANY_VALUES and (regression := runs.on("transfer")):
+            transfer = regression if 2 * regression.error < transfer.error else transfer
+    spectrum = runs.on("spectrum") if runs.differ_in("spectrum") and runs.folds.enough else None
+    is_sheet = runs.examples.axes > 1 and extractor.used.sum() > 2
+    if sines.name == "amplitude":
+        ways = [resonance, transfer, sines]
+    elif is_sheet if sines.name == POSE else steady:
+        ways = [sines, resonance, transfer]
+    else:
+        # A plain channel's level may follow a label by chance, as a temperature does that creeps up during the tests.
+        ways = [resonance, sines, transfer]
+    guess = guessing_error(runs.outputs)
+    return [way for way in [*ways, spectrum] if way and (way is sines or way.error < guess)]
 
 
-def _uncertainty(loss: np.ndarray, group: np.ndarray, overall: float, held_out: int) -> np.ndarray:
-    """Each group's held-out RMSE, drawn towards the overall one and widened where few runs were held out."""
-    held = ~np.isnan(loss)
-    total = partial(np.bincount, group[held], minlength=group.max() + 1)
-    variance = (total(weights=loss[held]) + 2 * overall**2) / (total() + 2)
-    return np.sqrt(variance * held_out / (held_out - 2))
+def _best(ways: list[Trained], runs: TrainingSet) -> Trained:
+    """The first of `ways` that no later one beats by more than luck. Without skill, the sines are left."""
+    guess, held_out = guessing_error(runs.outputs), runs.folds.held_out
+    luck, margin = (
+        np.exp(1.5 / np.sqrt(max(held_out, 1))),
+        _GOOD_ENOUGH if held_out else _GOOD_ENOUGH_UNTESTED,
+    )
+    best, *others = [way for way in ways if way.error < NO_SKILL * guess] or [
+        w for w in ways if w.name in OF_SINES
+    ]
+    for way in others:
+        if luck * way.error + margin * guess < best.error:
+            best = way
+    return best
+
+
+def _with_second_opinions(best: Trained, ways: list[Trained], runs: TrainingSet) -> list[Trained]:
+    """`best`, the ways that drift misleads less, and those that are good enough to stand in for it."""
+    if runs.is_class or not runs.folds.held_out:
+        return [best]
+    guess = guessing_error(runs.outputs)
+    # The curves of a transfer function hold for the trained drives alone.
+    enough = (
+        NO_SKILL * guess
+        if best.name == "transfer"
+        else min(2 * best.error, NO_SKILL * guess) * runs.folds.enough
+    )
+    # Of a regression on the transfer function, nothing says when it has left what it was trained on.
+    ways = [way for way in ways if way.name != "transfer" or isinstance(way.estimator.steps[0], Curves)]
+    others = [way for way in ways if TRUST.index(way.name) > TRUST.index(best.name) or way.error < enough]
+    if best.name == POSE and runs.has_positions and (blend := runs.blend()).error < guess:
+        others.append(blend)
+    return [best, *(way for way in others if way is not best)]

@@ -3,6 +3,7 @@
 scikit-learn's takes three times as long for a path of penalties, and longer to import than most fits take.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ _LANDMARKS = 128
 _LENGTH = 4.0
 # For the kernel, a component whose spread is over this many times the noise shrinks to the square root of it.
 _KNEE = 10.0
+_SMOOTH_PENALTY = 6e-6
 _PENALTIES = 10.0 ** np.arange(-9, 0.1, 0.5)
 
 
@@ -32,6 +34,11 @@ class Ridge:
     weights: np.ndarray
     intercept: float
 
+    @property
+    def features(self) -> Sequence[str]:
+        """The names of the inputs that it takes."""
+        return self.projection.features
+
     def predict(self, inputs: Inputs) -> np.ndarray:
         """(runs, 1) estimates."""
         z = self.projection(inputs)
@@ -40,7 +47,14 @@ class Ridge:
 
 
 def fit_ridge(
-    inputs: Inputs, values: np.ndarray, scales: Inputs, splits: list[Split], *, kernel: bool, tune: bool
+    inputs: Inputs,
+    values: np.ndarray,
+    scales: Inputs,
+    splits: list[Split],
+    *,
+    kernel: bool,
+    tune: bool,
+    smooth: bool = False,
 ) -> Fitted:
     """Minimise mean |y - f(x)|^2 + penalty |weights|^2.
 
@@ -48,10 +62,11 @@ def fit_ridge(
         scales: For each feature to use, (columns,) its weight over its noise.
         tune: Take the penalty that is best on the splits. Otherwise it is the noise floor: the one for which
             the penalty term is the variance that the columns' noise gives an estimate.
+        smooth: Lean on the largest components, which carry over to conditions between the trained ones.
     """
     projection, sizes = principal_components(inputs, scales)
     # Loads differ most in how far the sheet sags. Evening that out lets the kernel see how else they differ.
-    gains = (sizes**2 + _KNEE**2) ** -0.25 if kernel else np.ones(len(sizes))
+    gains = (sizes**2 + _KNEE**2) ** -0.25 if kernel and not smooth else np.ones(len(sizes))
     spread = np.sqrt(((sizes * gains) ** 2).sum() + gains.max() ** 2)
     projection = replace(projection, matrix=projection.matrix * gains / spread)
     z = projection(inputs)
@@ -62,7 +77,7 @@ def fit_ridge(
         whitening = vectors[:, powers > 1e-11] / np.sqrt(powers[powers > 1e-11])
         basis = _matern(z, landmarks) @ whitening
 
-    floor = (gains[0] / spread) ** 2
+    floor = max((gains[0] / spread) ** 2, smooth * _SMOOTH_PENALTY)
     penalties = np.append(_PENALTIES[floor / 100 < _PENALTIES], floor) if tune else np.array([floor])
     loss = np.full((len(values), len(penalties)), np.nan)
     for train, test in splits:

@@ -1,14 +1,13 @@
 """Model selection: which features a label is regressed on, and whether linearly."""
 
-from typing import Any
-
 import numpy as np
 
 from kappafold.origami.readout.examples import Examples, Weights
 from kappafold.origami.readout.folds import NO_SKILL, Fitted, Folds, guessing_error, mean_loss
 
-# A line that misses few runs by less than this share of a guess's error stays a line.
-_STRAIGHT = 0.02
+# A line that misses few runs by less than this share of a guess's error stays a line. One in a law of
+# physics may miss them by more.
+_STRAIGHT, _NEAR_A_LAW = 0.02, 0.15
 
 Candidate = tuple[Weights, bool]
 """A model's features, and whether it is nonlinear."""
@@ -26,14 +25,14 @@ _CANDIDATES: list[Candidate] = [
 ]
 
 
-def choose(examples: Examples, outputs: np.ndarray, folds: Folds, *, pose_only: bool, quick: bool) -> Fitted:
+def choose(
+    examples: Examples, outputs: np.ndarray, folds: Folds, simplest: Candidate, others: list[Candidate]
+) -> Fitted:
     """The best regression or classifier of `outputs` (runs, outputs), by cross-validation.
 
-    It is linear in the feature that follows the label most simply, unless another is clearly better. `quick`
-    tries only that feature.
+    It is the `simplest`, unless one of the `others` is clearly better.
     """
     is_class = outputs.shape[1] > 1
-    simplest, candidates = _candidates(examples, outputs, pose_only, quick)
 
     def error(fit: Fitted) -> float:
         return mean_loss(fit.loss, is_class=is_class)
@@ -41,39 +40,58 @@ def choose(examples: Examples, outputs: np.ndarray, folds: Folds, *, pose_only: 
     fallback = examples.fit(outputs, *simplest, folds.splits)
     if not folds.enough or error(fallback) == 0:
         return fallback
-    best = min((examples.fit(outputs, *each, folds.splits, tune=True) for each in candidates), key=error)
+    best = min((examples.fit(outputs, *each, folds.splits, tune=True) for each in others), key=error)
     # The best of many wins by luck on few runs, so it has to win by more than chance would give it.
     return best if error(best) * np.exp(1 / np.sqrt(folds.held_out)) < error(fallback) else fallback
 
 
 def choose_from_few(
-    examples: Examples, outputs: np.ndarray, *, pose_only: bool, quick: bool
-) -> tuple[Any, float]:
-    """A model for runs that are too few for folds, and its `error_on_other_windows`.
+    examples: Examples, outputs: np.ndarray, folds: Folds, best: Candidate, others: list[Candidate]
+) -> tuple[Fitted, float]:
+    """A model for runs that are too few to choose by their `folds`, and its `error_on_other_windows`.
 
     It bends only where a line clearly misses the runs, and takes other features only where the simplest fails.
     """
-    best, others = _candidates(examples, outputs, pose_only, quick)
     error, guess = examples.error_on_other_windows(outputs, *best), guessing_error(outputs)
     if len(np.unique(outputs)) > 2 and error > _STRAIGHT * guess:
         curved = examples.error_on_other_windows(outputs, best[0], True)
-        if curved < error / 2:
+        if curved < error / 2 and not _keeps_its_law(examples, outputs, folds, best[0], error):
             best, error = (best[0], True), curved
     if error > NO_SKILL * guess:
         errors = [examples.error_on_other_windows(outputs, *each) for each in others]
         if min(errors) < NO_SKILL / 2 * guess:
             best, error = others[np.argmin(errors)], min(errors)
-    return examples.fit(outputs, *best, []).model, error
+    return examples.fit(outputs, *best, folds.splits), error
 
 
-def _candidates(
-    examples: Examples, outputs: np.ndarray, pose_only: bool, quick: bool
+def _keeps_its_law(
+    examples: Examples, outputs: np.ndarray, folds: Folds, weights: Weights, error: float
+) -> bool:
+    """Whether a resonance stays with the line that physics gives it, since it is near and no worse on held-out runs."""
+    if "resonance" not in weights or outputs.shape[1] > 1 or error > _NEAR_A_LAW * guessing_error(outputs):
+        return False
+    line, curve = (
+        mean_loss(examples.fit(outputs, weights, bends, folds.splits).loss) for bends in (False, True)
+    )
+    return line < 2 * curve
+
+
+def of_sines(
+    examples: Examples, outputs: np.ndarray, *, pose_only: bool, quick: bool
 ) -> tuple[Candidate, list[Candidate]]:
-    """The simplest model, and those that it is compared with."""
+    """The simplest model of the pose, amplitude and frequency, and its rivals. `quick` leaves out other features."""
     feature = _POSE if pose_only else _simplest_feature(examples, outputs)
+    simplest, rivals = of_feature(examples, outputs, *feature)
+    return simplest, rivals if pose_only or quick else _CANDIDATES
+
+
+def of_feature(examples: Examples, outputs: np.ndarray, name: str) -> tuple[Candidate, list[Candidate]]:
+    """The simplest model of one feature, and its rivals. Those of a resonance include the higher modes."""
     # A class needs two runs to show a covariance of its own.
-    simplest = feature, outputs.shape[1] > 1 and outputs.sum(axis=0).min() > 1
-    return simplest, [(feature, False), (feature, True)] if pose_only or quick else _CANDIDATES
+    simplest = {name: 1.0}, outputs.shape[1] > 1 and outputs.sum(axis=0).min() > 1
+    modes = examples.inputs["modes"] if name == "resonance" else np.zeros((0, 0))
+    names = [name, "modes"] if modes.shape[1] > 1 and not np.isnan(modes).any() else [name]
+    return simplest, [({each: 1.0}, nonlinear) for each in names for nonlinear in (False, True)]
 
 
 def _simplest_feature(examples: Examples, outputs: np.ndarray) -> Weights:
@@ -93,7 +111,9 @@ def _simplest_feature(examples: Examples, outputs: np.ndarray) -> Weights:
     if explained(frequency) > max(0.02 * frequency.mean(), 3 * examples.noise("frequency_hz")[0]):
         straight, bent = (float(explained(each)[0] / each.std()) for each in (frequency, period))
         if max(straight, bent) > 0.97:
-            return _PERIOD if bent > straight + 1e-9 and outputs.shape[1] == 1 else _FREQUENCY
+            # Two values fit either, and a label that rises as the frequency falls is likely a mass.
+            falls = np.sign(centred[:, 0] @ period[:, 0])
+            return _PERIOD if bent > straight - 1e-9 * falls and outputs.shape[1] == 1 else _FREQUENCY
     pose, amplitude = explained(inputs["pose"]), explained(inputs["amplitude"])
     sizes = np.linalg.norm(inputs["amplitude"].reshape(len(outputs), -1, examples.axes), axis=2)
     # Sensors that stand still, such as reference markers, have no amplitude to scale.

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.origami.readout.gaps import seen_mean
 from kappafold.origami.readout.windows import FEWEST_FRAMES
-from kappafold.origami.signals import Run, Signals
+from kappafold.origami.signals import Run, Signals, as_names, indices_of
 
 Trim = float | Sequence[float]
 """Seconds to drop from each end of a run, or from its start and its end."""
@@ -25,6 +26,7 @@ class Setup:
         chosen: The sensors that the readout may use.
         axes: The channels of one sensor.
         trim_s: Seconds dropped from a run's start and from its end.
+        scales: What each chosen plain channel is divided by, so that its unit does not matter. Markers have none.
     """
 
     markers: tuple[str, ...]
@@ -34,9 +36,16 @@ class Setup:
     up: str
     fps: float
     trim_s: tuple[float, float]
+    scales: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, runs: Sequence[Run], markers: Sequence[str] | None = None, trim_s: Trim = 0) -> "Setup":
+    def of(
+        cls,
+        runs: Sequence[Run],
+        markers: Sequence[str] | None = None,
+        trim_s: Trim = 0,
+        exclude: Sequence[str] = (),
+    ) -> "Setup":
         """The first run's setup, with the runs' usual frame rate."""
         trim = np.atleast_1d(np.asarray(trim_s, dtype=float))
         if trim.shape not in ((1,), (2,)) or not (np.isfinite(trim) & (trim >= 0)).all():
@@ -46,23 +55,89 @@ class Setup:
                 f"markers is {markers!r}, and must be a list of the names to use, such as ['m1', 'm5']."
             )
         first = runs[0].signals()
-        chosen = first.sensors if markers is None else first.select(list(markers)).sensors
+        kept = first.without(exclude).sensors
+        chosen = (
+            kept if markers is None else tuple(n for n in first.select(list(markers)).sensors if n in kept)
+        )
+        if not chosen:
+            raise InputError(f"No {first.kind} is left to use.")
         fps = float(np.median([run.fps for run in runs if len(run.time_s) > 1] or [np.nan]))
-        ends = (float(trim[0]), float(trim[-1]))
-        return cls(first.sensors, chosen, first.unit, first.by_sensor.shape[2], first.up, fps, ends)
+        axes, ends = first.by_sensor.shape[2], (float(trim[0]), float(trim[-1]))
+        scales = _scales([run.signals() for run in runs], chosen) if axes == 1 else ()
+        return cls(first.sensors, chosen, first.unit, axes, first.up, fps, ends, scales)
 
-    def matched(self, run: Run, name: str = "The recording") -> Signals:
-        """The chosen sensors of `run`, in order. Raises, with every difference, unless `run` fits."""
+    @property
+    def kind(self) -> str:
+        """What a sensor is called."""
+        return "channel" if self.axes == 1 else "marker"
+
+    def named(self, mask: np.ndarray) -> tuple[str, ...]:
+        """The chosen sensors that `mask` picks."""
+        return tuple(name for name, flagged in zip(self.chosen, mask, strict=True) if flagged)
+
+    def leaving_range(self, mask: np.ndarray) -> list[str]:
+        """The reason for doubt if `mask` picks any of the chosen sensors."""
+        return [f"the values of {', '.join(self.named(mask))} lie far outside those of training"] * bool(
+            mask.any()
+        )
+
+    def numbers_of(self, names: Sequence[str]) -> list[int]:
+        """Where those of `names` that are chosen lie among the chosen sensors."""
+        indices_of(names := as_names(names), self.markers, self.kind)
+        return [number for number, name in enumerate(self.chosen) if name in names]
+
+    def hide(self, table: np.ndarray, numbers: Sequence[int]) -> None:
+        """Set the chosen sensors with these `numbers` to NaN in `table` (T, channels)."""
+        for number in numbers:
+            table[:, number * self.axes : (number + 1) * self.axes] = np.nan
+
+    def matched(self, run: Run, name: str = "The recording", exclude: Sequence[str] = ()) -> Signals:
+        """The chosen sensors of `run`, in order and scaled. Raises, with every difference, unless `run` fits.
+
+        Those in `exclude` are NaN, and the run need not have them.
+        """
         if not isinstance(run, Run):
             raise InputError(f"{name} is a {type(run).__name__}, and must be a Recording or Signals.")
-        run = run.signals()
-        if faults := self._differences(run):
+        run, hidden = run.signals(), self.numbers_of(exclude)
+        if faults := self._differences(run, as_names(exclude)):
             raise InputError(f"{name} does not match the training runs: {'; '.join(faults)}.")
-        return run if run.sensors == self.chosen else run.select(self.chosen)
+        if run.sensors == self.chosen and not self.scales and not hidden:
+            return run
+        place = {sensor: number for number, sensor in enumerate(run.sensors)}
+        table = self._scaled(run.by_sensor[:, [place.get(sensor, 0) for sensor in self.chosen]])
+        self.hide(table, hidden)
+        return self.as_signals(run.time_s, table, run.drive, origin=run)
+
+    def chosen_of(self, table: np.ndarray) -> np.ndarray:
+        """What `matched` makes of a bare `table` (T, channels) of all sensors, or of the chosen ones."""
+        for names in self.markers, self.chosen:
+            if table.shape[1] == len(names) * self.axes:
+                points = table.reshape(len(table), -1, self.axes)
+                return self._scaled(
+                    points if names == self.chosen else points[:, indices_of(self.chosen, names, "")]
+                )
+        each = f" with {self.axes} coordinates each" if self.axes > 1 else ""
+        raise InputError(
+            f"A frame has {table.shape[1]} values, and the readout was trained on {len(self.markers)} "
+            f"{self.kind}s{each}: {', '.join(self.markers)}."
+        )
+
+    def as_signals(
+        self, time_s: np.ndarray, table: np.ndarray, drive: np.ndarray | None, origin: Signals | None = None
+    ) -> Signals:
+        """A `table` (T, channels) of the chosen sensors, which nobody else holds, as a run."""
+        table.flags.writeable = False
+        history = [{"step": "match", "source": origin.source}] if origin else []
+        return Signals(
+            time_s, table, None, self.unit, drive, sensors=self.chosen, up=self.up, history=history
+        )
 
     def trimmed(self, run: Run, name: str = "The recording") -> Signals:
         """What `matched` gives, without the transients at the ends."""
-        run = self.matched(run, name)
+        return self.without_ends(self.matched(run, name), name)
+
+    def without_ends(self, run: Signals, name: str = "The recording") -> Signals:
+        """`run` after the trim."""
         start_s, end_s = self.trim_s
         if round((run.duration_s - start_s - end_s) * self.fps) < FEWEST_FRAMES:
             after = f" after trims of {start_s:g} s and {end_s:g} s" if any(self.trim_s) else ""
@@ -72,20 +147,44 @@ class Setup:
         origin = run.time_s[0] - 0.25 / self.fps
         return run.between(origin + start_s, origin + run.duration_s - end_s) if any(self.trim_s) else run
 
-    def _differences(self, run: Signals) -> list[str]:
+    def check_rate(self, fps: float, slack: float) -> None:
+        """Raise unless samples that come at `fps`, give or take the share `slack`, fit."""
+        if faults := self._rate_faults(fps, slack):
+            raise InputError(f"The stream does not match the training runs: {faults[0]}.")
+
+    def _scaled(self, points: np.ndarray) -> np.ndarray:
+        return points.reshape(len(points), -1) / (self.scales or 1.0)
+
+    def _rate_faults(self, fps: float, slack: float = 0.0) -> list[str]:
+        differs = abs(fps / self.fps - 1) > _RATE_TOLERANCE + slack
+        return [f"it has {fps:.4g} frames a second, not {self.fps:.4g}"] * differs
+
+    def _differences(self, run: Signals, exclude: Sequence[str]) -> list[str]:
         faults = []
         # Markers are named by their place in the picture, so with one marker more or fewer they mean other points.
-        if set(run.sensors) not in (set(self.markers), set(self.chosen)):
-            if absent := [name for name in self.markers if name not in run.sensors]:
-                faults.append(f"it lacks the markers {', '.join(absent)}")
+        if {*run.sensors, *exclude} not in ({*self.markers}, {*self.chosen, *exclude}):
+            if absent := [name for name in self.markers if name not in (*run.sensors, *exclude)]:
+                faults.append(f"it lacks the {self.kind}s {', '.join(absent)}")
             if extra := [name for name in run.sensors if name not in self.markers]:
-                faults.append(f"it has the further markers {', '.join(extra)}")
+                faults.append(f"it has the further {run.kind}s {', '.join(extra)}")
         if run.unit != self.unit:
-            faults.append(f"it is in {run.unit}, not {self.unit}")
+            faults.append(f"it is in {run.unit or 'no unit'}, not {self.unit or 'no unit'}")
         elif (run.by_sensor.shape[2], run.up) != (self.axes, self.up):
             faults.append(
                 f"it is {run.by_sensor.shape[2]}D with {run.up} up, not {self.axes}D with {self.up} up"
             )
-        if abs(run.fps / self.fps - 1) > _RATE_TOLERANCE:
-            faults.append(f"it has {run.fps:.4g} frames a second, not {self.fps:.4g}")
-        return faults
+        return faults + self._rate_faults(run.fps)
+
+
+def _scales(runs: Sequence[Signals], chosen: Sequence[str]) -> tuple[float, ...]:
+    """Each channel's RMS about its run's mean. One that stands still in every run gets its spread between them."""
+    tables = [
+        run.values[:, indices_of(chosen, run.sensors, "")]
+        for run in runs
+        if {*chosen} <= {*run.sensors} <= {*run.names}
+    ]
+    means = np.array([seen_mean(table, axis=0) for table in tables])
+    within = [seen_mean((table - mean) ** 2, axis=0) for table, mean in zip(tables, means, strict=True)]
+    between = seen_mean((means - seen_mean(means, axis=0)) ** 2, axis=0)
+    variance = seen_mean(np.array(within), axis=0) + 1e-8 * between + (1e-9 * seen_mean(means, axis=0)) ** 2
+    return tuple(np.where(variance > 0, np.sqrt(variance), 1.0).tolist())

@@ -10,7 +10,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
 from kappafold.origami.labels import Label
-from kappafold.origami.readout.features import Features
+from kappafold.origami.readout.methods import Samples
 from kappafold.origami.readout.regression import FeatureModel
 from kappafold.origami.studies.data import Markers, StudyData
 from kappafold.origami.studies.recognition import SequenceTrial
@@ -32,7 +32,7 @@ _LABORATORY = {
 class _Problem:
     """A task whose markers can be chosen. The search sees `training` and `taught`, and never `test_error`."""
 
-    training: Features
+    training: Samples
     taught: Label
     sources: np.ndarray
     others: list[Label]
@@ -57,7 +57,7 @@ def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick:
     problems = _mass_problem(data)
     for role, (trial, *_) in found.items():
         problems[role] = _Problem(
-            trial.training.features, trial.taught, trial.training.sources, [], trial.error
+            trial.training.samples("default"), trial.taught, trial.training.sources, [], trial.error
         )
     if not problems:
         raise Skipped("It needs three masses, or the runs for recognising frequency or amplitude.")
@@ -142,5 +142,5 @@ def _mass_problem(data: StudyData) -> dict[str, _Problem]:
     def test_error(readout: str, markers: Markers) -> float:
         return root_mean_square(data.estimate(readout, mass, train, test, markers) - mass.values[test])
 
-    features, sources = data.windowed.features[train], data.windowed.sources[train]
+    features, sources = data.windowed.samples("default")[train], data.windowed.sources[train]
     return {"mass": _Problem(features, mass[train], sources, [data.position[train]], test_error)}
