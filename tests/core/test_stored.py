@@ -1,5 +1,6 @@
-"""Stored files that claim more than they hold."""
+"""Stored files that are damaged, or claim more than they hold."""
 
+import re
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 from kappafold import InputError, TooLargeError, micro, origami
 from kappafold._core import memory
-from kappafold._core.stored import open_stored, write_stored
+from kappafold._core.stored import open_checked, open_stored, write_stored
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -63,3 +64,36 @@ def test_a_real_array_is_refused_only_if_it_cannot_fit(tmp_path, monkeypatch):
         monkeypatch.setattr(memory, "available_bytes", lambda: 10**7)
         with pytest.raises(TooLargeError, match=r"a\.h5"):
             file["zeros"]
+
+
+def with_a_damaged_type(path):
+    """Damage each type of variable length in turn, so that it is neither text nor a sequence."""
+    content = path.read_bytes()
+    places = [found.start() + 1 for found in re.finditer(rb"[\x19\x29\x39][\0\1][\0\1]\0\x10\0\0\0", content)]
+    for at in places:
+        path.write_bytes(content[:at] + b"\x0f" + content[at + 1 :])
+        yield at
+    assert len(places) >= 5
+
+
+def test_a_damaged_type_is_refused_before_it_crashes_hdf5(tmp_path):
+    text, path = h5py.string_dtype(), tmp_path / "a.h5"
+    with h5py.File(path, "w") as file:
+        file.attrs["kappafold_kind"] = ""
+        file.create_group("scan").attrs["signal"] = "image"
+        file.create_dataset("scan/image", data=np.eye(8, dtype="u1")).attrs["axes"] = ["y", "x"]
+        file.create_dataset("rows", data=np.array([(1, ("a", "b"))], [("n", int), ("names", text, 2)]))
+        file.create_dataset("ragged", (1,), h5py.vlen_dtype(int))[0] = [1, 2]
+
+    def read_all():
+        with open_checked(path) as file:
+            return dict(file.attrs), [
+                dict(file[name].attrs) for name in ("scan", "scan/image", "rows", "ragged")
+            ]
+
+    read_all()
+    assert micro.load(path).shape == (8, 8)
+    for _ in with_a_damaged_type(path):
+        for read in read_all, lambda: micro.load(path):
+            with pytest.raises(InputError):
+                read()

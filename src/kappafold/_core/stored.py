@@ -40,7 +40,7 @@ def stored_kind(path: PathLike) -> str | None:
     if not h5py.is_hdf5(path):
         return None
     with open_checked(path) as file:
-        return file.attrs.get("kappafold_kind")
+        return str(file.attrs.get("kappafold_kind", "")) or None
 
 
 class _DeferredErrors(io.FileIO):
@@ -102,11 +102,28 @@ def open_stored(path: PathLike, kind: str, version: int) -> Iterator[h5py.File]:
         yield file
 
 
+def check_types(item: Any) -> None:
+    """Raise if reading an object's values or attributes would crash HDF5. `item` is its low-level `id`."""
+    kinds = [h5py.h5a.open(item, index=number).get_type() for number in range(h5py.h5a.get_num_attrs(item))]
+    if isinstance(item, h5py.h5d.DatasetID):
+        kinds.append(item.get_type())
+    while kinds:
+        kind = kinds.pop()
+        # Two bytes of H5Tencode's own precede the type's class and its flags. HDF5 does not check that the
+        # flags of a type of variable length say 0 (a sequence) or 1 (text).
+        if isinstance(kind, h5py.h5t.TypeVlenID) and kind.encode()[3] & 15:
+            raise ValueError("a type of variable length is neither a sequence nor text")
+        if isinstance(kind, h5py.h5t.TypeVlenID | h5py.h5t.TypeArrayID):
+            kinds.append(kind.get_super())
+        elif isinstance(kind, h5py.h5t.TypeCompoundID):
+            kinds += map(kind.get_member_type, range(kind.get_nmembers()))
+
+
 class _CheckedGroup(h5py.Group):
     """HDF5 lets a tiny file claim arrays of any size, so each is checked as it is taken."""
 
     def __getitem__(self, name: str) -> Any:
-        found = h5py.h5o.open(self.id, name.encode())
+        check_types(found := h5py.h5o.open(self.id, name.encode()))
         if isinstance(found, h5py.h5g.GroupID):
             return _CheckedGroup(found)
         item = h5py.Dataset(found, readonly=True)
@@ -145,5 +162,5 @@ def reporting_damage(path: PathLike) -> Iterator[None]:
         yield
     except KappafoldError:
         raise
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
+    except (OSError, AttributeError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, cut short or not an HDF5 file: {error}") from error

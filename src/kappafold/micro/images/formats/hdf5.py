@@ -14,6 +14,7 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import add_inputs
+from kappafold._core.stored import check_types
 from kappafold.micro.images.crop import Box, box_shape
 from kappafold.micro.images.formats import dream3d
 from kappafold.micro.images.formats.arrays import choose_array, from_array, from_grid, image_axes
@@ -35,10 +36,13 @@ _MOST_ENTRY_BYTES = 1024
 def open_hdf5(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
     """An HDF5 file, with the image at any depth."""
     with h5py.File(path, "r") as file:
+        check_types(file["/"].id)
         if kind := file.attrs.get("kappafold_kind"):
             raise InputError(f"It holds a kappafold {kind}, and an image is needed here.")
         items: dict[str, Any] = {}
         file.visititems(items.__setitem__)
+        for item in items.values():
+            check_types(item.id)
         if cells := dream3d.cell_arrays(items):
             name = choose_array({name: items[name].shape for name in cells}, options.array)
             dataset = items[name]
