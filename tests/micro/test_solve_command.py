@@ -150,7 +150,7 @@ def test_options_reach_the_solver(solve, folder):
         ("-k 1,[2,", "must be a number"),
         ("-k 1,[1,2,3]", "2 diagonal terms"),
         ("-k 1,2 --tol 5", "tol"),
-        ("-k 1,2 --spacing wide", "--spacing"),
+        ("-k 1,2 --spacing wide", "spacing is 'wide'"),
         ("-k 1,2 --device tpu", "cpu, cuda"),
         ("-k 1,2 --fields a.vtk", ".vti"),
         ("-k 1,2 --csv laminate.png --force", "is an input"),
