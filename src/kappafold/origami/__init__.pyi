@@ -1,6 +1,7 @@
 from .campaign import Campaign as Campaign
 from .campaign import load_campaign as load_campaign
 from .io.load import load as load
+from .io.load import load_signals as load_signals
 from .io.read_run import read_run as read_run
 from .io.read_sheet import read_sheet as read_sheet
 from .preparation import settings_of as settings_of

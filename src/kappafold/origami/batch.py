@@ -9,7 +9,10 @@ from kappafold._core.errors import InputError, KappafoldError
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import open_stored, stored_kind
 from kappafold.origami.campaign import KIND, VERSION, Campaign, load_campaign
+from kappafold.origami.labels import labels_to_learn
+from kappafold.origami.preparation import settings_of
 from kappafold.origami.readout.model import Prediction, Readout, Timeline
+from kappafold.origami.signals import index_of, indices_of
 
 
 def open_campaign(path: Path, **options: Any) -> Campaign:
@@ -35,6 +38,26 @@ def picked(campaign: Campaign, wanted: Mapping[str, Sequence[str]]) -> Campaign:
     return campaign
 
 
+def labels_in(campaign: Campaign, asked: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    """The `asked` labels, or else the usual ones, and the channels that must then be left out.
+
+    A name that is no column may be one of the runs' channels, or "drive". It is then a series in time.
+    """
+    runs, series, hidden = [run.signals() for run in campaign], {}, []
+    for name in (name for name in asked if name not in campaign.labels):
+        if (channel := index_of(name, runs[0].names)) is not None:
+            hidden.append(runs[0].sensors[channel // runs[0].by_sensor.shape[2]])
+            series[name] = [run.values[:, indices_of([name], run.names, "channel")[0]] for run in runs]
+        elif (
+            name.casefold() in ("drive", str(settings_of(runs[0]).get("drive")).casefold())
+            and runs[0].drive is not None
+        ):
+            series[name] = [run.drive for run in runs]
+    columns = [name for name in asked if name not in series]
+    labels = series | (labels_to_learn(campaign.labels, columns) if columns or not series else {})
+    return {name: labels[name] for name in asked or labels}, hidden
+
+
 def count_runs(files: Sequence[Path]) -> int:
     """How many outcomes `estimate_files` gives: one for each run of a campaign, and for each other file."""
     count = len(files)
@@ -45,13 +68,19 @@ def count_runs(files: Sequence[Path]) -> int:
 
 
 def estimate_files(
-    readout: Readout, files: Sequence[Path], *, windows: bool, progress: Progress = silent, **tracking: Any
+    readout: Readout,
+    files: Sequence[Path],
+    *,
+    windows: bool,
+    exclude: Sequence[str] = (),
+    progress: Progress = silent,
+    **tracking: Any,
 ) -> Iterator[tuple[str, Prediction | Timeline | Exception]]:
     """The name of each run in `files`, with its estimates or with the error that prevented them.
 
     Videos are tracked as the training videos were, but for the settings that `tracking` gives anew.
     """
-    settings = {"markers": len(readout.setup.markers), **readout.tracking, **tracking}
+    settings = readout.settings | tracking
     for file in files:
         try:
             if stored_kind(file) == KIND:
@@ -65,6 +94,6 @@ def estimate_files(
             continue
         for name, run in runs.items():
             try:
-                yield name, readout.follow(run) if windows else readout.predict(run)
+                yield name, (readout.follow if windows else readout.predict)(run, exclude=exclude)
             except InputError as error:
                 yield name, InputError(f"{name}: {error}")

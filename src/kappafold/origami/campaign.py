@@ -15,22 +15,23 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
 from kappafold.origami.labels import as_column, require_labels
-from kappafold.origami.recording import Recording
-from kappafold.origami.recording_files import read_group, write_group
+from kappafold.origami.recording import Recording, run_of
+from kappafold.origami.recording_files import read_group, version_for, write_group
+from kappafold.origami.signals import Run
 
-KIND, VERSION = "campaign", 1
+KIND, VERSION = "campaign", 2
 _MOST_COMPRESSION = 100
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Campaign(Sequence[Recording]):
+class Campaign(Sequence[Any]):
     """A sequence of recordings, and a table of labels with a row for each.
 
     A run whose labels change in time is held as its parts: consecutive rows with the same `file` label, each
     with its own `start_s` and `end_s`.
 
     Attributes:
-        runs: The recordings.
+        runs: Each a `Recording`, or each `Signals`.
         labels: A column for each name, such as `mass_g` or `position`. It holds float64 with NaN for "not
             given", or text with "".
         edges: Pairs of marker names that a crease or the border joins, for drawing. Empty if not known.
@@ -38,7 +39,7 @@ class Campaign(Sequence[Recording]):
         made_with: The settings that made it.
     """
 
-    runs: tuple[Recording, ...]
+    runs: tuple[Any, ...]
     labels: Mapping[str, np.ndarray]
     edges: tuple[tuple[str, str], ...]
     clamped: tuple[str, ...]
@@ -46,15 +47,19 @@ class Campaign(Sequence[Recording]):
 
     def __init__(
         self,
-        runs: Iterable[Recording],
+        runs: Iterable[Run],
         labels: Mapping[str, Any] | None = None,
         edges: Iterable[Sequence[str]] = (),
         clamped: Iterable[str] = (),
         made_with: Mapping[str, Any] | None = None,
     ) -> None:
         runs = tuple(runs)
-        if strangers := {type(run).__name__ for run in runs if not isinstance(run, Recording)}:
-            raise InputError(f"A campaign holds Recordings, not {', '.join(sorted(strangers))}.")
+        if strangers := {type(run).__name__ for run in runs if not isinstance(run, Run)}:
+            raise InputError(f"A campaign holds Recordings or Signals, not {', '.join(sorted(strangers))}.")
+        if len({isinstance(run, Recording) for run in runs}) > 1:
+            raise InputError(
+                "A campaign holds Recordings or Signals, and not both. Convert with run.signals()."
+            )
         vars(self).update(
             runs=runs,
             labels={name: as_column(name, values, len(runs)) for name, values in (labels or {}).items()},
@@ -69,14 +74,14 @@ class Campaign(Sequence[Recording]):
     def __len__(self) -> int:
         return len(self.runs)
 
-    def __iter__(self) -> Iterator[Recording]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self.runs)
 
     @overload
-    def __getitem__(self, rows: int) -> Recording: ...
+    def __getitem__(self, rows: int) -> Any: ...
     @overload
     def __getitem__(self, rows: slice | Sequence[int] | np.ndarray) -> "Campaign": ...
-    def __getitem__(self, rows: Any) -> "Recording | Campaign":
+    def __getitem__(self, rows: Any) -> Any:
         """One recording, or the campaign of the rows that a slice, a list or a mask picks."""
         if isinstance(rows, int | np.integer):
             return self.runs[rows]
@@ -92,9 +97,15 @@ class Campaign(Sequence[Recording]):
             keep &= np.isin(self.labels[name], values)
         return self[keep]
 
+    @property
+    def has_markers(self) -> bool:
+        """Whether its runs are `Recording`s, and not plain channels."""
+        return all(isinstance(run, Recording) for run in self.runs)
+
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write an HDF5 file that `load_campaign` opens."""
-        with stored.write_stored(path, KIND, VERSION, self.made_with, force=force) as file:
+        version = max(map(version_for, self.runs), default=1)
+        with stored.write_stored(path, KIND, version, self.made_with, force=force) as file:
             file["layout"] = to_json({"edges": self.edges, "clamped": self.clamped})
             # Names are the user's own, and a slash in a dataset's name would make a group.
             table = file.create_group("labels")
@@ -115,9 +126,9 @@ def load_campaign(path: PathLike) -> Campaign:
         }
         runs, room = [], _MOST_COMPRESSION * Path(path).stat().st_size
         for group in _numbered(file["runs"]):
-            runs.append(Recording(**read_group(group)))
+            runs.append(run_of(read_group(group)))
             # With links, a tiny file could list one run any number of times.
-            if (room := room - runs[-1].positions.nbytes) < 0:
+            if (room := room - runs[-1].signals().values.nbytes) < 0:
                 raise InputError(f"{path} is damaged: its runs are far larger than the file.")
         if "file" in labels:
             runs = list(map(_with_source, runs, labels["file"]))
@@ -128,7 +139,7 @@ def _numbered(group: h5py.Group) -> list[Any]:
     return [group[str(number)] for number in range(len(group))]
 
 
-def _with_source(run: Recording, file: Any) -> Recording:
+def _with_source(run: Any, file: Any) -> Any:
     """kappafold 0.1 recorded in the file label alone which recording a piece was cut from."""
     is_piece = any(step.get("step") == "between" for step in run.history)
     if file and is_piece and not any("source" in step for step in run.history):

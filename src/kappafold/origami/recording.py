@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike
 from kappafold.origami.signals import History, Run, Signals, frozen, indices_of, sensor_faults, upward
 
 
@@ -82,13 +81,12 @@ class Recording(Run):
         step = {"step": "select", "markers": list(markers), "source": self.source}
         return self.processed(step, positions=self.positions[:, self.indices(markers)], markers=markers)
 
-    def save(self, path: PathLike, *, format: str | None = None, force: bool = False) -> None:
-        """Write a file that `load` opens: `format` is "hdf5", "csv" or "openprc", or follows the suffix."""
-        from kappafold.origami.recording_files import save
-
-        save(self, path, format=format, force=force)
-
     def _faults(self) -> list[str]:
         _, count, axes = self.positions.shape
         unit = [] if self.unit in ("mm", "px") else [f"unit is {self.unit!r}, and must be 'mm' or 'px'."]
         return sensor_faults(self.markers, count, "marker", self.up, axes) + unit
+
+
+def run_of(fields: dict[str, Any]) -> Recording | Signals:
+    """The run with these stored `fields`."""
+    return Signals(**fields) if "values" in fields else Recording(**fields)

@@ -15,12 +15,14 @@ from kappafold._core.files import PathLike, atomic_path, check_writable
 from kappafold._core.memory import require_memory
 from kappafold._core.tables import spreadsheet_cell, to_json
 
-KIND, VERSION = "recording", 1
+KIND, VERSION = "recording", 2
 
+_ARRAYS = ("time_s", "positions", "values", "drive")
+_ABOUT = ("markers", "names", "sensors", "unit", "up", "history")
 _SUFFIXES = {"hdf5": (".h5", ".hdf5"), "csv": (".csv",), "openprc": (".h5", ".hdf5")}
 
 Saved = Any
-"""A `Recording`. Its `save` calls this module, which therefore cannot import it."""
+"""A `Recording` or `Signals`. Their `save` calls this module, which therefore cannot import them."""
 
 
 def save(recording: Saved, path: PathLike, *, format: str | None = None, force: bool = False) -> None:
@@ -42,18 +44,23 @@ def checked_format(path: PathLike, format: str | None, *, force: bool) -> str:
     raise InputError(f"{path} must end in {' or '.join(endings)}.")
 
 
+def version_for(run: Saved) -> int:
+    """Format 2 added plain channels. Markers stay in format 1, which every release opens."""
+    return 1 if hasattr(run, "positions") else 2
+
+
 def write_group(group: h5py.Group, run: Saved) -> None:
     """Put a recording into an open HDF5 file."""
-    for name, values in ("time_s", run.time_s), ("positions", run.positions), ("drive", run.drive):
-        if values is not None:
+    for name in _ARRAYS:
+        if (values := getattr(run, name, None)) is not None:
             # The checksum turns a flipped bit into an error, where it would otherwise be a wrong position.
             group.create_dataset(name, data=values, chunks=values[:1024].shape, fletcher32=True)
-    group["about"] = to_json({"markers": run.markers, "unit": run.unit, "up": run.up, "history": run.history})
+    group["about"] = to_json({name: getattr(run, name) for name in _ABOUT if hasattr(run, name)})
 
 
 def read_group(group: h5py.Group) -> dict[str, Any]:
-    """What `write_group` put there, as the keywords of `Recording`."""
-    names = ["time_s", "positions"] + ["drive"] * ("drive" in group)
+    """What `write_group` put there, as the keywords of `Recording` or of `Signals`."""
+    names = ["time_s", "values" if "values" in group else "positions"] + ["drive"] * ("drive" in group)
     return {name: read_array(group[name]) for name in names} | json.loads(group["about"][()])
 
 
@@ -65,20 +72,29 @@ def read_array(dataset: h5py.Dataset) -> np.ndarray:
 
 def _write_hdf5(recording: Saved, path: PathLike, force: bool) -> None:
     made_with = {"steps": [step.get("step") for step in recording.history]}
-    with stored.write_stored(path, KIND, VERSION, made_with, force=force) as file:
+    with stored.write_stored(path, KIND, version_for(recording), made_with, force=force) as file:
         write_group(file, recording)
 
 
-def _write_table(recording: Saved, path: PathLike, force: bool) -> None:
-    frames, _, axes = recording.positions.shape
+def _titles(recording: Saved) -> list[str]:
+    """Of the columns that hold the samples."""
+    if not hasattr(recording, "positions"):
+        return [
+            f"{name} ({unit})" if unit else name
+            for name, unit in zip(recording.names, recording.units, strict=True)
+        ]
+    axes = recording.positions.shape[2]
     # The upward axis is marked only where `load` would assume another: names with _cam suggest DLTdv or Argus.
     usual = (
         recording.up == replace(recording, up=None).up and "_cam" not in " ".join(recording.markers).lower()
     )
     marks = {} if usual else {recording.up[-1]: "_down" if recording.up[0] == "-" else "_up"}
     suffixes = [f"_{axis}_{recording.unit}{marks.get(axis, '')}" for axis in "xyz"[:axes]]
-    header = ["time_s", *(name + suffix for name in recording.markers for suffix in suffixes)]
-    columns = [recording.time_s, recording.positions.reshape(frames, -1)]
+    return [name + suffix for name in recording.markers for suffix in suffixes]
+
+
+def _write_table(recording: Saved, path: PathLike, force: bool) -> None:
+    header, columns = ["time_s", *_titles(recording)], [recording.time_s, recording.signals().values]
     if recording.drive is not None:
         header, columns = [*header, "drive"], [*columns, recording.drive]
     with (
@@ -93,6 +109,8 @@ def _write_table(recording: Saved, path: PathLike, force: bool) -> None:
 
 def _write_openprc(recording: Saved, path: PathLike, force: bool) -> None:
     """Lengths keep their unit, and 2D positions get z = 0."""
+    if not hasattr(recording, "positions"):
+        raise InputError("OpenPRC's files hold markers, and these are plain channels. Write HDF5 or CSV.")
     frames, markers, axes = recording.positions.shape
     with atomic_path(path, force=force) as temporary, h5py.File(temporary, "w") as file:
         file.attrs.update(dt=1 / recording.fps, fps=recording.fps, n_frames=frames, n_nodes=markers)

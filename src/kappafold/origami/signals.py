@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core.errors import InputError
+from kappafold._core.files import PathLike
 
 History = Sequence[Mapping[str, Any]]
 """How a run was made and processed: a dict for each step, whose "step" key names it."""
@@ -72,6 +73,12 @@ class Run(ABC):
             **{self._SAMPLES: getattr(self, self._SAMPLES)[part]},
         )
 
+    def save(self, path: PathLike, *, format: str | None = None, force: bool = False) -> None:
+        """Write a file that `load` or `load_signals` opens: "hdf5", "csv" or "openprc", by default by the suffix."""
+        from kappafold.origami.recording_files import save
+
+        save(self, path, format=format, force=force)
+
     def processed(self, step: Mapping[str, Any], **changes: Any) -> Self:
         """A copy with the fields in `changes` replaced, and `step` added to its history."""
         return replace(self, history=(*self.history, step), **changes)  # type: ignore[type-var]
@@ -110,6 +117,7 @@ class Signals(Run):
         time_s: (T,) rising times, not necessarily evenly spaced.
         values: (T, channels), with NaN for a missing sample. One channel may be given as (T,).
         names: A name for each channel; "c1", "c2", ... unless given.
+        unit: That of all channels, or one for each.
         drive: (T,) the signal that drove the structure, or None.
         sensors: A name for each equal group of neighbouring channels that are one point's x, y and z, such as a
             marker. By default each channel is a sensor of its own.
@@ -119,7 +127,7 @@ class Signals(Run):
     time_s: np.ndarray
     values: np.ndarray
     names: tuple[str, ...]
-    unit: str
+    unit: str | tuple[str, ...]
     drive: np.ndarray | None
     sensors: tuple[str, ...]
     up: str
@@ -131,7 +139,7 @@ class Signals(Run):
         time_s: ArrayLike,
         values: ArrayLike,
         names: Sequence[str] | None = None,
-        unit: str = "",
+        unit: str | Sequence[str] = "",
         drive: ArrayLike | None = None,
         *,
         sensors: Sequence[str] | None = None,
@@ -144,12 +152,15 @@ class Signals(Run):
         table = table.reshape(len(table), -1)
         names = [names] if isinstance(names, str) and table.shape[1] == 1 else names
         names = tuple((f"c{n + 1}" for n in range(table.shape[1])) if names is None else map(str, names))
-        sensors = tuple(sensors or names)
+        sensors, unit = tuple(sensors or names), unit if isinstance(unit, str) else tuple(map(str, unit))
+        if not isinstance(unit, str) and len(unit) == len(names) and len(set(unit)) == 1:
+            unit = unit[0]
         self._fill(time_s, drive, history, values=table, names=names, unit=unit, sensors=sensors, up=up)
 
     def __repr__(self) -> str:
-        frames, unit = len(self.values), f", in {self.unit}" if self.unit else ""
-        return f"<Signals: {len(self.sensors)} {self.kind}s, {frames} frames, {self.duration_s:.4g} s{unit}>"
+        return (
+            f"<Signals: {len(self.sensors)} {self.kind}s, {len(self.values)} frames, {self.duration_s:.4g} s>"
+        )
 
     def signals(self) -> "Signals":
         """Itself, so that it can stand wherever a `Recording` is turned into signals."""
@@ -164,6 +175,11 @@ class Signals(Run):
     def vertical(self) -> np.ndarray:
         """(T, sensors) each sensor's upward component."""
         return upward(self.by_sensor, self.up)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """Each channel's unit."""
+        return (self.unit,) * len(self.names) if isinstance(self.unit, str) else self.unit
 
     @property
     def kind(self) -> str:
@@ -183,12 +199,20 @@ class Signals(Run):
         kept = indices_of(sensors := as_names(sensors), self.sensors, self.kind)
         channels = np.arange(len(self.names)).reshape(len(self.sensors), -1)[kept].ravel()
         step = {"step": "select", "sensors": list(sensors), "source": self.source}
-        names = [self.names[n] for n in channels]
-        return self.processed(step, values=self.values[:, channels], names=names, sensors=sensors)
+        names, unit = ([each[n] for n in channels] for each in (self.names, self.units))
+        return self.processed(
+            step,
+            values=self.values[:, channels],
+            names=names if self.kind == "marker" else sensors,
+            unit=unit,
+            sensors=sensors,
+        )
 
     def _faults(self) -> list[str]:
         channels, axes = self.values.shape[1], max(1, len(self.names) // len(self.sensors))
         faults = sensor_faults(self.names, channels, "channel", "x", 1)
+        if len(self.units) != len(self.names):
+            faults.append(f"There are {len(self.units)} units for {channels} channels.")
         return faults or sensor_faults(self.sensors, channels / axes, "sensor", self.up, axes)
 
 
@@ -216,10 +240,18 @@ def as_names(names: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def indices_of(wanted: Sequence[str], names: Sequence[str], kind: str) -> list[int]:
-    """Where each of `wanted` lies in `names`, which are those of a `kind` of thing."""
-    if unknown := [str(name) for name in wanted if name not in names]:
+    """Where each of `wanted` lies in `names`, which are those of a `kind` of thing. Letter case need not match."""
+    found = [index_of(str(name), names) for name in wanted]
+    if unknown := [str(name) for name, index in zip(wanted, found, strict=True) if index is None]:
         raise InputError(f"There is no {kind} {', '.join(unknown)}. The {kind}s are {', '.join(names)}.")
-    return [names.index(name) for name in wanted]
+    return [index for index in found if index is not None]
+
+
+def index_of(name: str, names: Sequence[str]) -> int | None:
+    """Where `name` lies in `names`, if need be in another letter case."""
+    if name in names:
+        return names.index(name)
+    return next((index for index, other in enumerate(names) if other.casefold() == name.casefold()), None)
 
 
 def sensor_faults(names: Sequence[str], count: float, kind: str, up: str, axes: int) -> list[str]:

@@ -11,7 +11,7 @@ from typer import Option
 from kappafold._core.tables import to_json
 from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
-from kappafold.cli.origami import inputs
+from kappafold.cli.origami import campaigns, inputs
 from kappafold.cli.terminal import show_table
 
 if TYPE_CHECKING:
@@ -47,26 +47,30 @@ def benchmark(
     drive: inputs.Drive = None,
     fps: inputs.Fps = None,
     variable: inputs.Variable = None,
+    channels: campaigns.Channels = False,
+    exclude: campaigns.Exclude = (),
     json: options.Json = False,
 ) -> None:
     """Score recordings as reservoirs: NARMA, memory capacity and information processing capacity."""
     from kappafold import origami
+    from kappafold.origami.io.load import load_run
+    from kappafold.origami.io.raw import Options
 
     for file in files:
-        recording = origami.load(file, fps=fps, variable=variable, drive=drive)
+        recording = load_run(file, Options(fps, variable=variable, drive=drive, channels=channels))
         if shaker_log:
             from kappafold.origami.io.shaker_log import read_log, with_drive
 
             recording = with_drive(recording, read_log(shaker_log), log_offset_s, shaker_log.name)
-        scores = origami.benchmark(recording, **vars(protocol))
+        scores = origami.benchmark(recording, **vars(protocol), exclude=exclude)
         if json:
             typer.echo(to_json({"file": file, **asdict(scores)}))
         else:
-            _show(file, scores, protocol.baseline_lags)
+            _show(file, scores, protocol.baseline_lags, recording.signals().kind)
 
 
-def _show(file: Path, scores: "Benchmark", baseline_lags: int) -> None:
-    typer.echo(f"{file}: {len(scores.markers)} markers, {scores.samples} frames after the washout")
+def _show(file: Path, scores: "Benchmark", baseline_lags: int, kind: str) -> None:
+    typer.echo(f"{file}: {len(scores.markers)} {kind}s, {scores.samples} frames after the washout")
     rows: list[tuple[str, ...]] = [
         (f"NARMA{task.order} error (NMSE)", f"{task.nmse:.3f}", f"{task.baseline_nmse:.3f}")
         for task in scores.narma

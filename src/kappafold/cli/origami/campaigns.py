@@ -14,6 +14,17 @@ Trim = Annotated[
         lists.numbers, "--trim", metavar="SECONDS", help="Drop this from each end of a run, or START,END."
     ),
 ]
+Exclude = Annotated[
+    Sequence[str], lists.option(lists.names, "--exclude", help="Leave out these markers or channels.")
+]
+Channels = Annotated[
+    bool,
+    Option(
+        "--channels",
+        help="Read tables as plain channels, even with x and y in their titles.",
+        rich_help_panel="Reading",
+    ),
+]
 Where = Annotated[
     list[str] | None,
     Option("--where", metavar="LABEL=A,B", help="Keep only the runs with these values. May be repeated."),

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Names = Sequence[str]
-_LABELS_HELP = "To estimate. Default: mass, position, frequency and amplitude, where they vary."
+_LABELS_HELP = (
+    "To estimate: columns of the sheet, or channels as series in time. "
+    "Default: mass, position, frequency and amplitude, where they vary."
+)
 
 
 @app.command()
@@ -38,7 +41,16 @@ def fit(
     window_s: Annotated[
         float | None, Option("--window", metavar="SECONDS", help="Default: two periods of the slower runs.")
     ] = None,
-    use: Annotated[Names, lists.option(lists.names, "--use", help="Use only these markers.")] = (),
+    use: Annotated[
+        Names, lists.option(lists.names, "--use", help="Use only these markers or channels.")
+    ] = (),
+    exclude: campaigns.Exclude = (),
+    taps: Annotated[
+        int | None, Option(help="Frames that a series is read from. Default: cross-validated.")
+    ] = None,
+    ridge: Annotated[float | None, Option(help="The penalty for a series. Default: cross-validated.")] = None,
+    drive: inputs.Drive = None,
+    channels: campaigns.Channels = False,
     tracking: inputs.Tracking,
     cache: inputs.Cache = None,
     workers: options.Workers = None,
@@ -46,14 +58,21 @@ def fit(
     force: options.Force = False,
 ) -> None:
     """Train a readout on labelled runs, and store it."""
-    from kappafold.origami.batch import open_campaign, picked
-    from kappafold.origami.labels import labels_to_learn
+    from kappafold.origami.batch import labels_in, open_campaign, picked
     from kappafold.origami.training import fit
 
     with progress_bar() as progress:
-        campaign = open_campaign(runs, **tracking.given, cache=cache, workers=workers, progress=progress)
+        campaign = open_campaign(
+            runs,
+            **tracking.given,
+            drive=drive,
+            channels=channels,
+            cache=cache,
+            workers=workers,
+            progress=progress,
+        )
     campaign = picked(campaign, campaigns.wanted(where))
-    taught = labels_to_learn(campaign.labels, labels)
+    taught, answers = labels_in(campaign, labels)
     readout = fit(
         campaign,
         taught,
@@ -61,11 +80,14 @@ def fit(
         trim_s=trim_s or 0,
         window_s=window_s,
         markers=use or None,
+        exclude=[*exclude, *answers],
         classes=classes,
+        taps=taps,
+        ridge=ridge,
     )
     readout.save(output, force=force)
     if as_json:
-        shown = ("method", "targets", "held_out_error", "flaws", "ignored", "window_s")
+        shown = ("method", "targets", "read_from", "held_out_error", "flaws", "ignored", "window_s")
         typer.echo(
             to_json({"file": output, "runs": len(campaign)} | {key: getattr(readout, key) for key in shown})
         )
@@ -83,6 +105,7 @@ def predict(
     windows: Annotated[
         bool, Option("--windows", help="An estimate for each window, for a drive that changes.")
     ] = False,
+    exclude: campaigns.Exclude = (),
     as_json: options.Json = False,
     csv: options.Csv = None,
     force: options.Force = False,
@@ -92,13 +115,15 @@ def predict(
     from kappafold.origami.readout.model import load_readout
 
     readout, total = load_readout(readout_file), count_runs(files)
-    names = [target.name for target in readout.targets]
+    windows, names = windows or bool(readout.series), [target.name for target in readout.targets]
     stds = [f"{target.name}_std" for target in readout.targets if not target.is_class]
-    header = ["time_s", *names, "unfamiliar"] if windows else [*names, *stds, "unfamiliar", "unseen"]
+    header = timeline_header(readout) if windows else [*names, *stds, "unfamiliar", "unseen", "read_from"]
     width = max(len(str(file)) for file in files) + len(f", run {total}") * (total > len(files))
     heading = line("file", width, header)
     with progress_bar() as progress:
-        results = estimate_files(readout, files, windows=windows, progress=progress, **tracking.given)
+        results = estimate_files(
+            readout, files, windows=windows, exclude=exclude, progress=progress, **tracking.given
+        )
         outcomes = ((name, _shown(readout, name, result, width, header)) for name, result in results)
         deliver(outcomes, total, as_json=as_json, csv=csv, force=force, header=header, heading=heading)
 
@@ -112,11 +137,31 @@ def _shown(
     if doubted := bool(result.unfamiliar):
         typer.echo(f"Warning: {readout.explain(name, result.unfamiliar)}", err=True)
     if hasattr(result, "time_s"):
-        rows = [[*row, doubted] for row in zip(result.time_s, *result.values.values(), strict=True)]
+        rows = timeline_rows(result)
     else:
-        rows = [[*result.values.values(), *result.std.values(), doubted, " ".join(result.unseen)]]
-    lines = (line(name, width, map(str.rjust, map(_cell, row), map(len, header))) for row in rows)
-    return Shown(vars(result), rows, "\n".join(map(str.rstrip, lines)))
+        sources = ", ".join(dict.fromkeys(result.read_from.values()))
+        rows = [[*result.values.values(), *result.std.values(), doubted, " ".join(result.unseen), sources]]
+    return Shown(vars(result), rows, "\n".join(as_line(name, width, row, header) for row in rows))
+
+
+def timeline_header(readout: "Readout") -> list[str]:
+    """The columns of `timeline_rows`."""
+    return ["time_s", *(target.name for target in readout.targets), "unfamiliar"]
+
+
+def timeline_rows(timeline: Any) -> list[list[Any]]:
+    """A row for each estimate in a `Timeline`."""
+    columns = (each.tolist() for each in (timeline.time_s, *timeline.values.values()))
+    return [[*row, bool(timeline.unfamiliar)] for row in zip(*columns, strict=True)]
+
+
+def as_line(name: str, width: int, row: Sequence[Any], header: Sequence[str]) -> str:
+    """A row as the terminal shows it. Times keep their digits, however long a run lasts."""
+    cells = (
+        f"{value:.4f}" if title == "time_s" else _cell(value)
+        for value, title in zip(row, header, strict=True)
+    )
+    return line(name, width, map(str.rjust, cells, map(len, header))).rstrip()
 
 
 def _cell(value: Any) -> str:
@@ -129,8 +174,13 @@ def _show_fit(readout: "Readout") -> None:
     rows = []
     for target, error in zip(readout.targets, readout.held_out_error.values(), strict=True):
         kind, score = ("classes", "{:.1%} wrong") if target.is_class else ("values", "RMSE {:.3g}")
-        span = f"{len(target.levels)} {kind}, {_cell(target.levels[0])} to {_cell(target.levels[-1])}"
-        rows.append([target.name, span, "not known" if error is None else score.format(error)])
-    show_table(["label", "trained on", "error on held-out runs"], rows)
+        kind = "a series" if target.is_series else f"{len(target.levels)} {kind}"
+        span, source = (
+            f"{kind}, {_cell(target.levels[0])} to {_cell(target.levels[-1])}",
+            readout.read_from[target.name],
+        )
+        source = f"{len(readout.series[target.name].weights)} {source}" if target.is_series else source
+        rows.append([target.name, span, source, "not known" if error is None else score.format(error)])
+    show_table(["label", "trained on", "read from", "error on held-out runs"], rows)
     if readout.ignored:
         typer.echo(f"Left out, as too often hidden: {', '.join(readout.ignored)}.")

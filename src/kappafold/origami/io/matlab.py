@@ -1,6 +1,7 @@
 """MATLAB files of version 5 to 7.3: plain arrays, and DLTdv's projects."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,21 @@ from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold._core.process import no_warnings
 from kappafold.origami.io.matlab_sizes import check_sizes
-from kappafold.origami.io.raw import DRIVE_NAMES, FRAME_NAMES, TIME_NAMES, Options, RawRecording, plain
+from kappafold.origami.io.raw import (
+    DRIVE_NAMES,
+    FRAME_NAMES,
+    TIME_NAMES,
+    Options,
+    RawRecording,
+    plain,
+    rises_evenly,
+)
 
 _RATE_NAMES = ("fps", "framerate", "samplerate", "samplingrate", "fs")
 
 
-def read_matlab(path: Path, options: Options) -> RawRecording:
-    """Read the positions, and the times, frame rate and drive that lie beside them."""
+def read_matlab(path: Path, options: Options, *, markers_only: bool) -> RawRecording:
+    """Read the positions or plain channels, and the times, frame rate and drive that lie beside them."""
     require_memory(4 * path.stat().st_size, f"Reading {path}", "Save the positions in a file of their own.")
     try:
         with no_warnings:
@@ -30,19 +39,26 @@ def read_matlab(path: Path, options: Options) -> RawRecording:
         raise InputError(f"It is damaged, or is not a MATLAB file: {error}") from error
     if options.variable is None and "udExport.data.xypts" in arrays:
         return _dltdv_project(arrays)
-    name, positions = _positions(arrays, options.variable)
-    beside = _beside(arrays, name)
-    raw = RawRecording("MATLAB", positions)
+    solid = {} if options.channels else _solid(arrays)
+    if markers_only or solid:
+        name, positions = _positions(arrays, solid, options.variable)
+        raw = RawRecording("MATLAB", positions)
+    else:
+        name, raw = _channels(arrays, options)
+    beside, positions = _beside(arrays, name), raw.positions
     if time := _named(beside, TIME_NAMES, len(positions)):
         raw.time_s = arrays[time]
     if frames := _named(beside, FRAME_NAMES, len(positions)):
         raw.frames = arrays[frames]
     if rate := _named(beside, _RATE_NAMES, None):
         raw.fps = float(arrays[rate])
+    if raw.drive is not None:
+        return raw
     raw.drive_name = _named(beside, DRIVE_NAMES, len(positions))
     if options.drive is not None:
         signals = {key: array for key, array in arrays.items() if array.shape[:1] == (len(positions),)}
-        raw.drive_name = _chosen(signals, options.drive, "--drive (drive=)")
+        with suppress(*[] if options.needs_drive else [InputError]):
+            raw.drive_name = _chosen(signals, options.drive, "--drive (drive=)")
     if raw.drive_name:
         raw.drive = arrays[raw.drive_name].reshape(len(positions), -1)[:, 0]
     return raw
@@ -67,8 +83,49 @@ def _arrays(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, array.astype(float)
 
 
-def _positions(arrays: dict[str, np.ndarray], variable: str | None) -> tuple[str, np.ndarray]:
-    """The one array of frames x markers x axes, or pair of x and y arrays, or else of x1, y1, x2, ... columns."""
+def _channels(arrays: dict[str, np.ndarray], options: Options) -> tuple[str, RawRecording]:
+    """The columns of one array, or of all arrays with the most samples, and the name of the first of those."""
+    clocks = {*TIME_NAMES, *FRAME_NAMES}
+    tables = {
+        name: array.reshape(len(array), -1) if array.shape[0] >= array.shape[-1] else array.T
+        for name, array in arrays.items()
+        if array.ndim in (1, 2) and array.size > 1 and _short(name) not in clocks
+    }
+    if not tables:
+        raise InputError(f"It has no array of positions or samples. It holds {_listed(arrays)}.")
+    frames = max(map(len, tables.values()))
+    tables = {name: table for name, table in tables.items() if len(table) == frames or options.variable}
+    if options.variable or len({name.rpartition(".")[0] for name in tables}) > 1:
+        name = _chosen(tables, options.variable, "--array (variable=)")
+        tables = {name: tables[name]}
+    columns = {
+        name.rpartition(".")[2] + f"_{n + 1}" * (table.shape[1] > 1): column
+        for name, table in tables.items()
+        for n, column in enumerate(table.T)
+    }
+    first, times = next(iter(tables)), None
+    if (
+        len(tables) == 1
+        and len(columns) > 1
+        and not _named(_beside(arrays, first), TIME_NAMES, len(tables[first]))
+    ):
+        # A lone table, as from a text file without a header.
+        times = tables[first][:, 0] if rises_evenly(tables[first][:, 0]) else None
+        columns = {f"c{n + 1}": column for n, column in enumerate(tables[first].T[int(times is not None) :])}
+    drives = DRIVE_NAMES if options.drive is None else [plain(options.drive)]
+    drive_name = next((name for name in columns if plain(name) in drives and len(columns) > 1), None)
+    drive = columns.pop(drive_name) if drive_name else None
+    values = np.column_stack(list(columns.values()))[:, :, None]
+    raw = RawRecording(
+        "MATLAB", values, list(columns), units=[""] * len(columns), drive=drive, drive_name=drive_name
+    )
+    if times is not None:
+        raw.set_untitled_times(times)
+    return first, raw
+
+
+def _solid(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays of frames x markers x axes, in any order, and the pairs of x and y arrays."""
     solid = {name: array for name, array in arrays.items() if array.ndim == 3 and {2, 3} & set(array.shape)}
     for name, x in arrays.items():
         y = arrays.get(name[:-1] + {"x": "y", "X": "Y"}.get(name[-1], "?"))
@@ -77,6 +134,13 @@ def _positions(arrays: dict[str, np.ndarray], variable: str | None) -> tuple[str
             solid[name] = np.stack(
                 [axis.reshape(len(x), -1) for axis in (x, y, z) if axis.shape == x.shape], axis=2
             )
+    return solid
+
+
+def _positions(
+    arrays: dict[str, np.ndarray], solid: dict[str, np.ndarray], variable: str | None
+) -> tuple[str, np.ndarray]:
+    """The one `solid` array, or else one of x1, y1, x2, ... columns."""
     flat = {
         name: array.reshape(len(array), -1, 2)
         for name, array in arrays.items()

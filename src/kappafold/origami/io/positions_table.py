@@ -17,7 +17,8 @@ def read_positions(table: Table, options: Options) -> RawRecording:
     if table.header is None:
         raise InputError(
             f"No header row names x and y columns; the first row starts with {', '.join(table.head[0][:6])[:80]!r}. "
-            "Use the columns time_s, a_x, a_y, b_x, b_y, ..., or time_s, marker, x, y with a row for each marker."
+            "Use the columns time_s, a_x, a_y, b_x, b_y, ..., or time_s, marker, x, y with a row for each marker. "
+            "For plain channels, use origami.load_signals."
         )
     header = Header(table.head, table.header)
     markers = find_markers(header, table.head[: table.header])
@@ -36,7 +37,7 @@ def read_positions(table: Table, options: Options) -> RawRecording:
     raw.up = header.up or (up if points.shape[2] == 2 else None)
     if rated := [marker["likelihood"] for marker in markers.values() if "likelihood" in marker]:
         raw.drop_unlikely(columns.values(*rated), options.min_likelihood)
-    if (drive := _drive_column(header, options.drive)) is not None:
+    if (drive := _drive_column(header, options)) is not None:
         raw.drive, raw.drive_name = columns.values(drive)[:, 0], header.titles[drive]
     if timed:
         by_frame = header.time is None or (options.fps and header.frame is not None and program != "Tracker")
@@ -131,9 +132,10 @@ def _length_unit(units: list[str]) -> str | None:
     return stated[0] if stated else None
 
 
-def _drive_column(header: Header, name: str | None) -> int | None:
-    if name is None:
+def _drive_column(header: Header, options: Options) -> int | None:
+    if (name := options.drive) is None:
         return header.drive
-    if (column := header.find([plain(split_unit(name)[0]), plain(name.rsplit("_", 1)[0])])) is None:
+    column = header.find([plain(split_unit(name)[0]), plain(name.rsplit("_", 1)[0])])
+    if column is None and options.needs_drive:
         raise InputError(f"It has no column {name}. Its columns are {', '.join(header.titles[:60])}.")
     return column

@@ -13,6 +13,7 @@ from kappafold._core.files import PathLike
 from kappafold._core.memory import require_memory
 from kappafold.origami.processing import frame_numbers
 from kappafold.origami.recording import Recording
+from kappafold.origami.signals import History, Signals
 
 # Names of columns and variables, without case or punctuation, the likeliest first.
 TIME_NAMES = ("time", "times", "t", "timestamp", "timestamps", "seconds", "timesec", "elapsed", "elapsedtime")
@@ -29,20 +30,25 @@ DATE_S = 1e8
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `load`."""
+    """The keywords of `load`. `channels` asks for plain channels, and `needs_drive` refuses a file without `drive`."""
 
-    fps: float | None
-    unit: str | None
-    up: str | None
-    variable: str | None
-    camera: int | None
-    drive: str | None
-    min_likelihood: float
+    fps: float | None = None
+    unit: str | None = None
+    up: str | None = None
+    variable: str | None = None
+    camera: int | None = None
+    drive: str | None = None
+    min_likelihood: float = 0.6
+    channels: bool = False
+    needs_drive: bool = True
 
 
 @dataclass
 class RawRecording:
-    """A file's content. Whatever the file does not say is None. `ticks` are times in an unknown unit."""
+    """A file's content. Whatever the file does not say is None. `ticks` are times in an unknown unit.
+
+    Plain channels are markers with one axis, and have `units`.
+    """
 
     format: str
     positions: np.ndarray
@@ -52,6 +58,7 @@ class RawRecording:
     ticks: np.ndarray | None = None
     fps: float | None = None
     unit: str | None = None
+    units: list[str] | None = None
     up: str | None = None
     drive: np.ndarray | None = None
     drive_name: str | None = None
@@ -65,6 +72,10 @@ class RawRecording:
                 f"{unlikely.mean():.1%} of the points have a likelihood under {least:g}: left out."
             )
 
+    def set_untitled_times(self, times: np.ndarray) -> None:
+        """They are seconds, but whole numbers short of a date may count milliseconds, ticks or samples."""
+        setattr(self, "ticks" if times[0] < DATE_S and (times % 1 == 0).all() else "time_s", times)
+
     def recording(self, path: Path, options: Options) -> Recording:
         """The recording, with `options` in place of what the file says or leaves out."""
         if np.isnan(self.positions).all():
@@ -75,16 +86,31 @@ class RawRecording:
             raise InputError(f"Its lengths are in {self.unit}, not in {options.unit}. Leave out --unit.")
         scale = MILLIMETRES[options.unit or self.unit or "px"]
         positions, markers = self._of_camera(options.camera)
+        time_s, drive, history = self._timed(path, options)
+        positions, unit = (
+            positions if scale in (None, 1) else positions * scale,
+            "px" if scale is None else "mm",
+        )
+        return Recording(time_s, positions, markers, unit, options.up or self.up, drive, history)
+
+    def signals(self, path: Path, options: Options) -> Signals:
+        """The plain channels, likewise."""
+        if np.isnan(self.positions).all():
+            raise InputError("It holds no samples.")
+        units = [unit or options.unit or "" for unit in self.units or ()]
+        time_s, drive, history = self._timed(path, options)
+        return Signals(time_s, self.positions[:, :, 0], self.markers, units, drive, history=history)
+
+    def _timed(self, path: Path, options: Options) -> tuple[np.ndarray, np.ndarray | None, History]:
+        """The times, the drive and the history."""
         time_s = self._times(options.fps)
         step: dict[str, object] = {"step": "load", "file": str(path), "format": self.format}
         step |= {"drive": self.drive_name, "unit": options.unit or self.unit, "notes": self.notes}
-        step["settings"] = {"fps": options.fps} if options.fps else {}
+        asked = {"fps": options.fps, "drive": options.drive, "channels": options.channels}
+        step["settings"] = {name: value for name, value in asked.items() if value}
         if len(time_s) and time_s[0] > DATE_S:
             step["clock_start_s"], time_s = float(time_s[0]), time_s - time_s[0]
-        unit = "px" if scale is None else "mm"
-        drive = None if self.drive is None or np.isnan(self.drive).all() else self.drive
-        positions = positions if scale in (None, 1) else positions * scale
-        return Recording(time_s, positions, markers, unit, options.up or self.up, drive, [step])
+        return time_s, None if self.drive is None or np.isnan(self.drive).all() else self.drive, [step]
 
     def _times(self, fps: float | None) -> np.ndarray:
         if fps is None and self.time_s is not None:
@@ -128,6 +154,12 @@ def naming_file(path: PathLike) -> Iterator[None]:
 def plain(name: str) -> str:
     """A name in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def rises_evenly(values: np.ndarray) -> bool:
+    """Whether a column could be times: it rises by about equal steps, although rounding may repeat a value."""
+    steps = np.diff(values)
+    return bool(steps.size > 3 and steps.min() >= 0 and 0 < steps.max() < 10 * steps.mean())
 
 
 def gathered(

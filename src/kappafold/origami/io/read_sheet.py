@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, add_inputs
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
-from kappafold.origami.io.load import is_video, load, shared_fps
+from kappafold.origami.io.load import is_video, load_run, shared_fps
 from kappafold.origami.io.manifest import Faults, Row, read_rows
+from kappafold.origami.io.raw import Options
+from kappafold.origami.io.read_run import as_it_is
 from kappafold.origami.io.shaker_log import read_log, with_drive
 from kappafold.origami.io.track_cache import Job, tracked_videos
 from kappafold.origami.preparation import Preparation, Scale
 from kappafold.origami.processing import pose
 from kappafold.origami.recording import Recording
+from kappafold.origami.signals import Signals
 from kappafold.origami.summary import log_notes
 from kappafold.origami.video.colour import Colour
 from kappafold.origami.video.search import Crop, Search
@@ -37,6 +41,8 @@ def read_sheet(
     scale: Scale = None,
     reference: str | Sequence[str] | None = None,
     max_gap_s: float = 0.0,
+    drive: str | None = None,
+    channels: bool = False,
     cache: PathLike | None = None,
     workers: int | None = None,
     scheduler: Scheduler = None,
@@ -53,6 +59,9 @@ def read_sheet(
         scale: Two markers and the millimetres between them in the first run, such as ("m1", "m7", 240).
         reference: Markers that are fixed in the room. They take out a camera that moved between runs.
         max_gap_s: Fill gaps up to this long.
+        drive: The column or variable of each table that holds the drive signal.
+        channels: Read tables as plain channels, as by `load_signals`, even where they name an x and a y. Tables
+            that name none are read so in any case.
         cache: The folder that keeps the tracks; by default `kappafold-tracks` beside the sheet.
         scheduler: A Dask scheduler's address or client. The videos are sent to its workers.
     """
@@ -68,12 +77,13 @@ def read_sheet(
     for row in {row.shaker_log: row for row in reversed(rows) if row.shaker_log}.values():
         with faults.noting(row.number):
             logs(row.shaker_log)
-    whole: dict[Job, Recording] = {}
+    whole: dict[Job, Any] = {}
     for done, (job, row) in enumerate(firsts.items()):
         if not is_video(row.file):
             progress("Reading", done / len(firsts))
             with faults.noting(row.number):
-                whole[job] = load(row.file, fps=row.fps or shared_fps(row.file, fps))
+                options = Options(row.fps or shared_fps(row.file, fps), drive=drive, channels=channels)
+                whole[job] = load_run(row.file, options)
     faults.raise_any()
     videos = {job: row.name for job, row in firsts.items() if job not in whole}
     folder = path.parent / "kappafold-tracks" if cache is None else Path(cache)
@@ -86,7 +96,14 @@ def read_sheet(
         faults.add(firsts[job].number, f"{outcome}{' The later videos were not tried.' * stop}")
         if stop:
             break
-    whole = _alike({job: whole[job] for job in firsts if job in whole}, firsts, preparation, faults)
+    whole = {job: whole[job] for job in firsts if job in whole}
+    alike = _alike_channels if any(isinstance(run, Signals) for run in whole.values()) else _alike
+    whole = alike(whole, firsts, preparation, faults)
+    if len({search.fps for _, search in whole}) > 1:
+        # Where each row has its own frame rate, none of them is that of a later file.
+        whole = {
+            job: run.processed({"step": "sheet", "settings": {"fps": None}}) for job, run in whole.items()
+        }
     runs = []
     for job, row in zip(jobs, rows, strict=True):
         if job in whole:
@@ -105,7 +122,7 @@ def _alike(
         return {}
     counts = Counter(len(run.markers) for run in whole.values())
     first = max(whole, key=lambda job: counts[len(whole[job].markers)])
-    alike, layout, mixed = {}, pose(whole[first]), len({search.fps for _, search in whole}) > 1
+    alike, layout = {}, pose(whole[first])
     with faults.noting(rows[first].number):
         model = preparation.apply(whole[first])
         for job, run in whole.items():
@@ -117,12 +134,33 @@ def _alike(
                         f"{rows[job].name} is in {ready.unit} with {ready.up} up, and the first run is in "
                         f"{model.unit} with {model.up} up. Export all runs alike."
                     )
-                # Where each row has its own frame rate, none of them is that of a later file.
-                alike[job] = ready.processed({"step": "sheet", "settings": {"fps": None}}) if mixed else ready
+                alike[job] = ready
     return alike
 
 
-def _part(run: Recording, row: Row) -> Recording:
+def _alike_channels(
+    whole: dict[Job, Any], rows: dict[Job, Row], preparation: Preparation, faults: Faults
+) -> dict[Job, Any]:
+    """The plain channels of each file, in the names and order of the first that has the usual ones."""
+    kinds = {job: frozenset(map(str.casefold, getattr(run, "names", ()))) for job, run in whole.items()}
+    counts = Counter(kinds.values())
+    first, alike = max(whole, key=lambda job: counts[kinds[job]]), {}
+    described = {
+        job: "channels " + ", ".join(run.names) if kinds[job] else "markers" for job, run in whole.items()
+    }
+    for job, run in whole.items():
+        with faults.noting(rows[job].number):
+            if kinds[job] != kinds[first]:
+                raise InputError(
+                    f"{rows[job].name} has {described[job]}, and {rows[first].name} has {described[first]}."
+                )
+            if kinds[job]:
+                names = whole[first].names
+                alike[job] = as_it_is(run if run.names == names else run.select(names), preparation)
+    return alike
+
+
+def _part(run: Any, row: Row) -> Any:
     if row.start_s is None and row.end_s is None:
         return run
     # Times are often noted to the nearest second.

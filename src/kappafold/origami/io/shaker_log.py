@@ -1,6 +1,7 @@
 """A shaker's log: a table with a column of times and one of the drive signal."""
 
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from kappafold._core.table_reader import read_table
 from kappafold._core.table_reader.cells import Rows, is_number
 from kappafold.origami.io.columns import Columns, Header, title_parts
 from kappafold.origami.io.raw import DATE_S, TIME_NAMES, naming_file, plain
-from kappafold.origami.recording import Recording
+from kappafold.origami.signals import Run
+
+AnyRun = TypeVar("AnyRun", bound=Run)
 
 
 def read_log(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -36,9 +39,7 @@ def read_log(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return time_s - time_s[0] * on_the_clock, signal[:, 0]
 
 
-def with_drive(
-    recording: Recording, log: tuple[np.ndarray, np.ndarray], offset_s: float, name: str
-) -> Recording:
+def with_drive(recording: AnyRun, log: tuple[np.ndarray, np.ndarray], offset_s: float, name: str) -> AnyRun:
     """`recording` with the log as its drive. The log's time 0 is the recording's `offset_s`; outside it is NaN."""
     time_s, signal = log[0] + offset_s, log[1]
     drive = np.interp(recording.time_s, time_s, signal, left=np.nan, right=np.nan)

@@ -44,7 +44,7 @@ def about_sensors(
         registered = replace(runs, pose=runs.pose @ matrices + shifts)
         for n, left in enumerate(faults(registered)):
             if found[n] and shifts[n].any():
-                step = _camera_move(runs.pose[n] - registered.pose[n], matrices[n], setup.unit)
+                step = _camera_move(runs.pose[n] - registered.pose[n], matrices[n], str(setup.unit))
                 found[n] = list(dict.fromkeys([found[n][0], step, *left]))
     return found
 

@@ -111,6 +111,12 @@ class Readout:
         return {t.name: m for t, m in zip(self.targets, self.models, strict=True) if t.is_series}
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords of `read_run` that treat a new file as the training files were."""
+        kind = {"markers": len(self.setup.markers)} if self.setup.axes > 1 else {"channels": True}
+        return kind | dict(self.tracking)
+
+    @property
     def ignored(self) -> tuple[str, ...]:
         """Markers or channels that were missing too often in training to be used."""
         return self.setup.named(~np.any([model.used for model in self.models], axis=0))

@@ -49,9 +49,10 @@ def _pose_faults(
     excess = beyond / (_MARGIN * travel + 0.01 * travel.max() + 2 * noise)
     if excess.max() > 1:
         worst = excess.argmax()
-        distance = beyond[worst] * (setup.scales[numbers[worst]] if setup.scales else 1)
+        name, scale = setup.chosen[numbers[worst]], setup.scales[numbers[worst]] if setup.scales else 1
+        distance = f"{scale * beyond[worst]:.3g} {setup.unit_of(name)}".strip()
         return [
-            f"{setup.chosen[numbers[worst]]} sits {f'{distance:.3g} {setup.unit}'.strip()} from anywhere that it sat "
+            f"{name} sits {distance} from anywhere that it sat "
             f"in training, as after another load or {'a drift of its zero' if setup.scales else 'a moved camera'}"
         ]
     centre = known.mean(axis=0)

@@ -36,6 +36,8 @@ class SeriesModel:
         used: (sensors,) False for a sensor that was missing in over a tenth of the training frames.
         centre, scale: (channels,) each used channel's mean and standard deviation in training.
         weights: (taps, channels) for the channels less `centre`, the present frame first.
+        opening: (taps - 1, 1 + taps * channels) for each of a run's first frames, the intercept and weights of the
+            readout with only as many taps as there are frames yet.
         ridge: The penalty on the weights of the standardised channels, beside the mean squared error.
         held_out_error: The RMSE on stretches of the training runs that were held out in turn.
     """
@@ -45,6 +47,7 @@ class SeriesModel:
     scale: np.ndarray
     weights: np.ndarray
     intercept: float
+    opening: np.ndarray
     ridge: float
     held_out_error: float
 
@@ -81,14 +84,14 @@ class SeriesModel:
         cuts = np.cumsum([len(each) for each in x])
         parts = np.array([_moments(table, part, cuts, most) for part in np.array_split(rows, _FOLDS)])
         penalties = _PENALTIES if ridge is None else [ridge]
-        errors = np.array([_held_out_errors(parts, penalty, channels) for penalty in penalties])
+        errors = np.array([_held_out_errors(parts, penalty, most, channels) for penalty in penalties])
         best = errors.min(axis=0)
         count = taps or 1 + int(np.argmax(best <= _NO_WORSE * best.min()))
         penalty = float(penalties[errors[:, count - 1].argmin()])
-        factor, along = _factored(parts.sum(axis=0), penalty, 1 + count * channels)
-        terms = solve_triangular(factor, along)
-        weights = terms[1:].reshape(count, channels) / scale
-        return cls(used, centre, scale, weights, mean + terms[0], penalty, best[count - 1])
+        terms = _weights(parts.sum(axis=0), penalty, count, channels).T / np.r_[1, np.tile(scale, count)]
+        terms[:, 0] += mean
+        weights = terms[-1, 1:].reshape(count, channels)
+        return cls(used, centre, scale, weights, terms[-1, 0], terms[:-1], penalty, best[count - 1])
 
     @property
     def history(self) -> int:
@@ -96,11 +99,15 @@ class SeriesModel:
         return len(self.weights) + HELD_FRAMES
 
     def predict(self, run: Signals) -> np.ndarray:
-        """(T,) an estimate for each frame, or NaN after a long gap. Before the run, all stays as in its first frame."""
-        x, taps = _channels(run, self.used) - self.centre, len(self.weights)
-        terms = self.weights @ np.vstack([x[[0] * (taps - 1)], x]).T
-        start = np.full(len(x), self.intercept)
-        return sum((term[taps - 1 - k : len(term) - k] for k, term in enumerate(terms)), start)
+        """(T,) an estimate for each frame, or NaN after a long gap."""
+        x = _channels(run, self.used) - self.centre
+        estimates = np.full(len(x), self.intercept)
+        for tap, term in enumerate((self.weights @ x.T)[: len(x)]):
+            estimates[tap:] += term[: len(x) - tap]
+        for frame, terms in enumerate(self.opening[: len(x)]):
+            past = x[frame::-1].ravel()
+            estimates[frame] = terms[0] + terms[1 : 1 + len(past)] @ past
+        return estimates
 
     def wild(self, run: Signals) -> np.ndarray:
         """(sensors,) whether each leaves the values that it had in training."""
@@ -161,22 +168,25 @@ def _moments(table: np.ndarray, rows: np.ndarray, cuts: np.ndarray, taps: int) -
     return moments
 
 
-def _factored(moments: np.ndarray, penalty: float, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """R and z such that R w = z gives the first `size` weights. Their leading parts serve for fewer taps."""
+def _weights(moments: np.ndarray, penalty: float, taps: int, channels: int) -> np.ndarray:
+    """(1 + taps * channels, taps) the intercept and weights for one tap, for two, and so on.
+
+    Fewer taps take the leading part of the same Cholesky factor.
+    """
+    index = np.arange(size := 1 + taps * channels)
     # The least penalty keeps the factor real where channels repeat each other.
-    ridge = moments[0, 0] * max(penalty, 1e-12) * (np.arange(size) > 0)
+    ridge = moments[0, 0] * max(penalty, 1e-12) * (index > 0)
     factor = cholesky(moments[:size, :size] + np.diag(ridge), overwrite_a=True, check_finite=False)
-    return factor, solve_triangular(factor, moments[:size, -1], trans="T", check_finite=False)
+    along = solve_triangular(factor, moments[:size, -1], trans="T", check_finite=False)
+    return solve_triangular(
+        factor, along[:, None] * (index[:, None] <= index[channels::channels]), check_finite=False
+    )
 
 
-def _held_out_errors(parts: np.ndarray, penalty: float, channels: int) -> np.ndarray:
+def _held_out_errors(parts: np.ndarray, penalty: float, taps: int, channels: int) -> np.ndarray:
     """(taps,) the RMSE for each number of taps, where each of the `parts` of the moments is held out in turn."""
-    total, size = parts.sum(axis=0), len(parts[0]) - 1
-    leading = np.arange(size)[:, None] <= np.arange(channels, size, channels)
-    squared = np.zeros(leading.shape[1])
+    total, squared = parts.sum(axis=0), np.zeros(taps)
     for part in parts:
-        factor, along = _factored(total - part, penalty, size)
-        weights = solve_triangular(factor, along[:, None] * leading, check_finite=False)
-        terms = np.vstack([weights, -np.ones(len(squared))])
+        terms = np.vstack([_weights(total - part, penalty, taps, channels), -np.ones(taps)])
         squared += (terms * (part @ terms)).sum(axis=0)
     return np.sqrt(np.maximum(squared, 0) / total[0, 0])

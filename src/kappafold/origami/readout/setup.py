@@ -1,6 +1,7 @@
 """What runs must share for one readout to apply to them all, and the part of each that it uses."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold.origami.readout.gaps import seen_mean
 from kappafold.origami.readout.windows import FEWEST_FRAMES
-from kappafold.origami.signals import Run, Signals, as_names, indices_of
+from kappafold.origami.signals import Run, Signals, as_names, index_of, indices_of
 
 Trim = float | Sequence[float]
 """Seconds to drop from each end of a run, or from its start and its end."""
@@ -24,6 +25,7 @@ class Setup:
     Attributes:
         markers: The names of all their sensors, which for plain `Signals` are the channels.
         chosen: The sensors that the readout may use.
+        unit: That of all sensors, or one for each.
         axes: The channels of one sensor.
         trim_s: Seconds dropped from a run's start and from its end.
         scales: What each chosen plain channel is divided by, so that its unit does not matter. Markers have none.
@@ -31,7 +33,7 @@ class Setup:
 
     markers: tuple[str, ...]
     chosen: tuple[str, ...]
-    unit: str
+    unit: str | tuple[str, ...]
     axes: int
     up: str
     fps: float
@@ -56,9 +58,12 @@ class Setup:
             )
         first = runs[0].signals()
         kept = first.without(exclude).sensors
-        chosen = (
-            kept if markers is None else tuple(n for n in first.select(list(markers)).sensors if n in kept)
+        asked = (
+            kept
+            if markers is None
+            else [first.sensors[n] for n in indices_of(markers, first.sensors, first.kind)]
         )
+        chosen = tuple(name for name in dict.fromkeys(asked) if name in kept)
         if not chosen:
             raise InputError(f"No {first.kind} is left to use.")
         fps = float(np.median([run.fps for run in runs if len(run.time_s) > 1] or [np.nan]))
@@ -81,9 +86,13 @@ class Setup:
             mask.any()
         )
 
+    def unit_of(self, sensor: str) -> str:
+        """That of one of its sensors."""
+        return self.unit if isinstance(self.unit, str) else self.unit[self.markers.index(sensor)]
+
     def numbers_of(self, names: Sequence[str]) -> list[int]:
         """Where those of `names` that are chosen lie among the chosen sensors."""
-        indices_of(names := as_names(names), self.markers, self.kind)
+        names = [self.markers[n] for n in indices_of(as_names(names), self.markers, self.kind)]
         return [number for number, name in enumerate(self.chosen) if name in names]
 
     def hide(self, table: np.ndarray, numbers: Sequence[int]) -> None:
@@ -99,14 +108,20 @@ class Setup:
         if not isinstance(run, Run):
             raise InputError(f"{name} is a {type(run).__name__}, and must be a Recording or Signals.")
         run, hidden = run.signals(), self.numbers_of(exclude)
-        if faults := self._differences(run, as_names(exclude)):
-            raise InputError(f"{name} does not match the training runs: {'; '.join(faults)}.")
+        places = self.places_in(run, name, exclude)
         if run.sensors == self.chosen and not self.scales and not hidden:
             return run
-        place = {sensor: number for number, sensor in enumerate(run.sensors)}
-        table = self._scaled(run.by_sensor[:, [place.get(sensor, 0) for sensor in self.chosen]])
+        table = self._scaled(run.by_sensor[:, places[indices_of(self.chosen, self.markers, "")]])
         self.hide(table, hidden)
         return self.as_signals(run.time_s, table, run.drive, origin=run)
+
+    def places_in(self, run: Signals, name: str = "The recording", exclude: Sequence[str] = ()) -> np.ndarray:
+        """Where each of its sensors lies in `run`, or 0 for one that is not needed. Raises unless `run` fits."""
+        places = {sensor: index_of(sensor, run.sensors) for sensor in self.markers}
+        spared = {self.markers[n] for n in indices_of(as_names(exclude), self.markers, self.kind)}
+        if faults := self._name_faults(run, places, spared) + self._other_faults(run, places, spared):
+            raise InputError(f"{name} does not match the training runs: {'; '.join(faults)}.")
+        return np.array([place or 0 for place in places.values()])
 
     def chosen_of(self, table: np.ndarray) -> np.ndarray:
         """What `matched` makes of a bare `table` (T, channels) of all sensors, or of the chosen ones."""
@@ -129,7 +144,14 @@ class Setup:
         table.flags.writeable = False
         history = [{"step": "match", "source": origin.source}] if origin else []
         return Signals(
-            time_s, table, None, self.unit, drive, sensors=self.chosen, up=self.up, history=history
+            time_s,
+            table,
+            None,
+            self.unit if isinstance(self.unit, str) else "",
+            drive,
+            sensors=self.chosen,
+            up=self.up,
+            history=history,
         )
 
     def trimmed(self, run: Run, name: str = "The recording") -> Signals:
@@ -159,30 +181,39 @@ class Setup:
         differs = abs(fps / self.fps - 1) > _RATE_TOLERANCE + slack
         return [f"it has {fps:.4g} frames a second, not {self.fps:.4g}"] * differs
 
-    def _differences(self, run: Signals, exclude: Sequence[str]) -> list[str]:
-        faults = []
-        # Markers are named by their place in the picture, so with one marker more or fewer they mean other points.
-        if {*run.sensors, *exclude} not in ({*self.markers}, {*self.chosen, *exclude}):
-            if absent := [name for name in self.markers if name not in (*run.sensors, *exclude)]:
-                faults.append(f"it lacks the {self.kind}s {', '.join(absent)}")
-            if extra := [name for name in run.sensors if name not in self.markers]:
-                faults.append(f"it has the further {run.kind}s {', '.join(extra)}")
-        if run.unit != self.unit:
-            faults.append(f"it is in {run.unit or 'no unit'}, not {self.unit or 'no unit'}")
-        elif (run.by_sensor.shape[2], run.up) != (self.axes, self.up):
-            faults.append(
-                f"it is {run.by_sensor.shape[2]}D with {run.up} up, not {self.axes}D with {self.up} up"
-            )
-        return faults + self._rate_faults(run.fps)
+    def _name_faults(self, run: Signals, places: Mapping[str, int | None], spared: set[str]) -> list[str]:
+        absent = [name for name, place in places.items() if place is None and name not in spared]
+        extra = [name for place, name in enumerate(run.sensors) if place not in places.values()]
+        needed = [name for name in absent if name in self.chosen]
+        if self.axes == 1 and not all(re.fullmatch(r"c\d+", name) for name in self.markers):
+            absent, extra = needed, extra if needed else []
+        # Other names go by a place in the picture or the table, and with one more or fewer they mean other things.
+        elif not needed and not extra and len(run.sensors) <= len(self.chosen):
+            return []
+        faults = [f"it lacks the {self.kind}s {', '.join(absent)}"] * bool(absent)
+        return faults + [f"it has the further {run.kind}s {', '.join(extra)}"] * bool(extra)
+
+    def _other_faults(self, run: Signals, places: Mapping[str, int | None], spared: set[str]) -> list[str]:
+        axes, faults = run.by_sensor.shape[2], []
+        for name in self.chosen:
+            own, trained = run.units[axes * (places[name] or 0)], self.unit_of(name)
+            if (
+                own
+                and trained
+                and own.casefold() != trained.casefold()
+                and places[name] is not None
+                and name not in spared
+            ):
+                faults.append(f"{name if self.axes == 1 else 'it'} is in {own}, not {trained}")
+        if not faults and (axes, run.up) != (self.axes, self.up):
+            faults.append(f"it is {axes}D with {run.up} up, not {self.axes}D with {self.up} up")
+        return [*dict.fromkeys(faults), *self._rate_faults(run.fps)]
 
 
 def _scales(runs: Sequence[Signals], chosen: Sequence[str]) -> tuple[float, ...]:
     """Each channel's RMS about its run's mean. One that stands still in every run gets its spread between them."""
-    tables = [
-        run.values[:, indices_of(chosen, run.sensors, "")]
-        for run in runs
-        if {*chosen} <= {*run.sensors} <= {*run.names}
-    ]
+    places = [[index_of(name, run.names) for name in chosen] for run in runs]
+    tables = [run.values[:, np.array(own)] for run, own in zip(runs, places, strict=True) if None not in own]
     means = np.array([seen_mean(table, axis=0) for table in tables])
     within = [seen_mean((table - mean) ** 2, axis=0) for table, mean in zip(tables, means, strict=True)]
     between = seen_mean((means - seen_mean(means, axis=0)) ** 2, axis=0)

@@ -59,6 +59,7 @@ def benchmark(
     max_lag: int = 50,
     max_degree: int = 3,
     stride: int = 1,
+    exclude: Sequence[str] = (),
 ) -> Benchmark:
     """Score a `Recording` or `Signals` with a `drive` on NARMA, memory capacity and information processing capacity.
 
@@ -69,16 +70,25 @@ def benchmark(
         baseline_lags: The baseline sees the present drive and this many samples in all.
         max_lag, max_degree: Capacity tries targets of each degree d that look back by up to `max_lag // d`.
         stride: Use every so many frames, for a drive whose values each last that long.
+        exclude: The markers or channels to leave out.
     """
     _check_options(orders, baseline_lags=baseline_lags, max_lag=max_lag, max_degree=max_degree, stride=stride)
     if not (0 <= washout < 1 and 0 < test_share < 1):
         raise InputError(f"washout is {washout} and test_share {test_share}. Both must be shares below 1.")
-    run = recording.signals()
+    if not isinstance(recording, Run):
+        raise InputError(
+            f"The recording is a {type(recording).__name__}, and must be a Recording or Signals."
+        )
+    run = recording.signals().without(exclude)
+    if run.kind == "channel":
+        # Each may have a unit of its own, and the small ones must not pass for rounding errors.
+        spread = np.ma.masked_invalid(run.values).std(axis=0).filled(0)
+        run = run.processed({"step": "standardise"}, values=run.values / np.where(spread > 0, spread, 1))
     samples, drive = _driven_part(run, stride)
     reasons = [reason_to_leave_out(track, drive) for track in samples.transpose(1, 0, 2)]
     left_out = {name: reason for name, reason in zip(run.sensors, reasons, strict=True) if reason}
     if all(reasons):
-        raise InputError(f"No marker is left to score: {', '.join(map(': '.join, left_out.items()))}.")
+        raise InputError(f"No {run.kind} is left to score: {', '.join(map(': '.join, left_out.items()))}.")
     used = [name for name in run.sensors if name not in left_out]
     tracks = samples[:, [not reason for reason in reasons]]
     rows = np.flatnonzero(np.isfinite(tracks).all(axis=(1, 2)))
@@ -87,7 +97,7 @@ def benchmark(
     if training < _SAMPLES_PER_SIGNAL * signals or len(rows) - training < 5:
         raise InputError(
             f"{len(rows)} complete frames follow the washout, too few to fit and test {signals} signals. "
-            "Record for longer, select fewer markers, or fill gaps."
+            f"Record for longer, select fewer {run.kind}s, or fill gaps."
         )
     astray = strays(tracks[rows], training)
     left_out |= {used[n]: "stops moving with the others in the test frames, as if mistracked" for n in astray}
