@@ -94,3 +94,30 @@ def caption(rng, height, width):
 def as_jpeg(grey, quality=80):
     Image.fromarray(grey).save(file := io.BytesIO(), "JPEG", quality=quality)
     return np.array(Image.open(file))
+
+
+def random_scan(seed, dimensions):
+    """A scan with faults drawn at random, and a conductivity for each of its two or three phases."""
+    rng, flat = np.random.default_rng([seed, dimensions]), dimensions == 2
+    share, count = rng.uniform(0.15, 0.7), 2 + (seed % 3 == 2)
+    fractions = [share, 1 - share] if count == 2 else [0.7 * share, 0.7 * (1 - share), 0.3]
+    kind = rng.choice(["field", "balls", "grains", "rods", "mixed balls"] if flat else ["field", "balls"])
+    size = rng.uniform(6, 12) if flat else rng.uniform(4, 6)
+    labels = phases_of(rng, kind, (320, 360) if flat else (40, 72, 72), size, fractions)
+    outside = rng.choice([None, None, "core", "sleeve", "mount", "frame", "bar"][: 9 - dimensions])
+    is_round, grain = outside in ("core", "sleeve"), rng.choice([0, 0, 0.7])
+    scan = simulate(
+        rng,
+        labels,
+        blur=rng.uniform(0.5, 1.5 if flat else 1.1),
+        noise=min(rng.choice([0.03, 0.1, 0.2, 0.4, 0.6]), 0.3 if grain else 1),
+        grain=grain,
+        shading=0 if is_round else rng.choice([0, 0, 0.3, 0.7]),
+        hardening=rng.choice([0, 0.2, 0.35]) if is_round else 0,
+        mineral=rng.choice([0, 0, 0.04]),
+        outside=outside,
+    )
+    if flat and rng.random() < 0.25:
+        scan.grey = as_jpeg(scan.grey)
+    choices = [[0.6, 7.7], [1, 20], [10, 1]] if count == 2 else [[0.5, 3, 10], [5, 1, 20]]
+    return scan, choices[rng.integers(len(choices))]
