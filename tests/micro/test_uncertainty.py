@@ -32,7 +32,7 @@ def test_the_mean_of_white_noise_is_covered(shape, masked):
     [
         ("mixed balls", (72, 72), 3, 1, 0),
         ("walls", (64, 96), 2, 3, 10),
-        ("two scales", (20, 20, 20), 2, 1, 20),
+        ("grains", (20, 20, 20), 1.5, 1, 20),
     ],
 )
 def test_sampling_covers_the_mean_of_many_samples(kind, shape, size, stretch, k):
@@ -97,7 +97,7 @@ def test_sampling_does_not_depend_on_how_the_scan_is_solved():
     ],
 )
 def test_sensitivities_are_the_derivatives(shape, others, rtol, boundary):
-    image = np.where(blobs(shape, 1), 2, blobs(shape, 2, fraction=0.75))
+    image = np.where(blobs(shape, 1, 3), 2, blobs(shape, 2, 3, 0.75))
     spacing = (1.5, 1, 2)[-len(shape) :]
 
     def solved(k):

@@ -111,7 +111,7 @@ def _rises(rise_u: Any, rise_v: Any, axis: int, lower: int, upper: int) -> Any:
 def _volume_row(
     u: Any, v: Any, rho: Any, span: Any, step: int, rises: Any, weight: float, energy: Any, flux: Any
 ) -> None:
-    """Add the energy across one axis, and write its flux. A face's energy is shared in the ratio of the resistivities."""
+    """Add the energy across one axis, and write its flux. Two cells share a face's energy as they resist."""
     (at, start, count), (u_into, u_out, v_into, v_out), one = span, rises, u.dtype.type(1)
     for x in range(count):
         cell, here = uint64(start + x), uint64(at + start + x)

@@ -128,14 +128,14 @@ class _Hull:
             inner = self.below((layer + 1) * step)
             rims.append(outer & ~inner)
             own_filled, own_mixed = _make_up(classes[rims[-1]], blank)
-            typical.append(own_filled > 0.75 * filled and own_mixed > 0.35 * mixed)
+            typical.append(own_filled > (0.75 if noisy else 0.55) * filled and own_mixed > 0.35 * mixed)
             outer = inner
             if typical[-3:] == [True] * 3:
                 break
         layer = len(typical) - 3 if typical[-3:] == [True] * 3 else 0
-        solid = max(_make_up(classes[rim], blank)[0] for rim in rims[:2]) > max(
-            0.5 if noisy else 0.6, 0.75 * filled
-        )
+        covered = max(_make_up(classes[rim], blank)[0] for rim in rims[:2])
+        # The outer row of a regular array covers much of a straight rim too, and more of it than of the inside.
+        solid = covered > max(0.5, 0.75 * filled) and (self.is_round or not filled + 0.15 < covered < 0.95)
         cut = all(typical[-3:]) and self._cuts(classes, blank, rims[1] | rims[2], step)
         if not (cut or solid):
             needed = _FEATURES_IF_WHOLE if self.is_round else np.inf
