@@ -23,7 +23,7 @@ from kappafold.micro.regions import Box, bounding_box
 
 MOST_PHASES = 8
 
-_MARGIN = 0.1
+_MARGIN = 0.12
 """A threshold's 95% margin, as a share of the contrast across it."""
 
 _CLEAR_CHOICE = 1.3

@@ -53,6 +53,8 @@ def core_planes(
     hull = _Hull.round(body)
     if hull is None or not hull.is_surrounded(classes == blank, holder):
         return None
+    if not noisy and hull.inside[hull.box].mean() > 0.98:  # `frames.py` judges a box, by its exact sides
+        return None
     depth = hull.depth_of_material(classes, blank, noisy)
     if depth is None:
         return None
@@ -139,13 +141,30 @@ class _Hull:
         cut = all(typical[-3:]) and self._cuts(classes, blank, rims[1] | rims[2], step)
         if not (cut or solid):
             needed = _FEATURES_IF_WHOLE if self.is_round else np.inf
-        elif not self.all_round or not (solid or self.is_round or (noisy and layer <= 1)):
+        elif (
+            not self.all_round
+            or not (solid or self.is_round or (noisy and layer <= 1))
+            or self._wraps(classes, blank)
+        ):
             needed = _FEATURES_IF_VAGUE
         else:
-            needed = _FEATURES_IF_PLAIN if (cut or noisy) and (self.is_round or filled > 0.7) else _FEATURES
+            needed = (
+                _FEATURES_IF_PLAIN
+                if (self.is_round and (cut or noisy)) or (noisy and filled > 0.7)
+                else _FEATURES
+            )
         if features * (1 + 0.7 * noisy) < needed:
             return None
         return layer * step + noisy if layer > 1 or noisy else 0.0
+
+    def _wraps(self, classes: np.ndarray, blank: int) -> bool:
+        """Whether material leaves by one side and comes back by the other, along an axis that is not the core's."""
+        for axis in range(classes.ndim):
+            ends, held = classes.take([0, -1], axis) != blank, np.moveaxis(self.inside, axis, 0)
+            narrows = held[0].sum() < 0.9 * held[len(held) // 2].sum()
+            if narrows and 3 * ends.all(axis).sum() > ends.any(axis).sum():
+                return True
+        return False
 
     def _cuts(self, classes: np.ndarray, blank: int, rim: np.ndarray, step: float) -> bool:
         """Whether features on the rim shrink inwards about as often as they grow. Whole ones only grow."""

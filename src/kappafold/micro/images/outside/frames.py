@@ -108,7 +108,7 @@ def _bar_depth(lines: np.ndarray, noisy: bool) -> int:
         level = np.median(levels[:depth])
         alike = np.abs(middle[:, middle.shape[1] // 3 : -middle.shape[1] // 3] - level) <= ripple
         is_phase = np.mean(alike[:, 1:] & alike[:, :-1])
-        if _has_writing(lines[:depth], level, plain[:depth]) or (noisy and is_phase < 0.05):
+        if _has_writing(lines[:depth], level, plain[:depth]) or (noisy and is_phase < 0.2):
             # Compression makes the bar's last lines ripple.
             near = np.abs(outer[depth : depth + 8] - level).mean(axis=1) < 0.3 * np.abs(middle - level).mean()
             return depth + int(np.argmin([*near, False])) * noisy
