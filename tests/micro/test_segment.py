@@ -69,7 +69,7 @@ def test_the_fringe_of_phase_contrast_is_no_phase():
 @pytest.mark.parametrize(("grain", "slope"), [(0, 0), (1.5, 0), (0, 60)])
 def test_one_noisy_phase_is_refused(grain, slope, threshold):
     noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(128, 128)), grain)
-    with pytest.raises(InputError, match="1 grey level|levels that overlap"):
+    with pytest.raises(InputError, match=r"1 grey level|levels that overlap"):
         micro.segment(120 + 12 * noise / noise.std() + np.linspace(0, slope, 128), threshold=threshold)
 
 

@@ -39,6 +39,12 @@ def is_periodic(labels: np.ndarray, boundary: str = "auto", mask: np.ndarray | N
     return _is_seamless(labels) and framed_box(labels) is None
 
 
+def has_blank_border(labels: np.ndarray) -> bool:
+    """Whether one label runs all round a picture or a volume."""
+    axes = [axis for axis, size in enumerate(labels.shape) if size > 1]
+    return len(axes) > 1 and all((labels.take([0, -1], axis) == labels.flat[0]).all() for axis in axes)
+
+
 def framed_box(labels: np.ndarray) -> tuple[slice, ...] | None:
     """The box inside a blank border that cuts through the features, or None.
 
@@ -46,7 +52,7 @@ def framed_box(labels: np.ndarray) -> tuple[slice, ...] | None:
     it touches just one feature, unless it holds a regular array, whose sides match.
     """
     blank, axes = labels.flat[0], [axis for axis, size in enumerate(labels.shape) if size > 1]
-    if any((labels.take([0, -1], axis) != blank).any() for axis in axes) or len(axes) < 2:
+    if not has_blank_border(labels):
         return None
     from scipy import ndimage
 

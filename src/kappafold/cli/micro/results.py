@@ -10,6 +10,7 @@ import numpy as np
 from kappafold.cli.output import Shown, line
 from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
+from kappafold.micro.boundary import has_blank_border
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.sweep import Curve
@@ -21,6 +22,10 @@ from kappafold.micro.uncertainty.wording import percent, rounded
 
 _ENDS = ("k", "lower", "upper")
 _MOST_FRACTIONS = 16
+_MARGIN_NOTE = (
+    "Its border is all one phase, and was taken for the margin of a periodic cell. If it lies outside the sample, "
+    "give --mask or --crop."
+)
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,13 @@ class SolveView(BatchView):
             notes += [f"Left out: {result.history['outside']}."] if "outside" in result.history else []
         else:
             how = setting(result.boundary, self.batch.boundary == "auto", result.scheme)
+            if (
+                isinstance(self.batch, Batch)
+                and self.batch.boundary == "auto"
+                and result.boundary == "periodic"
+            ):
+                sample = self.batch.sample(0)
+                notes += [_MARGIN_NOTE] * (sample.mask is None and has_blank_border(sample.labels))
             first = [
                 f"{path}: {sentences.lead(result)} ({sentences.coverage(result)})",
                 sentences.remedy(result),

@@ -21,7 +21,7 @@ from kappafold.micro.sample import Sample
 from kappafold.micro.solver.backends import device_memory
 from kappafold.micro.uncertainty.variants import segmentation_error
 
-_VARIANT_TOL = 4e-3
+_VARIANT_TOL = 1e-2
 _REMEDY = f"{MEMORY_REMEDY} Or solve it tile by tile, with --tile 128 in micro solve (tile=)."
 
 

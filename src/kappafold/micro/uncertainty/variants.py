@@ -9,6 +9,8 @@ import numpy as np
 
 from kappafold.micro.sample import Sample
 
+_LINEAR = 0.15
+
 
 def segmentation_error(
     sample: Sample,
@@ -18,8 +20,8 @@ def segmentation_error(
 ) -> np.ndarray:
     """The 95% half-width, shaped like `value`. It is 0 unless the sample's labels come from thresholds.
 
-    Two variants are tried, in which every threshold moves by its margin in favour of its stronger phase, or of its
-    weaker one.
+    In one variant every threshold moves by its margin in favour of its stronger phase, and in the other of its weaker
+    one. That which changes more voxels is evaluated. So is the other, unless the change is small enough to be linear.
 
     Args:
         sample: it may be a region's cut, which is cheaper than the whole.
@@ -36,11 +38,16 @@ def segmentation_error(
     shifts = np.array(
         [int(darker > brighter) - int(darker < brighter) for darker, brighter in pairwise(levels)]
     )
-    for sign in (1, -1) if shifts.any() else ():
-        labels = scan.labels(sign * shifts).astype(sample.labels.dtype, copy=False)
-        if not np.array_equal(labels, sample.labels):
-            with np.errstate(invalid="ignore"):
-                error = np.fmax(
-                    error, np.abs(evaluate(replace(sample, labels=labels, segmentation=None)) - value)
-                )
+    variants = [scan.labels(sign * shifts).astype(sample.labels.dtype, copy=False) for sign in (1, -1)]
+    changed = [
+        np.count_nonzero((each != sample.labels) & (True if sample.mask is None else sample.mask))
+        for each in variants
+    ]
+    for at in sorted(np.flatnonzero(changed), key=lambda at: -changed[at]):
+        with np.errstate(invalid="ignore"):
+            error = np.fmax(
+                error, np.abs(evaluate(replace(sample, labels=variants[at], segmentation=None)) - value)
+            )
+        if np.all(value) and not np.any(error > _LINEAR * np.abs(value)):
+            break
     return error

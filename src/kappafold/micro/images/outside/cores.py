@@ -13,8 +13,9 @@ import numpy as np
 
 from kappafold.micro.images.outside.outline import spread_planes, within
 from kappafold.micro.regions import bounding_box
+from kappafold.micro.solver.grid import along
 
-_LEAST_OUTSIDE, _PLAINLY_OUTSIDE = 0.06, 0.4
+_LEAST_OUTSIDE, _PLAINLY_OUTSIDE = 0.06, 0.3
 _CORNER_RUN = 0.1
 _FEATURES_IF_PLAIN, _FEATURES, _FEATURES_IF_VAGUE, _FEATURES_IF_WHOLE = 6, 15, 40, 60
 _THICKEST_SLEEVE = 0.14
@@ -33,6 +34,33 @@ def has_blank_corners(labels: np.ndarray) -> bool:
         if np.count_nonzero(edges[:run] != blank) or np.count_nonzero(edges[-run:] != blank):
             return False
     return True
+
+
+def may_be_a_core(labels: np.ndarray) -> bool:
+    """Quick tests that spare most periodic cells with blank corners the search for a hull."""
+    if labels.ndim == 3:
+        return any(may_be_a_core(labels[along(axis, size // 2)]) for axis, size in enumerate(labels.shape))
+    blank, coarse = labels.flat[0], labels[:: 1 + len(labels) // 100]
+    if not has_blank_corners(labels):
+        return False
+    # Going down the rows, each new feature adds two changes.
+    features = np.diff(np.count_nonzero(coarse[:, 1:] != coarse[:, :-1], axis=1)).clip(0).sum() / 2
+    if not _FEATURES_IF_PLAIN - 2 <= features < _FEATURES_IF_VAGUE / 2:
+        return bool(features >= _FEATURES_IF_PLAIN)
+    if any(_continues(labels, axis, blank) for axis in (0, 1)):
+        return False
+    marks = coarse[bounding_box(coarse != blank)] != blank
+    spans = (marks.shape[1] - marks.argmax(axis=1) - marks[:, ::-1].argmax(axis=1)) * marks.any(axis=1)
+    return bool(spans.mean() > 0.52 * marks.shape[1])
+
+
+def _continues(labels: np.ndarray, axis: int, blank: int) -> bool:
+    """Whether material leaves by one side and comes back by the other. A core may touch both, but at their middles."""
+    first, last = (labels[along(axis, end)] != blank for end in (0, -1))
+    if 2 * np.count_nonzero(first & last) <= np.count_nonzero(first | last):
+        return False
+    sides = zip(bounding_box(first | last), first.shape, strict=True)
+    return any(abs((side.start + side.stop) / size - 1) > 0.15 for side, size in sides)
 
 
 def core_planes(
@@ -136,14 +164,16 @@ class _Hull:
                 break
         layer = len(typical) - 3 if typical[-3:] == [True] * 3 else 0
         covered = max(_make_up(classes[rim], blank)[0] for rim in rims[:2])
-        # The outer row of a regular array covers much of a straight rim too, and more of it than of the inside.
-        solid = covered > max(0.5, 0.75 * filled) and (self.is_round or not filled + 0.15 < covered < 0.95)
+        # The outer row of a regular array covers far more of a straight rim than the array does of the inside.
+        if not self.is_round and filled + 0.2 < covered < 0.95:
+            return None
+        solid = covered > max(0.5, 0.75 * filled)
         cut = all(typical[-3:]) and self._cuts(classes, blank, rims[1] | rims[2], step)
         if not (cut or solid):
             needed = _FEATURES_IF_WHOLE if self.is_round else np.inf
         elif (
             not self.all_round
-            or not (solid or self.is_round or (noisy and layer <= 1))
+            or not (solid or self.is_round or layer <= 2 - noisy)
             or self._wraps(classes, blank)
         ):
             needed = _FEATURES_IF_VAGUE
@@ -158,13 +188,10 @@ class _Hull:
         return layer * step + noisy if layer > 1 or noisy else 0.0
 
     def _wraps(self, classes: np.ndarray, blank: int) -> bool:
-        """Whether material leaves by one side and comes back by the other, along an axis that is not the core's."""
-        for axis in range(classes.ndim):
-            ends, held = classes.take([0, -1], axis) != blank, np.moveaxis(self.inside, axis, 0)
-            narrows = held[0].sum() < 0.9 * held[len(held) // 2].sum()
-            if narrows and 3 * ends.all(axis).sum() > ends.any(axis).sum():
-                return True
-        return False
+        """Whether material continues across the sides along an axis that is not the core's own."""
+        layers = [np.moveaxis(self.inside, axis, 0) for axis in range(classes.ndim)]
+        narrows = (held[0].sum() < 0.9 * held[len(held) // 2].sum() for held in layers)
+        return any(own and _continues(classes, axis, blank) for axis, own in enumerate(narrows))
 
     def _cuts(self, classes: np.ndarray, blank: int, rim: np.ndarray, step: float) -> bool:
         """Whether features on the rim shrink inwards about as often as they grow. Whole ones only grow."""

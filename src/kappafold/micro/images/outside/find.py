@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kappafold.micro.images.outside.cores import core_planes, has_blank_corners
+from kappafold.micro.images.outside.cores import core_planes, has_blank_corners, may_be_a_core
 from kappafold.micro.images.outside.frames import inside_bars, inside_frame
 from kappafold.micro.images.outside.outline import Outline
 from kappafold.micro.regions import Box
@@ -34,7 +34,7 @@ def find_outline(labels: np.ndarray) -> Outline | None:
         return Outline(kind, box) if kind else None
     if framed := inside_frame(labels[box]):
         kind, box = FRAME, shifted(framed, box)
-    if has_blank_corners(labels[box]):
+    if may_be_a_core(labels[box]) and has_blank_corners(labels[box]):
         indices = grid_indices(box, _GRID_POINTS[sum(side.stop - side.start > 1 for side in box) // 3 + 2])
         classes = thinned(labels, indices)
         if (planes := core_planes(classes, indices, classes.flat[0], noisy=False)) is not None:

@@ -9,6 +9,7 @@ from kappafold.micro.regions import Box
 _DEEPEST_BAR = 0.35
 _SMALLEST_PICTURE = 48
 _JPEG_RIPPLE = 0.012
+_STROKES = 5
 
 
 def inside_frame(labels: np.ndarray) -> Box | None:
@@ -89,6 +90,9 @@ def _bar_depth(lines: np.ndarray, noisy: bool) -> int:
         width < 4 * _SMALLEST_PICTURE or np.count_nonzero(lines[0] != lines[0, 0]) > width / 50
     ):
         return 0
+    some = lines[: int(_DEEPEST_BAR * count) : 3]
+    if not noisy and np.count_nonzero(some[:, 1:] != some[:, :-1], axis=1).max() < 2 * _STROKES:
+        return 0
     across = slice(None, None, -(-width // 128))
     outer = lines[: int(_DEEPEST_BAR * count) + 4, across].astype(np.float32)
     middle = lines[count // 3 : 2 * count // 3 : -(-count // 100), across].astype(np.float32)
@@ -126,5 +130,5 @@ def _has_writing(bar: np.ndarray, level: float, plain: np.ndarray) -> bool:
     distance = np.abs(bar.astype(np.float32) - level)
     ink = distance > distance.max() / 2
     strokes = np.count_nonzero(ink[:, 1:] & ~ink[:, :-1], axis=1)
-    written = (strokes >= 5) & (ink.sum(axis=1) <= strokes * max(3, bar.shape[1] / 120))
+    written = (strokes >= _STROKES) & (ink.sum(axis=1) <= strokes * max(3, bar.shape[1] / 120))
     return bool(written.sum() >= 4 and plain.mean() >= 0.1 and len(bar) >= 8)
