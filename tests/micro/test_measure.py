@@ -30,7 +30,10 @@ def test_stretched_voxels_and_a_disc():
     ball = micro.Sample(4 * Z**2 + Y**2 + X**2 <= 13**2, (2, 1, 1))
     assert micro.measure(ball).interface_areas[0, 1] == pytest.approx(4 * np.pi * 13**2, rel=0.03)
     disc = (Y**2 + X**2 <= 150)[0]
-    assert micro.measure(disc).interface_areas[0, 1] == pytest.approx(2 * np.pi * 150**0.5, rel=0.02)
+    # These pixels cover 2% more than the circle that chose them, so the truth is the disc of their own area.
+    assert micro.measure(disc).interface_areas[0, 1] == pytest.approx(
+        2 * np.sqrt(np.pi * disc.sum()), rel=0.02
+    )
     assert micro.measure(disc * (1 + (X[0] > 0))).triple_boundary_length == 2
 
 
