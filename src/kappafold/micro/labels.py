@@ -142,11 +142,16 @@ def _names(labels: Sequence[Any]) -> str:
     return f"label{'s' * (len(labels) > 1)} " + ", ".join(map(label_name, labels[:_SHOWN_LABELS])) + more
 
 
+def label_shares(counts: Mapping[Any, int]) -> str:
+    """The first labels with their shares, such as "0 (45%), 255 (55%)"."""
+    shown, pixels = darkest_first(counts)[:_SHOWN_LABELS], sum(counts.values())
+    return ", ".join(f"{label_name(label)} ({100 * counts[label] / pixels:.3g}%)" for label in shown)
+
+
 def _inventory(counts: Mapping[Any, int], grains: bool, option: str) -> str:
     labels, pixels = darkest_first(counts), sum(counts.values())
-    shown = labels[:_SHOWN_LABELS]
-    shares = ", ".join(f"{label_name(label)} ({100 * counts[label] / pixels:.3g}%)" for label in shown)
-    if len(labels) > len(shown):
+    shares = label_shares(counts)
+    if len(labels) > _SHOWN_LABELS:
         listed = f"There are {len(labels)} labels: {shares} and more."
         numbered = labels[0] <= 1 and labels[-1] - labels[0] + 1 == len(labels) != 256
         if grains or (numbered and pixels > 8 * len(labels)):

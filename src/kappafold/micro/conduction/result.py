@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kappafold.micro.brackets import Bracketed
-from kappafold.micro.sample import axis_names
+from kappafold.micro.paraview import named_by_load
 from kappafold.micro.uncertainty.total import Uncertainty
 
 
@@ -28,16 +28,7 @@ class Fields:
 
     def for_paraview(self) -> dict[str, Sequence[np.ndarray]]:
         """Each array's components by its name, with vectors in the order x, y, z."""
-        arrays: dict[str, Sequence[np.ndarray]] = {}
-        for axis, temperature, flux in zip(
-            axis_names(len(self.spacing)), self.temperature, self.flux, strict=True
-        ):
-            arrays[f"temperature_load_{axis}"] = [temperature]
-            arrays[f"flux_load_{axis}"] = [
-                *flux[::-1],
-                np.broadcast_to(flux.dtype.type(0), temperature.shape),
-            ][:3]
-        return arrays
+        return named_by_load(("temperature", self.temperature), ("flux", self.flux))
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,7 @@ def write_report(
     force: bool = False,
 ) -> None:
     """Write a page with the result and its error, the image and its flux, from `solve(..., fields=True)`."""
-    fields, sample = fields_of(image, result)[0], as_sample(image, result.spacing)
-    if result.regions and sample.mask is None:  # the solve found the outside of bare labels
-        sample = masked(sample, "auto")
+    fields, sample = fields_of(image, result)[0], solved_sample(image, result)
     counts = {label: round(1e9 * share) for label, share in result.fractions.items()}
     write_page(
         path,
@@ -44,6 +42,12 @@ def write_report(
         force,
         fields,
     )
+
+
+def solved_sample(image: np.ndarray | Sample, result: Any) -> Sample:
+    """`image` with the spacing of its result, and with the outside that the solve found in bare labels."""
+    sample = as_sample(image, result.spacing)
+    return masked(sample, "auto") if result.regions and sample.mask is None else sample
 
 
 def write_page(
@@ -76,23 +80,27 @@ def write_page(
         phases=sample_figure(sample, conductivity),
         segmentation=sample.segmentation and segmentation_figure(sample),
         tables=list(result_tables(result, conductivity)),
-        flux=fields and _flux_figure(fields, result),
+        flux=fields
+        and flux_figure(fields.flux, fields.temperature, fields.spacing, result, "flux / mean flux"),
     )
 
 
-def _flux_figure(fields: Fields, result: Result) -> Figure:
-    """Each load's flux over its own mean, in a plane that holds the load's axis. They share one logarithmic scale."""
+def flux_figure(fluxes: np.ndarray, potentials: np.ndarray, sides: Any, result: Any, label: str) -> Figure:
+    """Each load's flux over its own mean, in a plane that holds the load's axis. They share one logarithmic scale.
+
+    Where a load's potential, such as the temperature, is NaN, nothing is drawn. `sides` are a voxel's.
+    """
     shape, planes = result.shape, []
     axes = axis_names(len(shape))
-    for load, (flux, temperature) in enumerate(zip(fields.flux, fields.temperature, strict=True)):
+    for load, (flux, potential) in enumerate(zip(fluxes, potentials, strict=True)):
         kept, where = [0, 1], ""
         if len(shape) == 3:
             cut = min((axis for axis in range(3) if axis != load), key=lambda axis: shape[axis])
             kept, where = [axis for axis in range(3) if axis != cut], f", at {axes[cut]} = {shape[cut] // 2}"
-            at = shape[cut] // 2 * (temperature.shape[cut] // shape[cut])
-            flux, temperature = flux.take(at, cut + 1), temperature.take(at, cut)
+            at = shape[cut] // 2 * (potential.shape[cut] // shape[cut])
+            flux, potential = flux.take(at, cut + 1), potential.take(at, cut)
         size = np.linalg.norm(thinned(flux).astype(float), axis=0) / (result.tensor[load, load] or np.inf)
-        planes.append((np.where(np.isnan(thinned(temperature)), np.nan, size), kept, where))
+        planes.append((np.where(np.isnan(thinned(potential)), np.nan, size), kept, where))
     flowing = np.concatenate([size[size > 0] for size, _, _ in planes])
     # Corners concentrate flux without limit, and dead ends have next to none.
     low, high = np.percentile(flowing, [2, 99.5]).tolist() if flowing.size else (1.0, 1.0)
@@ -103,11 +111,11 @@ def _flux_figure(fields: Fields, result: Result) -> Figure:
     for load, (plot, (size, kept, where)) in enumerate(
         zip(chart.subplots(1, len(shape)), planes, strict=True)
     ):
-        sides, spacing = [shape[axis] for axis in kept], [fields.spacing[axis] for axis in kept]
+        sizes, spacing = [shape[axis] for axis in kept], [sides[axis] for axis in kept]
         picture = show_plane(
             plot,
             size.clip(scale.vmin),
-            sides,
+            sizes,
             spacing,
             axes[kept[0]] + axes[kept[1]],
             cmap="inferno",
@@ -115,6 +123,6 @@ def _flux_figure(fields: Fields, result: Result) -> Figure:
         )
         plot.set(title=f"Along {axes[load]}{where}", facecolor="#dfe3e8")
     ticks = LogLocator(subs=(1, 2, 5) if scale.vmax > 3 * scale.vmin else np.arange(1, 10, 0.5).tolist())
-    bar = chart.colorbar(picture, ax=chart.axes, label="flux / mean flux", ticks=ticks, format="{x:g}")
+    bar = chart.colorbar(picture, ax=chart.axes, label=label, ticks=ticks, format="{x:g}")
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     return chart

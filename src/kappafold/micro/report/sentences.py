@@ -10,7 +10,7 @@ from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.report.tables import phase_value
 from kappafold.micro.sample import axis_names
-from kappafold.micro.uncertainty.total import PARTS
+from kappafold.micro.uncertainty.total import PARTS, Uncertainty
 from kappafold.micro.uncertainty.wording import advice, headline
 
 BOUNDARIES = {
@@ -46,14 +46,14 @@ def preparation(history: Mapping[str, Any], regions: tuple[str, ...] = ()) -> di
     return {title: text for title, text in steps.items() if text}
 
 
-def lead(result: Result) -> str:
+def lead(result: Any) -> str:
     """Such as "5.8 ± 0.4 along y, 5.6 ± 0.4 along x"."""
     values = result.tensor.diagonal()
     errors = result.uncertainty.total if result.uncertainty else np.nan * values
     return headline(values, errors, [f"along {axis}" for axis in axis_names(len(values))])
 
 
-def remedy(result: Result) -> str:
+def remedy(result: Any) -> str:
     """The largest part of the error, and what would shrink it."""
     return advice(result.tensor.diagonal(), result.uncertainty, result.shape) if result.uncertainty else ""
 
@@ -62,7 +62,12 @@ def coverage(result: Result) -> str:
     """What the error of `lead` stands for."""
     if not result.uncertainty or result.scheme != "bracket":
         return "" if result.scheme == "bracket" else f"by finite {result.scheme}s alone"
-    *others, last = [part for part in PARTS if getattr(result.uncertainty, part).any()] or ["pixels"]
+    return intervals(result.uncertainty)
+
+
+def intervals(uncertainty: Uncertainty) -> str:
+    """Such as "95% intervals from pixels and sampling"."""
+    *others, last = [part for part in PARTS if getattr(uncertainty, part).any()] or ["pixels"]
     return f"95% intervals from {', '.join(others)}{' and ' * bool(others)}{last}"
 
 

@@ -74,18 +74,7 @@ def result_tables(result: Result, conductivity: Mapping[int, Any]) -> Iterator[T
         yield error_table(axes, result.tensor.diagonal(), result.uncertainty)
     if result.boundary == "periodic":
         width = np.nan_to_num(result.upper - result.lower).diagonal().max()
-        yield Table(
-            ["Tensor", *axes],
-            [[a, *(rounded(k, width) for k in row)] for a, row in zip(axes, result.tensor, strict=True)],
-        )
-        principal = zip(result.principal_values, result.principal_axes.T, strict=True)
-        yield Table(
-            ["Principal value", *(f"axis {axis}" for axis in axes)],
-            [
-                [rounded(value, width), *(f"{part:z.3f}" for part in direction)]
-                for value, direction in principal
-            ],
-        )
+        yield from tensor_tables(result, width)
     for title, quantity in (("Tortuosity", result.tortuosity), ("Formation factor", result.formation_factor)):
         if quantity and quantity.uncertainty and result.scheme == "bracket":
             rows = zip(
@@ -102,6 +91,20 @@ def result_tables(result: Result, conductivity: Mapping[int, Any]) -> Iterator[T
             yield by_axis(title, quantity.value, quantity.lower, quantity.upper)
     yield _phases(result, conductivity, axes)
     yield _bounds(result, axes)
+
+
+def tensor_tables(result: Any, width: float) -> Iterator[Table]:
+    """A periodic cell's whole tensor and its principal axes, to the digits of an error of this `width`."""
+    axes = axis_names(len(result.tensor))
+    yield Table(
+        ["Tensor", *axes],
+        [[a, *(rounded(k, width) for k in row)] for a, row in zip(axes, result.tensor, strict=True)],
+    )
+    principal = zip(result.principal_values, result.principal_axes.T, strict=True)
+    yield Table(
+        ["Principal value", *(f"axis {axis}" for axis in axes)],
+        [[rounded(value, width), *(f"{part:z.3f}" for part in direction)] for value, direction in principal],
+    )
 
 
 def error_table(names: Sequence[str], values: np.ndarray, uncertainty: Uncertainty) -> Table:
