@@ -11,6 +11,10 @@ from .descriptors.describe import Descriptors as Descriptors
 from .descriptors.describe import describe as describe
 from .descriptors.transformer import DescriptorTransformer as DescriptorTransformer
 from .descriptors.two_point import fit_basis as fit_basis
+from .elasticity.material import Elastic as Elastic
+from .elasticity.result import Stiffness as Stiffness
+from .elasticity.solve import stiffness as stiffness
+from .elasticity.solve import stiffness_many as stiffness_many
 from .images.generate import Recipe as Recipe
 from .images.generate import generate as generate
 from .images.load import load as load

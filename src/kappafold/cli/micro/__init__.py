@@ -2,8 +2,8 @@
 
 import typer
 
-from kappafold.cli.micro import data, learn, phases, predict, solve
+from kappafold.cli.micro import data, learn, phases, predict, solve, stiffness
 
-app = typer.Typer(no_args_is_help=True, help="From a picture of a material to its effective conductivity.")
-for commands in (solve, phases, predict, data, learn):
+app = typer.Typer(no_args_is_help=True, help="From a picture of a material to its effective properties.")
+for commands in (solve, stiffness, phases, predict, data, learn):
     app.add_typer(commands.app)

@@ -12,11 +12,14 @@ from kappafold._core import report
 from kappafold._core.files import PathLike
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Fields, Result
+from kappafold.micro.elasticity.material import Phases
+from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.images.masks import masked
 from kappafold.micro.labels import count_labels, match_phases
 from kappafold.micro.report import sentences
 from kappafold.micro.report.fields import fields_of
 from kappafold.micro.report.pictures import sample_figure, segmentation_figure, show_plane, thinned
+from kappafold.micro.report.stiffness_page import write_stiffness_page
 from kappafold.micro.report.tables import result_tables
 from kappafold.micro.sample import Sample, as_sample, axis_names
 
@@ -24,16 +27,20 @@ from kappafold.micro.sample import Sample, as_sample, axis_names
 def write_report(
     path: PathLike,
     image: np.ndarray | Sample,
-    conductivity: Conductivities,
-    result: Result,
+    conductivity: Conductivities | Phases,
+    result: Result | Stiffness,
     *,
     name: str = "image",
     force: bool = False,
 ) -> None:
-    """Write a page with the result and its error, the image and its flux, from `solve(..., fields=True)`."""
+    """Write a page with the result and its error, the image and its flux, from `solve(..., fields=True)`.
+
+    A result of `stiffness` takes its phases for `conductivity`, and its page shows the stress.
+    """
     fields, sample = fields_of(image, result)[0], solved_sample(image, result)
     counts = {label: round(1e9 * share) for label, share in result.fractions.items()}
-    write_page(
+    write: Any = write_stiffness_page if isinstance(result, Stiffness) else write_page
+    write(
         path,
         sample,
         match_phases(conductivity, counts, count_labels(sample.labels)),

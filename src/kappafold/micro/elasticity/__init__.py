@@ -1,0 +1,1 @@
+"""Linear elasticity: materials, a scheme for each bound, thermal expansion and the result."""
