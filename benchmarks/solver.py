@@ -120,7 +120,7 @@ def compare(row, image, with_peers):
     return [ours(scheme)[0] for scheme in ("element", "volume", "bracket")]
 
 
-def bytes_a_voxel(row):
+def bytes_a_voxel(row, solve=solve):
     """Run in a new process: the default solve's peak resident memory, the image included."""
 
     def resident(key):
