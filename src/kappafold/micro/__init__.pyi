@@ -15,6 +15,9 @@ from .elasticity.material import Elastic as Elastic
 from .elasticity.result import Stiffness as Stiffness
 from .elasticity.solve import stiffness as stiffness
 from .elasticity.solve import stiffness_many as stiffness_many
+from .flow.result import Permeability as Permeability
+from .flow.solve import permeability as permeability
+from .flow.solve import permeability_many as permeability_many
 from .images.generate import Recipe as Recipe
 from .images.generate import generate as generate
 from .images.load import load as load
@@ -29,6 +32,7 @@ from .learn.train import train as train
 from .morphology.measure import Measurement as Measurement
 from .morphology.measure import measure as measure
 from .report.fields import write_fields as write_fields
+from .report.flow_page import write_permeability_report as write_permeability_report
 from .report.page import write_report as write_report
 from .sample import Sample as Sample
 from .surrogate.predict import predict as predict

@@ -1,0 +1,66 @@
+"""A permeability in words and tables, which the terminal and the report both show."""
+
+from collections.abc import Iterator
+
+from kappafold import __version__
+from kappafold.micro.colours import label_name
+from kappafold.micro.flow.result import DARCY_M2, Permeability
+from kappafold.micro.report import sentences
+from kappafold.micro.report.tables import Table, error_table, tensor_tables
+from kappafold.micro.sample import axis_names
+from kappafold.micro.uncertainty.total import Uncertainty
+from kappafold.micro.uncertainty.wording import plus_minus
+
+BOUNDARIES = {
+    "periodic": sentences.BOUNDARIES["periodic"],
+    "plates": "a pressure drop between two faces, with sides that add no drag, along each axis in turn",
+}
+
+
+def lead(result: Permeability) -> str:
+    """Such as "0.38 ± 0.09 along y, 0.34 ± 0.07 along x, in voxel² (95% intervals from pixels)"."""
+    coverage = f" ({sentences.intervals(result.uncertainty)})" if result.uncertainty else ""
+    return f"{sentences.lead(result)}, in {result.tensor_unit}{coverage}"
+
+
+def pores(result: Permeability) -> str:
+    """Such as "label 0, a porosity of 45%"."""
+    labels = ", ".join(map(label_name, result.fluid))
+    return f"label{'s' * (len(result.fluid) > 1)} {labels}, a porosity of {100 * result.porosity:.3g}%"
+
+
+def for_a_paper(result: Permeability) -> str:
+    """Two sentences that state the result and how it was made."""
+    how = "as a periodic cell" if result.boundary == "periodic" else "with sides that add no drag"
+    return (
+        f"The permeability is {lead(result)}. It was computed with kappafold {__version__} from Stokes flow in a "
+        f"{len(result.shape)}D image of {sentences.voxels(result)} and {100 * result.porosity:.3g}% porosity, {how}."
+    )
+
+
+def flow_tables(result: Permeability) -> Iterator[Table]:
+    """Everything that the result defines, the permeability first."""
+    axes, values = axis_names(len(result.shape)), result.tensor.diagonal()
+    known = result.uncertainty or Uncertainty(0 * values, 0 * values)
+    units = {result.tensor_unit: 1.0}
+    if result.darcy is not None:
+        units |= {"darcy": DARCY_M2} if values.max() >= DARCY_M2 else {"millidarcy": DARCY_M2 / 1000}
+    columns = {"estimate (95%)": known.total}
+    if (known.total > known.pixels).any():
+        columns["these pixels alone"] = known.pixels
+    for name, unit in units.items():
+        cells = (map(plus_minus, values / unit, errors / unit) for errors in columns.values())
+        yield Table(
+            [f"Permeability ({name}) along", *columns], [list(row) for row in zip(axes, *cells, strict=True)]
+        )
+    yield Table(
+        ["Pores along", "connected", "hydraulic tortuosity"],
+        [
+            [axis, f"{100 * connected:.4g}%", f"{tortuosity:.3f}" if connected else "-"]
+            for axis, connected, tortuosity in zip(axes, result.connected, result.tortuosity, strict=True)
+        ],
+    )
+    if result.uncertainty and len(result.blocked) < len(axes):
+        yield error_table(axes, values, result.uncertainty)
+    if result.boundary == "periodic":
+        yield from tensor_tables(result, max(known.total.max(), values.max() * result.error))
