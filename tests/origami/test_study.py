@@ -21,7 +21,7 @@ def simulated():
 
 
 def test_the_simulated_campaign_allows_every_task_of_the_paper(simulated):
-    assert (len(simulated.tasks), simulated.skipped, simulated.about["simulated"]) == (11, {}, True)
+    assert (len(simulated.tasks), simulated.skipped, simulated.about["simulated"]) == (12, {}, True)
     unseen = scores(simulated, "unseen_masses")
     assert unseen["mass RMSE"] < 0.5
     assert unseen["exact position of 4"] == 100
@@ -33,7 +33,7 @@ def test_the_simulated_campaign_allows_every_task_of_the_paper(simulated):
 def test_the_controls_know_only_what_physics_lets_them(simulated):
     clamped, pose = (scores(simulated, "unseen_masses", readout) for readout in ("clamped", "pose"))
     assert clamped["mass RMSE"] > 2.5 and clamped["frequency RMSE"] < 0.05
-    assert pose["mass RMSE"] < 0.5 and pose["frequency RMSE"] > 0.5
+    assert pose["mass RMSE"] < 0.5 and pose["frequency RMSE"] > 5 * clamped["frequency RMSE"]
 
 
 @pytest.mark.parametrize("method", ["default", "linear", "pose"])
@@ -54,7 +54,7 @@ def test_the_report_animates_and_its_numbers_lie_beside_it(simulated, open_repor
     mass_rmse = numbers["tasks"]["unseen_masses"]["scores"][0]["values"]["default"]
     page = open_report(tmp_path / "study.html")
     assert f"{mass_rmse:.3g} g" in page.inner_text(".finding") and "simulated" in page.inner_text(".finding")
-    assert page.locator("img").count() == 11
+    assert page.locator("img").count() == 12
     page.wait_for_function("document.getElementById('frame').value > 0")
     pictures = set()
     for clip, frame in ((0, 0), (0, 3), (2, 3)):

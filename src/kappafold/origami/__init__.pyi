@@ -34,6 +34,7 @@ from .simulation.statics import sag as sag
 from .simulation.sweep import simulate_campaign as simulate_campaign
 from .studies.reservoir.benchmark import benchmark as benchmark
 from .studies.study import Study as Study
+from .studies.study import check_claims as check_claims
 from .studies.study import study as study
 from .studies.wang_li import paper_campaign as paper_campaign
 from .summary import quality as quality

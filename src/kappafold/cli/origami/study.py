@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from kappafold._core.errors import InputError
 from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
-from kappafold.cli.origami import campaigns, inputs
+from kappafold.cli.origami import campaigns, inputs, rigs
 from kappafold.cli.terminal import progress_bar, show_table
 
 if TYPE_CHECKING:
@@ -21,8 +22,11 @@ app = typer.Typer()
 @app.command()
 @grouped
 def study(
-    runs: Annotated[Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: the paper's.")] = None,
+    runs: Annotated[
+        Path | None, Argument(help=f"{campaigns.RUNS_HELP} Default: simulate the paper's.")
+    ] = None,
     *,
+    rig: rigs.Named = None,
     report: Annotated[
         Path, options.written("--report", help="The HTML report. Its numbers go beside it, as .json.")
     ] = Path("study.html"),
@@ -54,12 +58,14 @@ def study(
     from kappafold.origami.batch import open_campaign, picked
     from kappafold.origami.studies.report.page import numbers_beside
 
+    if rig and runs:
+        raise InputError("--rig chooses what is simulated. Leave it out to study the runs in a file.")
     add_output(numbers := numbers_beside(report), force=force)
     columns, wanted = lists.pairs(column, "--column", "mass=weight"), campaigns.wanted(where)
     with progress_bar() as progress:
         jobs: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "progress": progress}
         if runs is None:
-            campaign = origami.paper_campaign(quick=quick, seed=seed, **jobs)
+            campaign = origami.paper_campaign(rig=rig or "fitted", quick=quick, seed=seed, **jobs)
         else:
             campaign = open_campaign(runs, **tracking.given, cache=cache, **jobs)
         if keep:
@@ -85,8 +91,14 @@ def _show(found: "Study") -> None:
     for task in found.tasks.values():
         rows.append([task.title, "", "", ""])
         for score in task.scores:
-            cells = (number(score.values[readout], ".3g") for readout in ("linear", "default", "pose"))
+            cells = (number(score.values.get(readout), ".3g") for readout in ("linear", "default", "pose"))
             rows.append([f"  {score.name}{f' ({score.unit})' if score.unit else ''}", *cells])
     show_table(["", "paper's readout", "default", "static pose"], rows)
     for name, reason in found.skipped.items():
         typer.echo(f"Skipped {name.replace('_', ' ')}: {reason}")
+    if tested := [claim for claim in found.claims.values() if claim.reproduced is not None]:
+        fitted = " The rig is fitted to those marked *." * any(claim.fitted for claim in tested)
+        typer.echo(f"\nThe runs test {len(tested)} of the paper's {len(found.claims)} claims.{fitted}")
+    for claim in tested:
+        verdict = ("reproduced" if claim.reproduced else "NOT reproduced") + "*" * claim.fitted
+        typer.echo(f"{verdict:16}{claim.statement} Here: {claim.found}.")

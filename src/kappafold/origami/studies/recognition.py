@@ -16,6 +16,10 @@ from kappafold.origami.studies.results import Score, Skipped, Task, percent_unde
 DRIVES = ("frequency", "amplitude")
 _READOUTS = (*READOUTS, "linear_clamped")
 _PAPERS_MASS = 6
+SETTLING_S = 0.4
+
+Noise = tuple[float, int] | None
+"""For the paper's readout, the size and the seed of noise that is added to all heights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +47,16 @@ class SequenceTrial:
         spans, windows = (samples_in_time(m, self.test, self.training.windows) for m in ("linear", "default"))
         return {"linear": spans, "default": windows, "pose": windows}
 
-    def follow(self, readout: str, markers: Markers = ALL) -> dict[str, np.ndarray]:
-        """Each window's time, estimate and true level, and whether it lies clear of any change."""
+    def follow(self, readout: str, markers: Markers = ALL, noise: Noise = None) -> dict[str, np.ndarray]:
+        """Each window's time, estimate and true level, and whether it lies clear of any change, and well after one."""
         method, markers = self.data.method_and_markers(readout, markers)
         times, samples = self._in_time[method]
         training = self.training.samples(method)[:, :, markers]
+        if noise:
+            random = np.random.default_rng(noise[1])
+            training, samples = (
+                each + random.normal(0, noise[0], each.shape) for each in (training, samples)
+            )
         length_s = AVERAGE_S if method == "linear" else self.training.windows.length_s
         reach = length_s / 2 - 0.75 / self.test.fps
         first, middle, last = np.searchsorted(self.edges_s[1:-1], [times - reach, times, times + reach])
@@ -58,7 +67,13 @@ class SequenceTrial:
             ),
             "truth": self.truth[middle],
             "clear": first == last,
+            "settled": (first == last) & (times - reach - self.edges_s[first] >= SETTLING_S),
         }
+
+    def right_percent(self, readout: str, markers: Markers = ALL, noise: Noise = None) -> float:
+        """The share of the settled windows in which the nearest level is the true one."""
+        trace = self.follow(readout, markers, noise)
+        return _right_percent(trace, self.taught.levels(), trace["settled"])
 
     def error(self, readout: str, markers: Markers = ALL) -> float:
         """RMSE over the windows that hold no change."""
@@ -95,16 +110,23 @@ def recognition(role: str, trial: SequenceTrial) -> Task:
     """All readouts on one trial, with the paper's control: its readout on the shaker's markers."""
     label, levels = trial.taught, trial.taught.levels()
     traces = {readout: trial.follow(readout) for readout in _READOUTS}
-    named, overall, clear = {}, {}, {}
+    named, settled, overall, clear = {}, {}, {}, {}
     for readout, trace in traces.items():
         estimate, truth = trace["estimate"], trace["truth"]
-        nearest = levels[np.abs(estimate[:, None] - levels).argmin(axis=1)]
-        named[readout] = percent_under(np.where(np.isnan(estimate), np.nan, nearest != truth), 0.5)
+        named[readout], settled[readout] = (
+            _right_percent(trace, levels, part) for part in (ALL, trace["settled"])
+        )
         overall[readout], clear[readout] = root_mean_square(estimate - truth), _clear_rmse(trace)
     scores = [
-        Score("RMSE in windows without a change", label.unit, clear, "close to the truth; the control fails"),
+        Score(
+            "RMSE in windows without a change",
+            label.unit,
+            clear,
+            "close to the truth from all markers, and no recognition from the bottom four",
+        ),
         Score("RMSE in all windows", label.unit, overall),
         Score("nearest level is the true one", "%", named),
+        Score(f"nearest level is the true one, from {SETTLING_S:g} s after a change", "%", settled),
     ]
     load = "" if np.isnan(trial.mass) else f" under {trial.data.roles['mass'].text(trial.mass)}"
     setup = (
@@ -134,7 +156,7 @@ def payload_effect(data: StudyData, found: dict[str, list[SequenceTrial]]) -> Ta
         mass, unit = data.roles["mass"], weighed[0].taught.unit
         for index, trial in enumerate(weighed):
             values = {readout: errors[readout][index] for readout in READOUTS}
-            laboratory = "best of 3, 6 and 9 g" if mass.text(trial.mass) == "6 g" else ""
+            laboratory = "lower than under 3 or 9 g" if mass.text(trial.mass) == "6 g" else ""
             scores.append(Score(f"{role} RMSE under {mass.text(trial.mass)}", unit, values, laboratory))
         details[role] = results.curve_details(unit, "mass", mass, [trial.mass for trial in weighed], errors)
     if not scores:
@@ -164,6 +186,12 @@ def _trial(data: StudyData, label: Label, rows: np.ndarray, mass: float, are_par
     time_s = np.hstack([part.time_s - part.time_s[0] + edges_s[n] for n, part in enumerate(parts)])
     whole = replace(parts[0], time_s=time_s, values=np.vstack([part.values for part in parts]), drive=None)
     return SequenceTrial(data, mass, training, label[train], whole, edges_s, label.values[test])
+
+
+def _right_percent(trace: dict[str, np.ndarray], levels: np.ndarray, part: np.ndarray | slice) -> float:
+    estimate, truth = trace["estimate"][part], trace["truth"][part]
+    nearest = levels[np.abs(estimate[:, None] - levels).argmin(axis=1)]
+    return percent_under(np.where(np.isnan(estimate), np.nan, nearest != truth), 0.5)
 
 
 def _clear_rmse(trace: dict[str, np.ndarray]) -> float:

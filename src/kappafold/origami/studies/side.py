@@ -10,7 +10,7 @@ from kappafold.origami.studies.data import READOUTS, StudyData, preferred
 from kappafold.origami.studies.results import Estimates, Skipped, Task, joined, percent_under, share
 
 _PAPERS_MASSES = np.arange(8.0, 18.0)
-_PAPERS_SHARES = {1.0: "43 of 60, 72%", 3.0: "50 of 60, 83%", 5.0: "52 of 60, 87%"}
+_PAPERS_SHARES = {1.0: "72% (43 of 60)", 3.0: "83% (50 of 60)", 5.0: "87% (52 of 60)"}
 
 
 def left_or_right(data: StudyData) -> Task:
@@ -68,7 +68,7 @@ def weight_and_side(data: StudyData) -> Task:
         if part.any():
             estimates = {readout: each[part] for readout, each in weights.items()}
             scores.append(results.rmse(f"mass RMSE {name}", mass.unit, estimates, truth[part]))
-    shown, misses = "all of the examples shown", {name: each / truth - 1 for name, each in weights.items()}
+    shown, misses = "all four of its examples", {name: each / truth - 1 for name, each in weights.items()}
     scores.append(share("mass within 10%", misses, 0.1, shown))
     scores.append(share("correct side", _wrong_side(sides, side.values[test]), 0.5, shown))
     setup = (

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from kappafold._core.errors import InputError
@@ -14,9 +14,12 @@ from kappafold._core.process import one_blas_thread
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.readout.setup import Trim
-from kappafold.origami.studies import markers, recognition, side, unseen, weight
+from kappafold.origami.studies import claims, markers, recognition, shift, side, unseen, weight
+from kappafold.origami.studies.claims import Claim
 from kappafold.origami.studies.data import StudyData
+from kappafold.origami.studies.protocol import Protocol
 from kappafold.origami.studies.results import Skipped, Task
+from kappafold.origami.studies.wang_li import paper_campaign
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +31,19 @@ class Study:
         tasks: The tasks that ran, by name.
         skipped: For each task that did not, what it needs.
         campaign: The runs that were studied.
+        claims: The paper's claims by name, each with what its readout gives here.
     """
 
     about: dict[str, Any]
     tasks: dict[str, Task]
     skipped: dict[str, str]
     campaign: Campaign = field(repr=False)
+    claims: dict[str, Claim] = field(repr=False)
 
     @property
     def figures(self) -> dict[str, Any]:
         """Everything but the runs, as the JSON file holds it."""
-        return {"about": self.about, "tasks": self.tasks, "skipped": self.skipped}
+        return {"about": self.about, "claims": self.claims, "tasks": self.tasks, "skipped": self.skipped}
 
     def save_report(self, path: PathLike, *, force: bool = False) -> None:
         """Write an HTML report to `path`, and its numbers beside it, with the suffix .json."""
@@ -62,7 +67,7 @@ def study(
     """Run the paper's perception tasks with its readout, the default one and the baselines.
 
     Args:
-        campaign: Labelled runs. Without it, the paper's experiments are simulated.
+        campaign: Labelled runs. Without it, `paper_campaign()` simulates the paper's experiments.
         columns: The label for any of "mass", "position", "frequency" and "amplitude" whose name is unusual.
         trim_s: Seconds to drop from each end of a run, or from (start, end). By default up to 5 s, as long
             as 5 s remain.
@@ -72,19 +77,16 @@ def study(
         workers, scheduler: Jobs at once, or a Dask cluster, for the simulation.
     """
     if campaign is None:
-        from kappafold.origami.studies.wang_li import paper_campaign
-
         campaign = paper_campaign(
             quick=quick, seed=seed, workers=workers, scheduler=scheduler, progress=progress
         )
-    if not isinstance(campaign, Campaign) or len(campaign) < 2:
-        raise InputError("A study needs a Campaign of at least two labelled runs.")
     progress("Windowing the runs", 0)
     tasks, skipped = {}, {}
     # The matrices are so small that more threads only wait for each other.
     with one_blas_thread():
-        data = StudyData(campaign, columns or {}, trim_s, clamped)
-        plan = _plan(data, quick, seed)
+        data = StudyData(_checked(campaign), columns or {}, trim_s, clamped)
+        checked = claims.check(Protocol(data, found := _trials(data)))
+        plan = _plan(data, found, quick, seed)
         for done, (name, task) in enumerate(plan.items()):
             progress("Running the tasks", done / len(plan))
             try:
@@ -100,23 +102,48 @@ def study(
             f"At {about['fps']:.4g} frames a second, {data.frequency.text(*about['aliased_hz'])} look like lower "
             "frequencies. The scores for the frequency hold for these values alone."
         )
-    return Study(about, tasks, skipped, campaign)
+    return Study(about, tasks, skipped, campaign, checked)
 
 
-def _plan(data: StudyData, quick: bool, seed: int) -> dict[str, Callable[[], Task]]:
-    trials = cache(partial(recognition.trials, data))
+def check_claims(
+    campaign: Campaign, *, columns: Mapping[str, str] | None = None, trim_s: Trim | None = None
+) -> dict[str, Claim]:
+    """The `claims` of a study of `campaign`, which take far less time than its tasks."""
+    with one_blas_thread():
+        data = StudyData(_checked(campaign), columns or {}, trim_s, ())
+        return claims.check(Protocol(data, _trials(data)))
+
+
+def _checked(campaign: Campaign) -> Campaign:
+    if not isinstance(campaign, Campaign) or len(campaign) < 2:
+        raise InputError("A study needs a Campaign of at least two labelled runs.")
+    return campaign
+
+
+def _trials(data: StudyData) -> dict[str, list[recognition.SequenceTrial]]:
     found = {}
     for role in recognition.DRIVES:
         with suppress(Skipped):
-            found[role] = trials(role)
+            found[role] = recognition.trials(data, role)
+    return found
+
+
+def _plan(
+    data: StudyData, found: dict[str, list[recognition.SequenceTrial]], quick: bool, seed: int
+) -> dict[str, Callable[[], Task]]:
+    def recognise(role: str) -> Task:
+        # Where no trial was found, looking again raises the reason.
+        return recognition.recognition(role, (found.get(role) or recognition.trials(data, role))[0])
+
     plan: dict[str, Callable[[], Task]] = {
         "unseen_masses": partial(unseen.unseen_masses, data),
         "training_pairs": partial(weight.training_pairs, data),
         "weight_by_frequency": partial(weight.weight_by_frequency, data),
         "weight_by_position": partial(weight.weight_by_position, data),
         "left_or_right": partial(side.left_or_right, data),
-        "frequency_recognition": lambda: recognition.recognition("frequency", trials("frequency")[0]),
-        "amplitude_recognition": lambda: recognition.recognition("amplitude", trials("amplitude")[0]),
+        "frequency_recognition": partial(recognise, "frequency"),
+        "amplitude_recognition": partial(recognise, "amplitude"),
+        "mean_shift": partial(shift.mean_shift, data, found, seed),
         "weight_and_side": partial(side.weight_and_side, data),
         "weight_and_frequency": partial(weight.weight_and_frequency, data),
         "payload_effect": partial(recognition.payload_effect, data, found),

@@ -39,8 +39,12 @@ def training_pairs(data: StudyData) -> Task:
     scores = [
         share(f"within 30%, {name}", {readout: miss[readout][part] for readout in miss}, SUCCESS, laboratory)
         for name, part, laboratory in (
-            ("between the training masses", between, "most successes lie here"),
-            ("beyond them", ~between, "fewer"),
+            (
+                "between the training masses",
+                between,
+                "most of the estimates within 30% lie between the two training masses",
+            ),
+            ("beyond them", ~between, "fewer estimates are within 30% than between the training masses"),
         )
     ]
     setup = (
@@ -73,7 +77,7 @@ def weight_by_position(data: StudyData) -> Task:
     scores = []
     for index, where in shown.items():
         values = {readout: errors[index] for readout, errors in details["rmse"].items()}
-        laboratory = "better than at the centre" if "corner" in where else ""
+        laboratory = "a lower error at the corner than at the centre" if "corner" in where else ""
         scores.append(Score(f"RMSE at {names[index]}{where}", mass.unit, values, laboratory))
     setup = _setup(data, details, "position", frequency=frequency)
     return Task("Weight at the corner and at the centre", setup, scores, details)
@@ -123,7 +127,10 @@ def weight_and_frequency(data: StudyData) -> Task:
             f"It needs {mass.text(low, high)} at 2 frequencies, and a mass between them to test on."
         )
     scores, details = [], {}
-    for role, laboratory in {"mass": "", "frequency": "right in the examples shown"}.items():
+    for role, laboratory in {
+        "mass": "",
+        "frequency": "the right frequency in each of its four examples",
+    }.items():
         estimates, tested = data.compare(data.labels[role], train, test), data.labels[role][test]
         scores.append(results.label_score(role, tested, estimates, laboratory))
         details[role] = results.label_details(tested, estimates)

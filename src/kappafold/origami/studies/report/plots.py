@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from kappafold._core.report import literal, new_figure
+from kappafold.origami.studies.shift import ENOUGH
 from kappafold.origami.studies.weight import SUCCESS
 
 Details = Mapping[str, Any]
@@ -110,6 +111,26 @@ def traces(details: Details) -> Figure:
     return figure
 
 
+def shift_and_noise(details: Details) -> Figure:
+    """The mean shifts beside the noise, and how recognition fails as the noise grows."""
+    figure = new_figure(WIDTH_IN, 3.2)
+    shifts, shares = figure.subplots(1, 2)
+    for (role, result), colour in zip(details.items(), (COLOURS["linear"], "#7b3294"), strict=False):
+        shifts.barh(list(map(literal, result["shifts"])), list(result["shifts"].values()), color=colour)
+        shares.semilogx(result["noises"], result["right_percent"], color=colour, label=role)
+    shifts.axvline(result["noise"], color="black", linestyle="--", linewidth=1, label="noise")
+    shifts.set(xlabel=titled("mean shift", result["unit"]))
+    shifts.invert_yaxis()
+    shifts.legend(frameon=False)
+    shares.axhline(ENOUGH, color="0.75", linewidth=1, zorder=0)
+    shares.set(xlabel=titled("noise", result["unit"]), ylabel="right level (%)", ylim=(0, 102))
+    shares.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    shares.xaxis.set_major_formatter("{x:g}")
+    shares.xaxis.set_minor_formatter("")
+    shares.legend(frameon=False)
+    return figure
+
+
 def titled(name: str, unit: str) -> str:
     """An axis label."""
     return literal(f"{name} ({unit})" if unit else name)
@@ -163,4 +184,5 @@ BY_TASK: dict[str, Callable[..., Figure]] = {
     "training_pairs": pair_matrix,
     "left_or_right": side_matrix,
     "payload_effect": error_curves,
+    "mean_shift": shift_and_noise,
 }

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from kappafold._core.report import literal, new_figure
 from kappafold.origami.campaign import Campaign
+from kappafold.origami.labels import Label
 from kappafold.origami.readout.gaps import seen_mean
 from kappafold.origami.recording import Recording
 from kappafold.origami.studies.report.plots import COLOURS, LINES, WIDTH_IN, Details, error_axis
@@ -42,7 +43,7 @@ def marker_curves(details: Details, campaign: Campaign, about: Details) -> Figur
 
 def animation(campaign: Campaign, about: Details) -> dict[str, Any]:
     """What the page's canvas plays: runs from the corners of the campaign, in whole hundredths of a unit."""
-    names, clips = campaign[0].markers, []
+    names, clips, places = campaign[0].markers, [], _places(campaign, about["columns"])
     for row in _varied_rows(campaign, list(about["columns"].values())):
         run = campaign[row].select(names)
         start_s = run.time_s[0] + max(0, run.duration_s - _CLIP_S) / 2
@@ -51,13 +52,42 @@ def animation(campaign: Campaign, about: Details) -> dict[str, Any]:
         points = np.round(100 * front_view(run)[::every].reshape(-1, 2 * len(names)))
         frames = [[None if np.isnan(value) else int(value) for value in frame] for frame in points]
         times = np.round(run.time_s[::every] - run.time_s[0], 3).tolist()
-        clips.append({"name": _describe(campaign, row), "times": times, "frames": frames})
+        payload = _payload(campaign, row, about["columns"], places)
+        clips.append({"name": _describe(campaign, row), "payload": payload, "times": times, "frames": frames})
     return {
         "clips": clips,
+        "places": places,
         "edges": [campaign[0].indices(edge) for edge in campaign.edges],
         "control": campaign[0].indices(about["control_markers"]),
         "unit": about["unit"],
     }
+
+
+def _places(campaign: Campaign, columns: Details) -> dict[str, tuple[int, int, float]]:
+    """Where payloads go, as two markers' indices and the share of the way between them.
+
+    A simulated campaign knows its sheet's places. In any campaign, a position may be a marker's name.
+    """
+    index = {name: number for number, name in enumerate(campaign[0].markers)}
+    used = campaign.labels[columns["position"]].tolist() if "position" in columns else []
+    # In a laboratory's campaign, "sheet" is the name of its table.
+    sheet = campaign.made_with.get("sheet")
+    places = sheet.get("places", {}) if isinstance(sheet, dict) else {}
+    known = {name: (name, name, 0.0) for name in used} | places
+    return {
+        name: (index[a], index[b], share) for name, (a, b, share) in known.items() if {a, b} <= set(index)
+    }
+
+
+def _payload(campaign: Campaign, row: int, columns: Details, places: Details) -> dict[str, str] | None:
+    """A run's payload in words, and its place, if that is known."""
+    if (
+        not {"mass", "position"} <= set(columns)
+        or (at := campaign.labels[columns["position"]][row]) not in places
+    ):
+        return None
+    mass = Label.of(columns["mass"], campaign.labels[columns["mass"]][row : row + 1], 1)
+    return {"text": mass.text(mass.values[0]), "at": at} if mass.classes or mass.values[0] > 0 else None
 
 
 def _varied_rows(campaign: Campaign, columns: list[str]) -> list[int]:
