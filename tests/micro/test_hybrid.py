@@ -15,11 +15,12 @@ from kappafold.micro.dataset.scores import errors_of, from_mandel, to_mandel
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.two_point import fit_basis
 from kappafold.micro.images.generate import Recipe
-from kappafold.micro.learn import hybrid, layers, symmetry
+from kappafold.micro.learn import hybrid, layers, run, symmetry
 from kappafold.micro.learn.augment import augmented
 from kappafold.micro.learn.evaluate import evaluate
 from kappafold.micro.learn.inputs import Inputs, pool, prepare
 from kappafold.micro.learn.model import load_model
+from kappafold.micro.learn.stages import stages_of
 from kappafold.micro.learn.train import train, training_contrasts
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -91,6 +92,26 @@ def test_an_interrupted_run_resumes_and_ends_with_the_same_weights(folder, tmp_p
     assert next(told for told in seen if "Training" in told[0]) == (f"Training: {branch} branch", 21 / 40)
     torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.h5", "b.h5"]
+
+
+def test_the_papers_order_shrinks_the_feature_branch_once_even_if_resumed(folder, tmp_path, monkeypatch):
+    # The paper's stages, on the quicker compact network.
+    monkeypatch.setattr(run, "stages_of", lambda model, network: stages_of(model, "paper"))
+
+    def output_weights_after(name):
+        def interrupt(stage, done):
+            if name in stage and done == 1:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            train(folder / "train.h5", tmp_path / "model.h5", steps=12, progress=interrupt)
+        with h5py.File(tmp_path / "model.h5.checkpoint") as file:
+            return file["best/branches.features.output.weight"][()]
+
+    whole = output_weights_after("feature branch")
+    assert whole.any()
+    assert output_weights_after("image branch") == pytest.approx(0.3 * whole)
+    assert output_weights_after("fine-tuning") == pytest.approx(0.3 * whole, abs=0.002)
 
 
 def test_nothing_is_fitted_on_validation_images_or_scored_on_training_ones(folder):

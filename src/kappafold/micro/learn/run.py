@@ -92,6 +92,9 @@ class TrainingRun:
             predicted = run_network(network, inputs[validation], design.contrasts, stage.active)
             return relative_loss(torch.from_numpy(predicted), torch.from_numpy(self.targets[validation]))
 
+        if stage.shrinkage != 1 and resume is None:
+            for parameter in network.get_submodule("branches.features.output").parameters():
+                parameter.detach().mul_(stage.shrinkage)
         for name, branch in network.branches.items():
             branch.requires_grad_(name in stage.trained)
         steps = math.ceil(stage.share * design.steps)
