@@ -33,12 +33,14 @@ class Located(NamedTuple):
         values: The label at the nearest point of any curve.
         width: How far off the run's noise and its distance could put that.
         distance: From that point, as a share of the training runs' spread.
+        rival_distance: The same from the second nearest curve, or infinity if there is no other.
         claim_distance: The same from where the run would lie if a claimed value were true.
     """
 
     values: np.ndarray
     width: np.ndarray
     distance: np.ndarray
+    rival_distance: np.ndarray
     claim_distance: np.ndarray
 
 
@@ -74,25 +76,25 @@ class Curves:
         whole = _complex(self.feature, inputs[self.feature]) * self.scale
         points = (whole @ self.basis).view(float)
         outside = np.maximum((abs(whole) ** 2).sum(axis=1) - (points**2).sum(axis=1), 0)
-        found = np.full((4, len(points)), np.nan)
+        found = np.full((5, len(points)), np.nan)
         same = (abs(self.drive_hz / inputs["drive_hz"] - 1) < _SAME_DRIVE) | (self.feature == "pose")
         for row in np.flatnonzero(same.any(axis=1) & ~np.isnan(outside)):
             curves = slice(None) if same[row].all() else same[row]
             table, nodes = self._table[curves], self.nodes[curves].reshape(-1, self.nodes.shape[2])
-            found[:3, row] = self._nearest(points[row], outside[row], table)
+            found[:4, row] = self._nearest(points[row], outside[row], table)
             if claims is not None and not np.isnan(claims[row]):
-                found[3, row] = self._off_blends(points[row], table, claims[row]) + outside[row]
+                found[4, row] = self._off_blends(points[row], table, claims[row]) + outside[row]
             found[2:, row] = np.sqrt(found[2:, row] / (1 + nodes[~np.isnan(nodes[:, 0])].var(axis=0).sum()))
         return Located(*found)
 
-    def _nearest(self, point: np.ndarray, outside: float, table: np.ndarray) -> tuple[float, float, float]:
-        """The value, its width and the squared distance."""
+    def _nearest(self, point: np.ndarray, outside: float, table: np.ndarray) -> tuple[float, ...]:
+        """The value, its width, and the squared distances from the nearest curve and from the next."""
         offsets, steps = point - table[:, :-1], np.diff(table, axis=1)
         lengths, along = np.vecdot(steps, steps) + 1e-300, np.vecdot(offsets, steps)
         share = np.clip(along / lengths, 0, 1)
         squared = (np.vecdot(offsets, offsets) - share * (2 * along - share * lengths)).ravel() + outside
         if np.isnan(squared).all():
-            return np.nan, np.nan, np.nan
+            return (np.nan,) * 4
         values, best = (self._grid[:-1] + share * np.diff(self._grid)).ravel(), np.nanargmin(squared)
         variance = 0.5 + _ALONG**2 * max(squared[best] - len(self.scale), 0)
         weights = np.exp((squared[best] - squared) / (2 * variance))
@@ -100,7 +102,8 @@ class Curves:
         here = min(
             variance / lengths.ravel()[best] * (self._grid[1] - self._grid[0]) ** 2, np.ptp(self.levels) ** 2
         )
-        return values[best], np.sqrt(max(elsewhere, here)), max(squared[best], 0)
+        each = np.sort(np.append(np.fmin.reduce(squared.reshape(len(table), -1), axis=1), np.inf))
+        return values[best], np.sqrt(max(elsewhere, here)), *np.maximum(each[:2], 0)
 
     def _off_blends(self, point: np.ndarray, table: np.ndarray, value: float) -> float:
         """The squared distance of `point` from the blends of all curves at `value`, such as a new position gives."""

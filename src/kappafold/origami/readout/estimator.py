@@ -18,12 +18,15 @@ OF_SINES = TRUST[1:5]
 _APART = 3.0
 # Curves miss a value between the trained ones by about this share of what they miss a held-out one by.
 _BETWEEN = 0.3
-# The evidence that a drift needs: where the load was trained at one position, and where it may be at a new one.
-_FOR_DRIFT, _AGAINST_A_NEW_POSITION = 0.3, 4.0
+# The evidence that a drift needs where the load was trained at one position. This, and how the distances are weighed
+# against each other below, is fitted to simulated drifts and new positions.
+_FOR_DRIFT = 0.3
 # An estimate is strained if it lies unusually far from its curves, and its likely error
 # passes this share of the label's spread.
 _STRAINED = 0.25
 _FEW_CHANNELS = 8
+# This stands for the distance from a curve that does not exist.
+_FAR = 1e3
 
 
 class Opinion(NamedTuple):
@@ -32,13 +35,14 @@ class Opinion(NamedTuple):
     Attributes:
         outputs, std: (runs, outputs) and (runs,).
         error: (runs,) the likely error, which is known even where there is no `std` to state.
-        distance, claim_distance: (runs,) as in `Located`, or NaN for an estimator without curves.
+        distance, rival_distance, claim_distance: (runs,) as in `Located`, or NaN for an estimator without curves.
     """
 
     outputs: np.ndarray
     std: np.ndarray
     error: np.ndarray
     distance: np.ndarray
+    rival_distance: np.ndarray
     claim_distance: np.ndarray
 
 
@@ -75,9 +79,7 @@ class Estimator:
         if regressions:
             group = outputs.argmax(axis=1)
             outputs = np.array([each.predict(inputs) for each in regressions])[group, np.arange(len(group))]
-        return Opinion(
-            outputs, self.std[group], np.full(len(group), self.error), np.nan * group, np.nan * group
-        )
+        return Opinion(outputs, self.std[group], np.full(len(group), self.error), *[np.nan * group] * 3)
 
 
 class Reading(NamedTuple):
@@ -121,8 +123,17 @@ def arbitrate(
     for number in 1 + np.argsort(trust[1:]):
         opinions[number] = other = estimators[number].opinion(inputs, best.outputs[:, 0])
         overrules = _apart(other, best)
-        if poses:
-            overrules = _pose_gives_way(names[number], other, overrules, poses, off, has_blend=BLEND in names)
+        if poses and names[number] == "transfer":
+            overrules |= off > poses.usual_distance
+            if BLEND in names:
+                overrules = _rather_drift_than_new_position(other, best, poses, inputs, overrules)
+            else:
+                # Drift takes the pose further off its curve than the transfer function, which misfits the pose's value.
+                overrules &= (
+                    off * np.minimum(other.claim_distance, _FAR) ** 2 > _FOR_DRIFT * other.distance**3
+                )
+        elif poses:
+            overrules = _pose_gives_way(names[number], other, overrules, poses, off)
         stands_in = np.isnan(best.outputs[:, 0]) & ~np.isnan(other.outputs[:, 0])
         taken = stands_in | (overrules & (trust[number] > trust[chosen]))
         chosen = np.where(taken, number, chosen)
@@ -136,21 +147,38 @@ def arbitrate(
     return Reading(best.outputs, best.std, names, chosen, each, dissents, strained)
 
 
+def _rather_drift_than_new_position(
+    transfer: Opinion, pose: Opinion, poses: Curves, inputs: Inputs, suspect: np.ndarray
+) -> np.ndarray:
+    """(runs,) which of the `suspect` runs have a pose that has drifted, where the load may also be at a new position.
+
+    After a drift the transfer function still lies near one curve and far from the next. At a new position it lies
+    between them, and blends of the curves at the pose's value, which is in the trained range, fit both features.
+    """
+    if not suspect.any():
+        return suspect
+    claims = np.where(suspect, pose.outputs[:, 0], np.nan)
+    # Creep can move the pose along its curves, so a very close fit of the pose proves no more than a close one.
+    pose_misfit = np.hypot(poses.locate(inputs, claims).claim_distance, 0.015)
+    misfits = pose_misfit, transfer.claim_distance, transfer.rival_distance
+    outside = np.exp(10 * np.clip(_off_centre(claims, poses) - 0.5, 0, 0.5))
+    return np.minimum(misfits, _FAR).prod(axis=0) * outside > transfer.distance**2.5
+
+
 def _pose_gives_way(
-    name: str, other: Opinion, apart: np.ndarray, poses: Curves, off: np.ndarray, *, has_blend: bool
+    name: str, other: Opinion, apart: np.ndarray, poses: Curves, off: np.ndarray
 ) -> np.ndarray:
     """(runs,) whether to believe `other`, whose value may lie `apart`, where the pose is so far `off` its curves."""
     if name == BLEND:
         return off > np.where(apart, 0, 2 * poses.usual_distance)
-    if name == "transfer":
-        # Drift takes the pose further off its curves than the transfer function, which then fails to fit the pose's
-        # value. A new position takes the transfer function further off, and a blend of its curves fits that value.
-        evidence = _AGAINST_A_NEW_POSITION if has_blend else _FOR_DRIFT
-        fits_better = off * np.minimum(other.claim_distance, 1e3) ** 2 > evidence * other.distance**3
-        return fits_better & (apart | (off > poses.usual_distance))
     # A value far outside the range comes from the wrong mode. A few gauges can drift along their curve, and many not.
-    plausible = abs(other.outputs[:, 0] - poses.levels[[0, -1]].mean()) < 0.7 * np.ptp(poses.levels)
+    plausible = _off_centre(other.outputs[:, 0], poses) < 0.7
     return apart & plausible & ((off > 0) | (len(poses.scale) <= _FEW_CHANNELS))
+
+
+def _off_centre(values: np.ndarray, curves: Curves) -> np.ndarray:
+    """How far `values` lie from the middle of the trained range, as a share of that range."""
+    return abs(values - curves.levels[[0, -1]].mean()) / np.ptp(curves.levels)
 
 
 def _apart(first: Opinion, second: Opinion) -> np.ndarray:
