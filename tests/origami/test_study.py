@@ -7,7 +7,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from kappafold import InputError, origami
 from kappafold.origami.labels import Label, find_columns
+from kappafold.origami.studies.data import StudyData
+from kappafold.origami.studies.disturbances import AgedSheet, disturbances
 from kappafold.origami.studies.markers import best_subsets
+from tests.origami.toy_beam import Beam
 from tests.origami.toy_sheet import changed, hidden, toy_campaign, toy_run
 
 
@@ -21,7 +24,7 @@ def simulated():
 
 
 def test_the_simulated_campaign_allows_every_task_of_the_paper(simulated):
-    assert (len(simulated.tasks), simulated.skipped, simulated.about["simulated"]) == (12, {}, True)
+    assert (len(simulated.tasks), simulated.skipped, simulated.about["simulated"]) == (13, {}, True)
     unseen = scores(simulated, "unseen_masses")
     assert unseen["mass RMSE"] < 0.5
     assert unseen["exact position of 4"] == 100
@@ -54,7 +57,7 @@ def test_the_report_animates_and_its_numbers_lie_beside_it(simulated, open_repor
     mass_rmse = numbers["tasks"]["unseen_masses"]["scores"][0]["values"]["default"]
     page = open_report(tmp_path / "study.html")
     assert f"{mass_rmse:.3g} g" in page.inner_text(".finding") and "simulated" in page.inner_text(".finding")
-    assert page.locator("img").count() == 12
+    assert page.locator("img").count() == 13
     page.wait_for_function("document.getElementById('frame').value > 0")
     pictures = set()
     for clip, frame in ((0, 0), (0, 3), (2, 3)):
@@ -74,7 +77,7 @@ def test_a_small_laboratory_gets_the_tasks_that_its_labels_allow(open_report, tm
         runs.append(hidden(changed(in_pixels, markers=[nasty, *"bcdef"]), random.random((frames, 6)) < 0.05))
     labels = {"weight": masses, "file": [nasty] * 6, nasty: ["=1+1", nasty] * 3}
     study = origami.study(origami.Campaign(runs, labels))
-    assert list(study.tasks) == ["unseen_masses", "training_pairs", "markers", "other_labels"]
+    assert list(study.tasks) == ["unseen_masses", "training_pairs", "disturbances", "markers", "other_labels"]
     assert "No column gives the position" in study.skipped["left_or_right"]
     assert study.about["control_markers"] == [nasty] and not study.about["simulated"]
     assert scores(study, "unseen_masses")["mass RMSE"] < 0.1
@@ -149,3 +152,49 @@ def test_studies_in_threads_leave_the_thread_limits_as_they_were():
         before = threadpool_info()
         list(pool.map(lambda campaign: origami.study(campaign, quick=True), campaigns))
         assert threadpool_info() == before
+
+
+def test_only_the_vibration_weighs_on_aged_creases(simulated):
+    default, pose, off = (
+        scores(simulated, "disturbances", each) for each in ("default", "pose", "shaker_off")
+    )
+    assert default["aged creases"] < 1 and min(pose["aged creases"], off["aged creases"]) > 2
+    # A moved camera is taken out by the markers' own layout, which needs no vibration.
+    assert max(default["moved camera"], off["moved camera"]) < 0.3 and pose["moved camera"] > 2
+
+
+def test_a_payload_between_the_trained_positions_is_weighed():
+    grid = {"masses_g": range(3, 16, 2), "positions": "abc", "drives": [origami.Sine(4, 4)]}
+    runs = origami.simulate_campaign(
+        origami.miura(), **grid, duration_s=8, camera=origami.Camera(noise_mm=0.1)
+    )
+    # Without its sheet, the campaign is treated as a laboratory's.
+    task = disturbances(StudyData(origami.Campaign(runs, runs.labels), {}, (3, 0), ()))
+    found = {score.name: score.values["default"] for score in task.scores}
+    assert list(found) == ["nothing changes", "moved camera", "new position", "new position, labelled"]
+    assert max(found.values()) < 0.6
+
+
+def test_an_aged_sheet_has_turned_its_folds_and_kept_some_of_its_sag():
+    sheet, payload = origami.miura(3, 3), origami.Payload(5, "m3")
+    fresh, opened = (abs(each.mechanism.rest_angle) for each in (sheet, AgedSheet.of(sheet, creep=0)))
+    np.testing.assert_allclose(np.degrees(fresh - opened), 2 * (fresh > 0.1), atol=1e-9)
+    crept = AgedSheet.of(sheet, drift_deg=0, creep=0.15, left_under=payload)
+    assert origami.sag(crept, payload).largest_mm / origami.sag(sheet, payload).largest_mm == pytest.approx(
+        1.15, abs=0.04
+    )
+
+
+def test_plain_channels_are_studied_without_cutting_off_the_blow(open_report, tmp_path):
+    masses, beam = [0, 150, 400, 600, 900], Beam(fps=200, duration_s=12, zeta=0.03, ratios=())
+    noise = np.random.default_rng(0).normal(size=(2400, 2))
+    runs = [
+        origami.Signals(np.arange(2400) / 200, np.c_[beam.struck(m).values, noise], ["<b>", "x", "y"])
+        for m in masses
+    ]
+    study = origami.study(origami.Campaign(runs, {"mass_g": masses}), exclude=["y"], quick=True)
+    [score] = study.tasks["unseen_masses"].scores
+    assert score.values["default"] < 10 and score.values["pose"] > 50 and "clamped" not in score.values
+    assert study.tasks["markers"].details["mass"]["best_markers"][-1] == ["<b>", "x"]
+    study.save_report(tmp_path / "study.html")
+    assert "There are 2 channels at 200 frames" in open_report(tmp_path / "study.html").inner_text("body")

@@ -42,6 +42,9 @@ def study(
     clamped: Annotated[
         Sequence[str], lists.option(lists.names, "--clamped", help="The shaker's markers.")
     ] = (),
+    exclude: campaigns.Exclude = (),
+    drive: inputs.Drive = None,
+    channels: campaigns.Channels = False,
     tracking: inputs.Tracking,
     cache: inputs.Cache = None,
     quick: options.Quick = False,
@@ -67,12 +70,21 @@ def study(
         if runs is None:
             campaign = origami.paper_campaign(rig=rig or "fitted", quick=quick, seed=seed, **jobs)
         else:
-            campaign = open_campaign(runs, **tracking.given, cache=cache, **jobs)
+            campaign = open_campaign(
+                runs, **tracking.given, drive=drive, channels=channels, cache=cache, **jobs
+            )
         if keep:
             campaign.save(keep, force=force)
         campaign = picked(campaign, wanted)
         found = origami.study(
-            campaign, columns=columns, trim_s=trim_s, clamped=clamped, quick=quick, seed=seed, **jobs
+            campaign,
+            columns=columns,
+            trim_s=trim_s,
+            clamped=clamped,
+            exclude=exclude,
+            quick=quick,
+            seed=seed,
+            **jobs,
         )
         progress("Writing the report", 0)
         found.save_report(report, force=force)

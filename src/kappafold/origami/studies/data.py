@@ -36,7 +36,12 @@ class StudyData:
     """
 
     def __init__(
-        self, campaign: Campaign, columns: Mapping[str, str], trim_s: Trim | None, clamped: Sequence[str]
+        self,
+        campaign: Campaign,
+        columns: Mapping[str, str],
+        trim_s: Trim | None,
+        clamped: Sequence[str],
+        exclude: Sequence[str] = (),
     ) -> None:
         self.campaign = campaign
         self.columns = find_columns(campaign.labels, columns)
@@ -54,11 +59,13 @@ class StudyData:
         self.mass, self.position, self.frequency, self.amplitude = self.labels.values()
         runs = [campaign[int(row)] for row in self.steady]
         if trim_s is None:
-            trim_s = float(np.clip((min(run.duration_s for run in runs) - _KEPT_S) / 2, 0, _KEPT_S))
-        self.setup = Setup.of(runs, trim_s=trim_s)
+            # Plain channels often record a blow, which a trim would cut off.
+            most_s = _KEPT_S if campaign.has_markers else 0
+            trim_s = float(np.clip((min(run.duration_s for run in runs) - _KEPT_S) / 2, 0, most_s))
+        self.setup = Setup.of(runs, trim_s=trim_s, exclude=exclude)
         self.windowed = Windowed.for_training(runs, self.setup, [self.name(row) for row in self.steady])
-        self.clamp_is_known = bool(clamped or campaign.clamped)
-        self.control = runs[0].indices(clamped or campaign.clamped) or self._stillest_markers()
+        held = self.setup.numbers_of(clamped or campaign.clamped)
+        self.clamp_is_known, self.control = bool(held), held or self._stillest_markers()
 
     def name(self, row: int | np.integer) -> str:
         """What to call one of the campaign's runs."""
@@ -92,7 +99,9 @@ class StudyData:
 
     def compare(self, label: Label, train: np.ndarray, test: np.ndarray) -> Estimates:
         """Each readout's estimates of `label` for the `test` runs, after training on the `train` runs."""
-        return {readout: self.estimate(readout, label, train, test) for readout in READOUTS}
+        # Nothing shows which plain channel sits on the shaker.
+        readouts = READOUTS if self.clamp_is_known or self.setup.axes > 1 else READOUTS[:-1]
+        return {readout: self.estimate(readout, label, train, test) for readout in readouts}
 
     def estimate(
         self, readout: str, label: Label, train: np.ndarray, test: np.ndarray, markers: Markers = ALL

@@ -51,9 +51,9 @@ class _Problem:
 
 def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick: bool, seed: int) -> Task:
     """The error of mass, frequency and amplitude against the number of markers."""
-    names = data.setup.chosen
+    names, kind = data.setup.chosen, data.setup.kind
     if len(names) < 2:
-        raise Skipped("It needs at least two markers.")
+        raise Skipped(f"It needs at least two {kind}s.")
     problems = _mass_problem(data)
     for role, (trial, *_) in found.items():
         problems[role] = _Problem(
@@ -80,7 +80,7 @@ def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick:
         at_few = {readout: medians[readout][sizes.index(few)] for readout in _READOUTS}
         at_all = {readout: medians[readout][-1] for readout in _READOUTS}
         scores += [
-            Score(f"{role} RMSE, all {len(names)} markers", unit, at_all, _LABORATORY[role]),
+            Score(f"{role} RMSE, all {len(names)} {kind}s", unit, at_all, _LABORATORY[role]),
             Score(f"{role} RMSE, {few} at random (median)", unit, at_few),
             Score(f"{role} RMSE, the best {few} found", unit, on_best),
         ]
@@ -96,7 +96,7 @@ def fewer_markers(data: StudyData, found: dict[str, list[SequenceTrial]], quick:
         f"The tasks on unseen masses and on recognition are repeated with {draws} random subsets of each size. "
         "The best subsets are searched for with the default readout on the training runs alone, and then tested."
     )
-    return Task("Fewer markers", setup, scores, details)
+    return Task(f"Fewer {kind}s", setup, scores, details)
 
 
 def best_subsets(

@@ -17,6 +17,7 @@ from kappafold.origami.readout.setup import Trim
 from kappafold.origami.studies import claims, markers, recognition, shift, side, unseen, weight
 from kappafold.origami.studies.claims import Claim
 from kappafold.origami.studies.data import StudyData
+from kappafold.origami.studies.disturbances import disturbances
 from kappafold.origami.studies.protocol import Protocol
 from kappafold.origami.studies.results import Skipped, Task
 from kappafold.origami.studies.wang_li import paper_campaign
@@ -58,6 +59,7 @@ def study(
     columns: Mapping[str, str] | None = None,
     trim_s: Trim | None = None,
     clamped: Sequence[str] = (),
+    exclude: Sequence[str] = (),
     quick: bool = False,
     seed: int = 0,
     workers: int | None = None,
@@ -67,11 +69,12 @@ def study(
     """Run the paper's perception tasks with its readout, the default one and the baselines.
 
     Args:
-        campaign: Labelled runs. Without it, `paper_campaign()` simulates the paper's experiments.
+        campaign: Labelled recordings or `Signals`. Without it, `paper_campaign()` simulates the paper's experiments.
         columns: The label for any of "mass", "position", "frequency" and "amplitude" whose name is unusual.
         trim_s: Seconds to drop from each end of a run, or from (start, end). By default up to 5 s, as long
-            as 5 s remain.
+            as 5 s remain, and none from plain channels.
         clamped: The markers on the shaker, for the controls. By default the campaign's own, or the stillest.
+        exclude: The markers or channels to leave out.
         quick: Simulate a small campaign, and try fewer subsets of markers.
         seed: For the camera's noise, the sequences and the subsets.
         workers, scheduler: Jobs at once, or a Dask cluster, for the simulation.
@@ -84,7 +87,7 @@ def study(
     tasks, skipped = {}, {}
     # The matrices are so small that more threads only wait for each other.
     with one_blas_thread():
-        data = StudyData(_checked(campaign), columns or {}, trim_s, clamped)
+        data = StudyData(_checked(campaign), columns or {}, trim_s, clamped, exclude)
         checked = claims.check(Protocol(data, found := _trials(data)))
         plan = _plan(data, found, quick, seed)
         for done, (name, task) in enumerate(plan.items()):
@@ -146,6 +149,7 @@ def _plan(
         "mean_shift": partial(shift.mean_shift, data, found, seed),
         "weight_and_side": partial(side.weight_and_side, data),
         "weight_and_frequency": partial(weight.weight_and_frequency, data),
+        "disturbances": partial(disturbances, data),
         "payload_effect": partial(recognition.payload_effect, data, found),
         "markers": partial(markers.fewer_markers, data, found, quick, seed),
     }
@@ -162,6 +166,7 @@ def _about(data: StudyData) -> dict[str, Any]:
         "runs": len(data.steady),
         "sequences": len(data.sequences),
         "markers": len(setup.chosen),
+        "kind": setup.kind,
         "unit": setup.unit,
         "fps": setup.fps,
         "aliased_hz": frequencies[frequencies >= setup.fps / 2].tolist(),

@@ -33,7 +33,7 @@ def save_report(path: PathLike, figures: Mapping[str, Any], campaign: Campaign, 
             "names": plots.NAMES,
             "shown": _shown,
             "best": _best,
-            "animation": sheet.animation(campaign, about),
+            "animation": sheet.animation(campaign, about) if campaign.has_markers else None,
         }
         write_report(
             path, __package__, "study.html", force=force, study=figures, numbers=numbers.name, **parts

@@ -23,6 +23,7 @@ NAMES = {
     "pose": "Static pose only",
     "clamped": "Default, shaker's markers",
     "linear_clamped": "Paper's, shaker's markers",
+    "shaker_off": "Default, shaker off",
 }
 COLOURS = {
     "linear": "#d55e00",
@@ -30,6 +31,7 @@ COLOURS = {
     "pose": "#009e73",
     "clamped": "#8b8f98",
     "linear_clamped": "#cc79a7",
+    "shaker_off": "#e69f00",
 }
 # The baselines often lie exactly on the default readout, which has to show through them.
 LINES: dict[str, dict[str, Any]] = {
@@ -179,7 +181,10 @@ BY_TASK: dict[str, Callable[..., Figure]] = {
     **dict.fromkeys(
         ("unseen_masses", "weight_and_side", "weight_and_frequency", "other_labels"), against_truth
     ),
-    **dict.fromkeys(("weight_by_frequency", "weight_by_position"), lambda each: error_curves({"mass": each})),
+    **dict.fromkeys(
+        ("weight_by_frequency", "weight_by_position", "disturbances"),
+        lambda each: error_curves({"mass": each}),
+    ),
     **dict.fromkeys(("frequency_recognition", "amplitude_recognition"), traces),
     "training_pairs": pair_matrix,
     "left_or_right": side_matrix,

@@ -25,18 +25,22 @@ def front_view(run: Recording) -> np.ndarray:
 
 def marker_curves(details: Details, campaign: Campaign, about: Details) -> Figure:
     """For each label, the error against the number of markers, over the sheet with the best few."""
-    figure = new_figure(WIDTH_IN, 5.4)
-    grid = figure.subplots(2, len(details), squeeze=False, height_ratios=[3, 2])
-    for (axes, below), (role, result) in zip(grid.T, details.items(), strict=True):
+    heights = [3, 2] if campaign.has_markers else [3]
+    figure = new_figure(WIDTH_IN, 0.4 + sum(heights))
+    grid = figure.subplots(len(heights), len(details), squeeze=False, height_ratios=heights)
+    for (axes, *below), (role, result) in zip(grid.T, details.items(), strict=True):
         for readout, draws in result["random_rmse"].items():
             low, middle, high = np.transpose([np.quantile(errors, [0, 0.5, 1]) for errors in draws])
             axes.fill_between(result["sizes"], low, high, color=COLOURS[readout], alpha=0.15, linewidth=0)
             axes.plot(result["sizes"], middle, marker=".", **LINES[readout])
         axes.plot(result["sizes"], result["best_rmse"], "*", color="black", label="Default, best subset")
-        axes.set(xlabel="markers", xticks=result["sizes"])
+        axes.set(xlabel=f"{about['kind']}s", xticks=result["sizes"])
         error_axis(axes, role, result["unit"])
-        _draw_sheet(below, campaign, about["control_markers"], result["drawn"])
-        below.set_title(f"best {len(result['drawn'])} for the {role}", fontsize=10)
+        if below:
+            _draw_sheet(below[0], campaign, about["control_markers"], result["drawn"])
+            below[0].set_title(f"best {len(result['drawn'])} for the {role}", fontsize=10)
+        else:
+            axes.set_title(literal(f"best for the {role}: {', '.join(result['drawn'])}"), fontsize=10)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 
