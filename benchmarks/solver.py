@@ -1,8 +1,9 @@
-"""The solver beside its peers: `python -m benchmarks.solver [ROW ...] [--no-peers]`.
+"""The solver beside its peers: `python -m benchmarks.solver [ROW ...] [--no-peers] [--one-core]`.
 
 A ROW is the start of a name, such as 400^2, 128, electrode, memory or command. Peers come from the `bench` group,
 and FANS from the PATH. A peer's converged value is ours for its scheme, at a hundredth of the tolerance: they
-discretise alike, which the column of the peer's error confirms.
+discretise alike, which the column of the peer's error confirms. muGrid has no plates, so it solves those rows'
+images as periodic cells.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -45,9 +46,12 @@ def spheres(*shape, width=20):
     return micro.generate(1, kind="circles", shape=shape, feature_px=width, fraction=0.35)[0]
 
 
-def real(name):
+def real(name, side=None):
     """A file of KAPPAFOLD_REAL_DATA, with label 0 for its darkest phase and 1 for the rest."""
-    return (micro.load(Path(_DATA, "micro", name)) > 0).view("u1") if _DATA else None
+    if not _DATA:
+        return None
+    labels = micro.load(Path(_DATA, "micro", name))
+    return (labels[(slice(side),) * labels.ndim] > 0).view("u1")
 
 
 R5, R100, PORES = (1.0, 0.2), (1.0, 0.01), (1.0, 0.0)
@@ -58,6 +62,10 @@ ROWS = [
     Row("400^2 easy, R=100", EASY, R100, (MUGRID, AMG)),
     Row("400^2 dense, R=5", DENSE, R5, (MUGRID, AMG)),
     Row("400^2 dense, R=100", DENSE, R100, (MUGRID, AMG)),
+    Row("400^2 easy between plates, R=5", EASY, R5, (MUGRID,), boundary="plates"),
+    Row("400^2 easy between plates, R=100", EASY, R100, (MUGRID,), boundary="plates"),
+    Row("400^2 dense between plates, R=5", DENSE, R5, (MUGRID,), boundary="plates"),
+    Row("400^2 dense between plates, R=100", DENSE, R100, (MUGRID,), boundary="plates"),
     Row("64^2, R=5", partial(spheres, 64, 64, width=12), R5, (MUGRID, AMG)),
     Row("prime 401 x 397, R=5", partial(spheres, 401, 397, width=80), R5, (MUGRID, AMG)),
     Row("prime 67 x 71 x 73, R=5", partial(spheres, 67, 71, 73), R5, (MUGRID, AMG)),
@@ -70,7 +78,14 @@ ROWS = [
         (MUGRID,),
         partial(spheres, 1000, 1000, width=80),
     ),
-    Row("electrode pores", ELECTRODE, PORES, (TAUFACTOR,), boundary="plates", limit_s=200),
+    Row(
+        "electrode pores, 128^3",
+        partial(real, "electrode.tiff", 128),
+        PORES,
+        (TAUFACTOR,),
+        boundary="plates",
+        limit_s=600,
+    ),
     Row("512^3, R=5", partial(spheres, 512, 512, 512), R5, (FANS,), CUBE, limit_s=120),
 ]
 MEMORY_ROWS = [
@@ -97,16 +112,16 @@ def compare(row, image, with_peers):
         return best_time(lambda: solve(row, image, scheme), repeats=30, budget_s=2)
 
     @cache
-    def converged(picture, scheme):
+    def converged(picture, scheme, boundary):
         pixels = picture() if picture else image
-        return pixels, solve(row, pixels, scheme, ACCURACY / 100)
+        return pixels, solve(replace(row, boundary=boundary), pixels, scheme, ACCURACY / 100)
 
     for peer in row.peers if with_peers else ():
         if not peer.installed:
             print_row(row.name, f"{peer.name} is not installed", *[""] * 6)
             continue
-        (seconds, tensor), case = ours(peer.scheme), converged(None, peer.scheme)
-        theirs = race(peer, row.values, case, converged(row.trial, peer.scheme), row.limit_s)
+        (seconds, tensor), case = ours(peer.scheme), converged(None, peer.scheme, peer.boundary)
+        theirs = race(peer, row.values, case, converged(row.trial, peer.scheme, peer.boundary), row.limit_s)
         more = "more than " if theirs.error is None else ""
         time, ratio = more + duration(theirs.seconds), f"{more}{theirs.seconds / seconds:.1f}x"
         if theirs.start_up_s:
@@ -115,7 +130,11 @@ def compare(row, image, with_peers):
         print_row(
             *(row.name, f"{peer.name}, {theirs.variant}, tolerance {theirs.tolerance:g}", peer.scheme, time),
             "stopped" if theirs.error is None else f"{theirs.error:.0e}",
-            *(duration(seconds), f"{error_of(tensor, case[1]):.0e}", ratio),
+            *(
+                duration(seconds),
+                f"{error_of(tensor, converged(None, peer.scheme, row.boundary)[1]):.0e}",
+                ratio,
+            ),
         )
     return [ours(scheme)[0] for scheme in ("element", "volume", "bracket")]
 
@@ -160,7 +179,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=[""])
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--one-core", action="store_true")
     options = parser.parse_args()
+    if options.one_core:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     starts = tuple(options.rows)
     rows, memory_rows = (
         [row for row in group if row.name.startswith(starts)] for group in (ROWS, MEMORY_ROWS)

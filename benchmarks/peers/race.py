@@ -27,6 +27,7 @@ class Peer:
     variants: dict[str, Callable]
     fixed_tolerance: float | None = None
     is_program: bool = False
+    boundary: str = "periodic"
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,14 @@ FANS = Peer(
     is_program=True,
 )
 AMG = Peer("scipy + pyamg", bool(find_spec("pyamg")), "volume", {"Ruge-Stuben": amg.conductivity})
-# One run takes minutes, so it stops at its own default, and the table shows how far off that leaves it.
+# One run is slow, so it stops at its own default, and the table shows how far off that leaves it.
 TAUFACTOR = Peer(
-    "TauFactor", bool(find_spec("taufactor")), "volume", {"2 threads": taufactor.conductivity}, 1e-2
+    "TauFactor",
+    bool(find_spec("taufactor")),
+    "volume",
+    {"on the CPU": taufactor.conductivity},
+    1e-2,
+    boundary="plates",
 )
 
 
