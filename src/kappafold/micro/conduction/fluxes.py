@@ -64,27 +64,50 @@ class _Projection:
 
     def __init__(self, fluxes: Fluxes, inverse: Preconditioner) -> None:
         self.fluxes, self.inverse, self.min_eigenvalue = fluxes, inverse, inverse.min_eigenvalue
+        backend, shape = fluxes.backend, fluxes.volumes.shape
+        self.sources, self.potential = backend.zeros(shape), backend.zeros(shape)
+        self.roots = np.sqrt(fluxes.medium.reference).tolist()
+        self.factors = []  # from a rise in the potential to a flux
+        for axis, count in enumerate(fluxes.grid.cells):
+            factors = np.full(
+                np.r_[1, np.add(1, fluxes.grid.step(axis, count))], self.roots[axis], backend.dtype
+            )
+            _scale_ends(factors, axis, 2 * fluxes.ends[axis])
+            self.factors.append(backend.put(factors))
 
     def __call__(self, r: Array, z: Array) -> None:
-        fluxes, volumes, grid = self.fluxes, self.fluxes.volumes, self.fluxes.grid
-        sources, potential = fluxes.backend.zeros(volumes.shape), fluxes.backend.zeros(volumes.shape)
-        roots = np.sqrt(fluxes.medium.reference).tolist()
-        z[...] = r
-        for axis, faces in enumerate(fluxes.faces(z)):
-            _scale_ends(faces, axis, 2)
-            grid.view(sources)[grid.interior] += roots[axis] * differences(faces, axis + 1)
-        self.inverse(sources, potential)
-        grid.wrap(grid.view(potential))
-        for axis, (faces, residual) in enumerate(zip(fluxes.faces(z), fluxes.faces(r), strict=True)):
-            before, behind = volumes.sides(grid.view(potential), axis)
-            rise = behind - before
-            rise *= roots[axis]
-            _scale_ends(rise, axis, 2 * fluxes.ends[axis])
-            faces += rise
-            if fluxes.ends[axis]:
-                faces -= residual.sum(tuple(range(1, faces.ndim)), keepdims=True) / grid.volume
-            residual[...] = faces
-            _scale_ends(residual, axis, 0.5)
+        fluxes, grid, by_layers = self.fluxes, self.fluxes.grid, self.fluxes.backend.by_layers
+        residuals, projected, size = fluxes.faces(r), fluxes.faces(z), grid.batch * grid.size
+        sources, potential = grid.view(self.sources)[grid.interior], grid.view(self.potential)
+        means = [
+            own.sum(tuple(range(1, own.ndim)), keepdims=True) / grid.volume if end else 0.0
+            for own, end in zip(residuals, fluxes.ends, strict=True)
+        ]
+        for axis, own in enumerate(residuals):
+            _scale_ends(own, axis, 2)
+
+        def diverge(layers: slice) -> None:
+            sources[:, layers] = self.roots[0] * differences(
+                residuals[0][:, layers.start : layers.stop + 1], 1
+            )
+            for axis in range(1, grid.dimensions):
+                sources[:, layers] += self.roots[axis] * differences(residuals[axis][:, layers], axis + 1)
+
+        def correct(layers: slice) -> None:
+            for axis, (own, out) in enumerate(zip(residuals, projected, strict=True)):
+                before, behind = fluxes.volumes.sides(potential, axis)
+                rise = behind[:, layers] - before[:, layers]
+                rise *= self.factors[axis][:, layers] if axis == 0 else self.factors[axis]
+                rise -= means[axis]
+                own[:, layers] += rise
+                out[:, layers] = own[:, layers]
+
+        by_layers(diverge, grid.cells[0], size)
+        self.inverse(self.sources, self.potential)
+        grid.wrap(potential)
+        by_layers(correct, grid.cells[0] + 1, size)
+        for axis, own in enumerate(residuals):
+            _scale_ends(own, axis, 0.5)
 
 
 def _scale_ends(faces: Array, axis: int, factor: float) -> None:
