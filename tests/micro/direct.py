@@ -72,10 +72,14 @@ def element_tensor(image, conductivities, boundary="periodic", spacing=None):
     return solve(None) if boundary == "periodic" else np.diag([solve(axis)[axis, axis] for axis in range(d)])
 
 
-def split_element_tensor(image, conductivities, boundary="periodic", spacing=None):
-    """Each cell has corners of its own, which are tied to its neighbour's across each face that conducts."""
+def split_element_tensor(image, conductivities, boundary="periodic", spacing=None, resistances=None):
+    """Each cell has corners of its own, which are tied to its neighbour's across each face that conducts.
+
+    `resistances` (d, *shape) are those on each cell's far faces. Such a face has a resistor at each corner instead.
+    """
     d, tensors = image.ndim, cell_tensors(image, conductivities)
     spacing, conducts = np.ones(d) if spacing is None else spacing, tensors[..., 0, 0] > 0
+    resistances = np.zeros((d, *image.shape)) if resistances is None else resistances
     own = np.arange(image.size * 2**d).reshape(*image.shape, *[2] * d)
     points = list(product((0.5 - 12**-0.5, 0.5 + 12**-0.5), repeat=d))
     slopes = [
@@ -92,20 +96,27 @@ def split_element_tensor(image, conductivities, boundary="periodic", spacing=Non
             joined = conducts & np.roll(conducts, -1, axis)
             if plates is not None:
                 np.moveaxis(joined, axis, 0)[-1] = False
-            ties.append([own.take(1, d + axis)[joined], np.roll(own, -1, axis).take(0, d + axis)[joined]])
-        tails, heads = (np.concatenate([tie[end].ravel() for tie in ties]) for end in (0, 1))
-        _, node = connected_components(sparse.coo_array((1.0 + 0 * tails, (tails, heads)), (own.size,) * 2))
+            ends = own.take(1, d + axis)[joined], np.roll(own, -1, axis).take(0, d + axis)[joined]
+            ties.append(
+                [*map(np.ravel, ends), resistances[axis][joined].repeat(2 ** (d - 1)) * spacing[axis]]
+            )
+        tails, heads, resisting = map(np.concatenate, zip(*ties, strict=True))
+        bonded, corners = resisting == 0, sparse.eye_array(own.size, format="csr")
+        bonds = sparse.coo_array((np.ones(bonded.sum()), (tails[bonded], heads[bonded])), (own.size,) * 2)
+        node = connected_components(bonds)[1]
         shared = sparse.csc_array((np.ones(own.size), (own.ravel(), node)))
         if plates is not None:
             held = [node[own.take(end, d + plates).take(end, plates)] for end in (0, -1)]
             shared = shared[:, np.setdiff1d(node, held)]
-        loads = np.tile(np.eye(d), (image.size * len(points), 1))
-        return least_energy(gradients @ shared, weights, loads) / image.size / len(points)
+        rises = sparse.vstack([gradients, corners[heads[~bonded]] - corners[tails[~bonded]]])
+        both = sparse.block_diag([weights, sparse.diags_array(2 / resisting[~bonded])])
+        loads = np.vstack([np.tile(np.eye(d), (image.size * len(points), 1)), np.zeros(((~bonded).sum(), d))])
+        return least_energy(rises @ shared, both, loads) / image.size / len(points)
 
     return solve(None) if boundary == "periodic" else np.diag([solve(axis)[axis, axis] for axis in range(d)])
 
 
-def volume_tensor(image, conductivities, boundary="periodic", spacing=None):
+def volume_tensor(image, conductivities, boundary="periodic", spacing=None, resistances=None):
     """A resistor between each two neighbours, and half of one to each plate."""
     d, tensors = image.ndim, cell_tensors(image, conductivities)
     spacing = np.ones(d) if spacing is None else spacing
@@ -118,13 +129,14 @@ def volume_tensor(image, conductivities, boundary="periodic", spacing=None):
             else:
                 faces = slice(None) if axis == plates else slice(1, -1)
                 ahead, behind = np.eye(n + 1, n)[faces], np.eye(n + 1, n, -1)[faces]
-            rise, both = (
+            rise, both, far = (
                 kron([rule if a == axis else np.eye(size) for a, size in enumerate(image.shape)])
-                for rule in (ahead - behind, (ahead + behind) / 2)
+                for rule in (ahead - behind, (ahead + behind) / 2, behind)
             )
             both.eliminate_zeros()
+            series = 0 if resistances is None else far @ resistances[axis].ravel() / spacing[axis]
             with np.errstate(divide="ignore"):
-                weights.append(1 / (both @ (1 / tensors[..., axis, axis].ravel())))
+                weights.append(1 / (both @ (1 / tensors[..., axis, axis].ravel()) + series))
             rises.append(rise / spacing[axis])
             loads.append(np.outer(both.sum(axis=1), np.eye(d)[axis]))
         return (

@@ -134,12 +134,12 @@ def write_dream3d(path, version, depth=6):
 @pytest.mark.parametrize(("version", "scale", "unit"), [(6, 1, None), ("NX", 1e-6, "m")])
 def test_dream3d(version, scale, unit, tmp_path):
     write_dream3d(path := tmp_path / "a.dream3d", version)
-    for name, labels in [("Phases", VOLUME), ("CellData/FeatureIds", GRAINS)]:
+    for name, labels in [(None, VOLUME), ("CellData/FeatureIds", GRAINS)]:
         sample = micro.load_sample(path, array=name, crop="x=:3")
         assert (sample.spacing, sample.unit) == (pytest.approx(scale * MICRONS), unit)
         np.testing.assert_array_equal(sample.labels, labels[..., :3])
     for name, message in [
-        (None, r"FeatureIds \(6, 7, 9, 1\), Phases"),
+        ("Grains", r"FeatureIds \(6, 7, 9, 1\), Phases"),
         ("EulerAngles", "3 values for each voxel"),
     ]:
         with pytest.raises(InputError, match=message):

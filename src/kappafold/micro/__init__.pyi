@@ -1,3 +1,5 @@
+from .conduction.fit import Fit as Fit
+from .conduction.fit import fit_conductivity as fit_conductivity
 from .conduction.response import Response as Response
 from .conduction.response import response as response
 from .conduction.response import response_many as response_many
@@ -31,6 +33,8 @@ from .learn.surrogate.train import train_surrogate as train_surrogate
 from .learn.train import train as train
 from .morphology.measure import Measurement as Measurement
 from .morphology.measure import measure as measure
+from .orientation.given import Grains as Grains
+from .orientation.structure_tensor import fibre_directions as fibre_directions
 from .report.fields import write_fields as write_fields
 from .report.flow_page import write_permeability_report as write_permeability_report
 from .report.page import write_report as write_report

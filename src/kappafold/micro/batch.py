@@ -23,6 +23,7 @@ from kappafold._core.progress import Progress, silent
 from kappafold.micro.boundary import checked_boundary, is_periodic
 from kappafold.micro.images.masks import is_auto, masked
 from kappafold.micro.labels import count_labels, darkest_first, encode, match_phases
+from kappafold.micro.orientation.given import Grains, LabelRotations, texture
 from kappafold.micro.regions import Region, regions
 from kappafold.micro.sample import Sample, as_sample
 from kappafold.micro.solver.backends import room_for, torch_device
@@ -41,7 +42,7 @@ class Stack:
     """Samples that can be run as one, as they share their shape, spacing, `labels` and boundary.
 
     `fractions` is (samples, labels), and `values` has the phase value of each label of the whole batch.
-    A sample with a mask comes alone, and its `labels` and `fractions` are those inside the mask.
+    A sample with a mask or an orientation comes alone. `labels` and `fractions` are those inside the mask.
     """
 
     samples: Sequence[Sample]
@@ -73,7 +74,7 @@ class Stack:
 
     def fine_mask(self, refine: int) -> np.ndarray | None:
         """The mask, split as `codes` are."""
-        return None if self.mask is None else _refined(self.mask[None], refine)[0]
+        return None if self.mask is None else refined(self.mask[None], refine)[0]
 
     def codes(self, refine: int = 1) -> np.ndarray:
         """(samples, *shape), each pixel's index into `labels`, with each split `refine` times along every axis.
@@ -83,7 +84,7 @@ class Stack:
         each = [encode(image, self.labels) for image in self.images]
         if self.mask is not None:
             each = [np.where(self.mask, each[0], np.min_scalar_type(len(self.labels)).type(len(self.labels)))]
-        return _refined(np.stack(each) if len(each) > 1 else each[0][None], refine)
+        return refined(np.stack(each) if len(each) > 1 else each[0][None], refine)
 
     def part(self, indices: Sequence[int]) -> "Stack":
         return replace(self, samples=[self.samples[at] for at in indices], fractions=self.fractions[indices])
@@ -197,6 +198,7 @@ class Batch:
         self.counts = dict(counts)
         self.values = {}
         if values is not None and counts:
+            values = _for_every_grain(values, self._largest, self.labels)
             self.values = match_phases(values, counts, outside, _are_grains(self._largest))
 
     def sample(self, index: int) -> Sample:
@@ -335,7 +337,9 @@ def run_stack(task: Task, stack: Stack, progress: Progress, keep_going: bool = F
 
 
 def _are_grains(found: _Counted | None) -> bool:
-    """Whether a file names its numbers as labels."""
+    """Whether the labels have rotations, or a file names its numbers as labels."""
+    if found and isinstance(found.sample.orientation, LabelRotations):
+        return True
     if found is None or "array" not in found.sample.history:
         return False
     from kappafold.micro.images.formats.arrays import names_labels
@@ -343,7 +347,19 @@ def _are_grains(found: _Counted | None) -> bool:
     return names_labels(found.sample.history["array"])
 
 
-def _refined(images: np.ndarray, refine: int) -> np.ndarray:
+def _for_every_grain(values: Any, found: _Counted | None, labels: Sequence[Any]) -> Any:
+    """A list of one value serves all labels, if each is a grain with a rotation."""
+    orientation = found and found.sample.orientation
+    alike = isinstance(orientation, LabelRotations) or (
+        isinstance(orientation, Grains) and _are_grains(found)
+    )
+    listed = (
+        list(values) if isinstance(values, list | tuple | np.ndarray) and np.iterable(values) else [values]
+    )
+    return listed * len(labels) if alike and len(listed) == 1 and not isinstance(values, Mapping) else values
+
+
+def refined(images: np.ndarray, refine: int) -> np.ndarray:
     for axis in range(1, images.ndim) if refine > 1 else ():
         images = images.repeat(refine, axis)
     return images
@@ -378,8 +394,9 @@ def _stacks(images: Sequence[_Counted], boundary: str, values: Mapping[Any, Any]
 
     def likeness(image: _Counted) -> tuple[Any, ...]:
         sample = image.sample
-        periodic = is_periodic(sample.labels, boundary, sample.mask)
-        return tuple(image.counts), periodic, sample.shape, sample.spacing, sample.mask is None or object()
+        periodic = is_periodic(texture(sample.labels, sample.orientation), boundary, sample.mask)
+        plain = sample.mask is None and sample.orientation is None
+        return tuple(image.counts), periodic, sample.shape, sample.spacing, plain or object()
 
     for (labels, periodic, *_), alike in groupby(images, likeness):
         run = list(alike)

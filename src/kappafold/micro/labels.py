@@ -10,6 +10,7 @@ from kappafold._core.errors import InputError
 from kappafold.micro.colours import darkest_first, label_name, label_of
 
 _SHOWN_LABELS = 12
+_SHARED = "Grains with an orientation (--orientation) may share one, which in Python is a list of one."
 _CHUNK = 2**20
 _WORDS = ("conductivity", "conductivities", "-k")
 
@@ -155,9 +156,10 @@ def _inventory(counts: Mapping[Any, int], grains: bool, option: str) -> str:
         listed = f"There are {len(labels)} labels: {shares} and more."
         numbered = labels[0] <= 1 and labels[-1] - labels[0] + 1 == len(labels) != 256
         if grains or (numbered and pixels > 8 * len(labels)):
-            return f"{listed} Give each a value."
+            return f"{listed} Give each a value. {_SHARED}"
         return f"{listed} If these are grey levels, segment the image with --threshold auto (threshold=)."
     example = ",".join(f"{label_name(label)}=..." for label in labels)
     return (
         f"The labels are {shares}. Give each a value as label=value: {option} {example} (a dict in Python)."
+        + f" {_SHARED}" * grains
     )

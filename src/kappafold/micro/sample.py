@@ -8,8 +8,12 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.micro.labels import as_labels
+from kappafold.micro.orientation.given import checked_orientation
 from kappafold.micro.segmentation import Segmentation
 from kappafold.micro.spacing import checked_spacing
+
+UNITLESS = "unitless_spacing"
+"""In a history, it says that the spacing is a file's, which gives it no unit. Such sizes are often just 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,10 @@ class Sample:
         mask: booleans of the labels' shape, True inside the sample. What lies outside counts in nothing. It may
             be given as one section, which then holds for every slice. It is None where nothing lies outside,
             or where that is yet to be looked for. `mask=True` says that nothing does.
+        orientation: how the phases lie, whose tensors are then given in their own axes. For fibres it is a direction
+            for each voxel, (*shape, d) with its components in array axes, and 0 where there is none. For grains it
+            is scipy's `Rotation` with one for each label, a dict of them, or `Grains`. A rotation takes a grain's
+            own axes 1, 2, 3 to the image's x, y, z, as Bunge's angles do in `Rotation.from_euler("ZXZ", ...)`.
         unit: "m" if `spacing` is in metres, as it is whenever a file states a length. None if it is not known.
             Another length, such as "um", is turned into metres.
         history: how the labels were made, such as the file, crop and threshold.
@@ -33,6 +41,7 @@ class Sample:
     labels: np.ndarray
     spacing: Any = None
     mask: Any = None
+    orientation: Any = field(default=None, repr=False)
     _: KW_ONLY
     unit: str | None = None
     history: Mapping[str, Any] = field(default_factory=dict)
@@ -48,6 +57,8 @@ class Sample:
         if self.mask is not None:
             object.__setattr__(self, "mask", checked_mask(self.mask, self.shape))
             object.__setattr__(self, "outside_known", True)
+        if self.orientation is not None:
+            object.__setattr__(self, "orientation", checked_orientation(self.orientation, self.labels))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -60,6 +71,7 @@ class Sample:
             self,
             labels=not_a_colour_picture(labels),
             mask=mask,
+            orientation=None if self.orientation is None else self.orientation[box],
             segmentation=segmentation,
             outside_known=True,
         )
@@ -69,7 +81,10 @@ def as_sample(image: Any, spacing: Any = None) -> Sample:
     """An array or a `Sample` as a `Sample`. A `spacing` replaces its own."""
     if not isinstance(image, Sample):
         return Sample(image, spacing)
-    return image if spacing is None else replace(image, spacing=spacing, unit=None)
+    if spacing is None:
+        return image
+    history = {step: value for step, value in image.history.items() if step != UNITLESS}
+    return replace(image, spacing=spacing, unit=None, history=history)
 
 
 def not_a_colour_picture(labels: np.ndarray) -> np.ndarray:

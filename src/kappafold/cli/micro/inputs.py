@@ -24,6 +24,9 @@ from kappafold.cli.output import Shown, deliver
 if TYPE_CHECKING:
     from kappafold.micro.batch import Batch, Task
 
+UNKNOWN = "unknown"
+"""In place of the value that `micro fit` is to find."""
+
 _PANEL = {"rich_help_panel": "Reading images", "show_default": False}
 _reading = partial(Option, **_PANEL)
 
@@ -42,6 +45,15 @@ Conductivity = Annotated[
         help="Darkest phase first (1,0.2), or by label or colour (0=1,255=0.2 or red=1,white=0). "
         "A value may be diagonal terms, [2,1], or a tensor, [[2,1],[1,2]], in the order z, y, x. "
         "In solve, one may be a range: 0.01:100:17 on a log scale, or (0,0.1,10).",
+    ),
+]
+Interface = Annotated[
+    list[str] | None,
+    Option(
+        "--interface",
+        metavar="[A:B=]R",
+        help="A resistance per area, as in m^2 K/W: at every interface and grain boundary (2e-8), or between two "
+        "labels (0:1=2e-8). It needs the real --spacing.",
     ),
 ]
 Boundary = Annotated[
@@ -73,6 +85,14 @@ class Reading:
         _reading(
             metavar="auto|none|FILE",
             help="What is inside the sample: found (the default), all of it, or where this image is not 0.",
+        ),
+    ] = None
+    orientation: Annotated[
+        str | None,
+        _reading(
+            metavar="auto|none|estimate|FILE",
+            help="How the phases lie: as the file says (the default), not at all, along the fibres that the image "
+            "shows, or as DAMASK's material.yaml says. Tensors are then in a phase's own axes.",
         ),
     ] = None
     crop: Annotated[
@@ -233,6 +253,19 @@ def parse_conductivity(texts: Sequence[str] | None) -> list[Any] | dict[int, Any
     return by_phase(texts, "-k", _value)
 
 
+def parse_interfaces(texts: Sequence[str] | None) -> Any:
+    """The values of `--interface`: one resistance, a dict by pair of labels, or None without any."""
+    items = lists.items(",".join(texts or ()))
+    if len(items) == 1 and "=" not in items[0]:
+        return UNKNOWN if (value := _resistance(items[0])) is None else value
+    found = lists.pairs(items, "--interface", "0:1=2e-8, or one resistance for all")
+    return {tuple(pair.split(":")): _resistance(value) for pair, value in found.items()} or None
+
+
+def _resistance(text: str) -> float | None:
+    return None if text.lower() == UNKNOWN else lists.numbers(text, "--interface")[0]
+
+
 def by_phase(
     texts: Sequence[str] | None, option: str, parse: Callable[[str], Any]
 ) -> list[Any] | dict[int, Any]:
@@ -259,6 +292,8 @@ def by_phase(
 def _value(text: str) -> Any:
     from kappafold.micro.conduction.material import Sweep
 
+    if text.strip().lower() == UNKNOWN:
+        return None
     if ":" in text or text.startswith("("):
         return Sweep(tuple(_value(str(number)) for number in lists.sweep(text.strip("()"), "A range in -k")))
     try:

@@ -12,8 +12,10 @@ from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.boundary import has_blank_border
 from kappafold.micro.colours import label_name
+from kappafold.micro.conduction.interfaces import key_name
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.sweep import Curve
+from kappafold.micro.orientation.given import texture
 from kappafold.micro.report import sentences
 from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms
 from kappafold.micro.sample import axis_names
@@ -43,6 +45,13 @@ def described(found: Any, regions: tuple[str, ...] = (), after_size: str = "") -
     """The size of a sample or a result, and a line for each step that prepared it."""
     steps = (f"{title}: {text}." for title, text in sentences.preparation(found.history, regions).items())
     return "\n".join([f"{sentences.voxels(found)}. {after_size}".strip(), *steps])
+
+
+def solve_record(result: Result) -> dict[str, Any]:
+    record = {name: value for name, value in vars(result).items() if name != "fields"}
+    for name in ("fractions", "sensitivity"):
+        record[name] = {key_name(key): value for key, value in record[name].items()}
+    return record
 
 
 def label_table(batch: Batch) -> str:
@@ -98,9 +107,7 @@ class SolveView(BatchView):
         self.set_heading([*titles, *["gap"] * (scheme == "bracket"), "boundary"])
 
     def show(self, path: Path, result: Result) -> Shown:
-        record = {name: value for name, value in vars(result).items() if name != "fields"}
-        for name in ("fractions", "sensitivity"):
-            record[name] = {label_name(label): value for label, value in record[name].items()}
+        record = solve_record(result)
         record["conductivity"] = {name: self.conductivity[name] for name in record["fractions"]}
         notes = list(result.notes)
         if self.heading:
@@ -114,7 +121,9 @@ class SolveView(BatchView):
                 and result.boundary == "periodic"
             ):
                 sample = self.batch.sample(0)
-                notes += [_MARGIN_NOTE] * (sample.mask is None and has_blank_border(sample.labels))
+                notes += [_MARGIN_NOTE] * (
+                    sample.mask is None and has_blank_border(texture(sample.labels, sample.orientation))
+                )
             first = [
                 f"{path}: {sentences.lead(result)} ({sentences.coverage(result)})",
                 sentences.remedy(result),

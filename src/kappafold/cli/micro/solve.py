@@ -25,6 +25,7 @@ def solve(
     context: typer.Context,
     images: inputs.Images,
     conductivity: inputs.Conductivity = None,
+    interface: inputs.Interface = None,
     boundary: inputs.Boundary = "auto",
     scheme: Annotated[
         Literal["bracket", "element", "volume"],
@@ -72,7 +73,14 @@ def solve(
     for path, check in ((fields, check_fields_name), (plot, check_plot_name)):
         if path:
             check(path)
-    settings = Settings(scheme, tol, refine, bool(fields or (report and tile is None)), device)
+    settings = Settings(
+        scheme,
+        tol,
+        refine,
+        bool(fields or (report and tile is None)),
+        device,
+        inputs.parse_interfaces(interface),
+    )
     given = inputs.parse_conductivity(conductivity or ([_DEFAULT_CURVE] if plot else []))
     if tile is not None:
         _solve_in_tiles(paths[0], given, boundary, settings, tile, report, running, reading)

@@ -5,7 +5,7 @@ One compiled pass over a solution gives both. All that follows works on these fe
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,14 @@ class Dissipation:
     Attributes:
         by_phase: for each kind of operator, (batch, phases, d, d), each phase's part of the energy.
         by_block: for each axis between plates, (batch, quantities, *blocks), from the last scheme.
+        by_interface: for each group of faces with a resistance, (d, d), its part of the last scheme's energy.
     """
 
     def __init__(self, medium: Medium, last: type[Scheme]) -> None:
         self.medium, self.last = medium, last
         self.by_phase: dict[type[Scheme], np.ndarray] = {}
         self.by_block: dict[int, np.ndarray] = {}
+        self.by_interface: dict[int, np.ndarray] = {}
 
     def __call__(
         self, operator: Scheme, loads: Sequence[int], fields: list[Array], order: tuple[int, ...]
@@ -50,6 +52,11 @@ class Dissipation:
             energy[:, :, order[i], order[j]] = energy[:, :, order[j], order[i]] = by_phase
             if with_blocks:
                 self.by_block[order[i]] = blocks.transpose(0, 1, *(2 + order.index(a) for a in sorted(order)))
+        drops = {load: operator.drops(u, load) for load, u in zip(loads, fields, strict=True)}
+        for i, j in product(loads, repeat=2) if medium.faces else ():
+            for faces, one, other in zip(medium.faces, drops[i], drops[j], strict=False):
+                for group, part in enumerate(np.bincount(faces.groups, one * other / faces.resistances)):
+                    self.by_interface.setdefault(group, 0 * medium.unit)[order[i], order[j]] += part
 
 
 def _compiled_sums(operator: Any, loads: Sequence[int], fields: list[Array], with_blocks: bool) -> Any:
@@ -105,19 +112,24 @@ def _layout(grid: Grid, dtype: type[np.floating]) -> tuple[Any, ...]:
 
 
 def _cell_sums(operator: Scheme, loads: Sequence[int], fields: list[Array], with_blocks: bool) -> Any:
-    """For any other scheme, from the cells' mean fluxes. It misses the energy of what varies inside a cell."""
+    """For any other scheme, from the cells' mean fluxes. But for volumes, it misses what varies inside a cell."""
     medium, d = operator.medium, operator.grid.dimensions
     flows = {load: operator.cell_flows(u, load) for load, u in zip(loads, fields, strict=True)}
     resistivities, levels = np.linalg.pinv(medium.tensors), medium.tensors.trace(axis1=1, axis2=2) / d
     for i, j in combinations_with_replacement(loads, 2):
         energy: Any = sum(map(np.multiply, times_cells(resistivities, medium.codes, flows[i]), flows[j]))
+        if isinstance(operator, Volumes):  # whose flux is that of a face in each half of a cell
+            faces = (operator.face_flows(fields[loads.index(load)], load) for load in (i, j))
+            for axis, (one, other) in enumerate(zip(*faces, strict=True)):
+                halves = resistivities[:, axis, axis].astype(one.dtype)[medium.codes] / 4
+                energy += np.diff(one, axis=axis + 1) * np.diff(other, axis=axis + 1) * halves
         images = zip(medium.codes, energy, strict=True)
         by_phase = [np.bincount(codes.ravel(), own.ravel(), len(levels)) for codes, own in images]
         blocks = None
         if with_blocks:
             k, u = (
                 levels.astype(np.float32)[medium.codes],
-                operator.backend.get(operator.cell_means(fields[0])),
+                operator.backend.get(operator.cell_means(fields[0], i)),
             )
             blocks = np.stack(
                 [block_sums(each, d) for each in (flows[i][i], energy, k > 0, u * (k > 0), k)], 1

@@ -74,7 +74,7 @@ class Elements(ScalarScheme):
         values = medium.principal_values
         return Outline(weights, float((2 * values[:, -1] / values.sum(axis=1)).max(initial=0.5)))
 
-    def cell_means(self, u: Array) -> Array:
+    def cell_means(self, u: Array, load: int) -> Array:
         return self.over_corners(u, None)
 
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:

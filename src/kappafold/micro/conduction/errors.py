@@ -1,25 +1,42 @@
 """What follows from a solve's dissipation: its sensitivity to each phase, and its sampling error."""
 
+from typing import Any
+
 import numpy as np
 
+from kappafold.micro.conduction.cells import Cells
 from kappafold.micro.conduction.dissipation import CONDUCTING, CONDUCTIVITY, ENERGY, FLUX, RISE, Dissipation
+from kappafold.micro.conduction.interfaces import Interfaces
 from kappafold.micro.uncertainty.blocks import block_edges, block_volumes
 from kappafold.micro.uncertainty.sampling import mean_slopes, sampling_error
 
 
-def sensitivities(found: Dissipation, tensors: np.ndarray) -> np.ndarray:
-    """(batch, phases, d, d): the derivative of `tensors` by each phase's conductivity, and NaN for a pore's.
+def sensitivities(
+    found: Dissipation, tensors: np.ndarray, cells: Cells, interfaces: Interfaces | None
+) -> list[dict[Any, np.ndarray]]:
+    """The derivatives of `tensors` (batch, d, d) by each phase's conductivity and each resistance, or NaN if that is 0.
 
-    The least energy is homogeneous in the conductivities, so a phase's part of it is k dK/dk. The schemes' shares are
-    averaged, as befits their geometric mean. A tensor-valued phase keeps its shape, and k is a third or half its trace.
+    The least energy is homogeneous in the conductivities and conductances, so a phase's part of it is k dK/dk, and an
+    interface's is -R dK/dR. The schemes' shares are averaged, as befits their geometric mean. A tensor-valued phase
+    keeps its shape, and k is the mean of its diagonal.
     """
-    medium = found.medium
-    parts = np.array([*found.by_phase.values()]) * medium.unit
+    parts = np.array([*found.by_phase.values()])
+    keys, levels = [*cells.stack.labels], cells.levels
+    if cells.turned is not None or interfaces:
+        resistances = interfaces.resistances if interfaces else {}
+        keys, levels = [*keys, *resistances], np.r_[levels, np.negative([*resistances.values()])]
+        by_kind, parts = parts, np.zeros((*parts.shape[:2], len(keys) + 1, *parts.shape[3:]))
+        np.add.at(np.moveaxis(parts, 2, 0), cells.owners, np.moveaxis(by_kind, 2, 0))
+        for group, energy in found.by_interface.items():
+            parts[:, :, len(cells.levels) + group] += energy
+    parts = parts[:, :, : len(keys)] * found.medium.unit
     sums = parts.sum(axis=2).diagonal(axis1=2, axis2=3)
     scale = np.sqrt(np.maximum(tensors.diagonal(axis1=1, axis2=2), 0) / np.maximum(sums, 1e-300))[:, :, None]
-    shares = (parts * scale[..., None] * scale[..., None, :]).sum(axis=0)
-    levels = medium.phases.trace(axis1=1, axis2=2) * (len(parts) / tensors.shape[1])
-    return shares / np.where(levels > 0, levels, np.nan)[:, None, None] + 0 * tensors[:, None]
+    shares = (parts * scale[..., None] * scale[..., None, :]).mean(axis=0)
+    if found.medium.faces and not found.by_interface:  # elements do not tell the interfaces' part
+        shares[:] = np.nan
+    slopes = shares / np.where(levels != 0, levels, np.nan)[:, None, None] + 0 * tensors[:, None]
+    return [dict(zip(keys, own, strict=True)) for own in slopes]
 
 
 def sampling_errors(found: Dissipation, mask: np.ndarray | None) -> np.ndarray:

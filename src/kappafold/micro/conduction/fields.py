@@ -23,7 +23,7 @@ class FieldRecorder:
     ) -> None:
         medium, cells, back = operator.medium, operator.grid.cells, (0, *np.argsort(order) + 1)
         for load, u in zip(loads, fields, strict=True):
-            temperature = operator.backend.get(operator.cell_means(u))
+            temperature = operator.backend.get(operator.cell_means(u, load))
             temperature += (np.arange(cells[load]) + 0.5).reshape(-1, *[1] * (len(cells) - 1 - load))
             temperature[(medium.tensors[:, 0, 0] == 0)[medium.codes]] = np.nan
             self.temperature[:, order[load]] = temperature.transpose(back)

@@ -12,6 +12,7 @@ from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.brackets import check_accuracy
 from kappafold.micro.conduction.element import Elements
+from kappafold.micro.conduction.interfaces import Interfaces
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.conduction.scheme import Scheme, Shared
 from kappafold.micro.conduction.volume import Volumes
@@ -37,8 +38,10 @@ class Settings:
     refine: int = 1
     fields: bool = False
     device: str = "cpu"
+    interfaces: Any = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "interfaces", Interfaces.of(self.interfaces))
         if self.scheme not in ("bracket", *SCHEMES):
             raise InputError(f"scheme is {self.scheme!r}, and must be bracket, element or volume.")
         check_accuracy(self.tol, self.refine)
@@ -90,7 +93,7 @@ class Homogenization:
 
         def keep_means(operator: Scheme, loads: Sequence[int], fields: list[Array], order: Any) -> None:
             for load in loads:
-                means[load] = operator.cell_means(fields.pop(0))
+                means[load] = operator.cell_means(fields.pop(0), load)
 
         # Volumes start from the elements' temperatures. Multigrid leaves no room for those of a large image.
         crowded = turned.needs_multigrid and turned.codes.size > _KEEP_MEANS_UP_TO
@@ -157,11 +160,23 @@ def scheme_type(scheme: str, medium: Medium, settings: Settings) -> type[Scheme]
         from kappafold.micro.conduction.mixed import MixedVolumes
 
         return MixedVolumes
-    if scheme == "element" and settings.scheme == "bracket" and not medium.min_eigenvalue:
+    if scheme == "volume" and medium.faces:
+        from kappafold.micro.conduction.resistive import ResistiveVolumes
+
+        return ResistiveVolumes
+    if (
+        scheme == "element"
+        and not _joins_at_corners(medium, settings)
+        and (medium.faces or not medium.min_eigenvalue)
+    ):
         from kappafold.micro.conduction.split_element import SplitElements
 
         return SplitElements
     return SCHEMES[scheme]
+
+
+def _joins_at_corners(medium: Medium, settings: Settings) -> bool:
+    return settings.scheme == "element" and not medium.faces
 
 
 def _projector(medium: Medium, periodic: bool, settings: Settings) -> np.ndarray:
@@ -172,7 +187,7 @@ def _projector(medium: Medium, periodic: bool, settings: Settings) -> np.ndarray
     conducts = medium.tensors[:, 0, 0] > 0
     return np.array(
         [
-            percolation_projector(conducts[codes], periodic, settings.scheme == "element")
+            percolation_projector(conducts[codes], periodic, _joins_at_corners(medium, settings))
             for codes in medium.codes
         ]
     )

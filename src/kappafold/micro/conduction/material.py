@@ -39,9 +39,25 @@ def phase_tensors(matched: Mapping[Any, Any], dimensions: int) -> dict[Any, np.n
 
 
 def stack_tensors(stack: Stack) -> np.ndarray:
-    """(labels, d, d): the conductivity of each label in a stack."""
-    own = {label: stack.values[label] for label in stack.labels}
-    return np.array(list(phase_tensors(own, len(stack.shape)).values()))
+    """(labels, d, d): the conductivity of each label in a stack. If it `is_oriented`, (labels, 3, 3) in own axes."""
+    own, d = {label: stack.values[label] for label in stack.labels}, len(stack.shape)
+    if is_oriented(stack):
+        own, d = {label: _in_three_axes(value) for label, value in own.items()}, 3
+    return np.array(list(phase_tensors(own, d).values()))
+
+
+def is_oriented(stack: Stack) -> bool:
+    """Whether an orientation may change how the stack conducts."""
+    oriented = stack.samples[0].orientation is not None
+    return oriented and any(np.iterable(stack.values[label]) for label in stack.labels)
+
+
+def _in_three_axes(value: Any) -> Any:
+    """Where a phase has two own axes, its third conducts as its second."""
+    terms = np.asarray(value, object)
+    if terms.shape == (2,):
+        return [*value, value[1]]
+    return [[*value[0], 0], [*value[1], 0], [0, 0, value[1][1]]] if terms.shape == (2, 2) else value
 
 
 def _as_tensor(label: Any, value: Any, dimensions: int) -> np.ndarray:
@@ -50,10 +66,16 @@ def _as_tensor(label: Any, value: Any, dimensions: int) -> np.ndarray:
             f"The conductivity of label {label_name(label)} is {value!r}, and must {requirement}."
         )
 
+    if value is None:
+        raise InputError(
+            f"The conductivity of label {label_name(label)} is unknown. Give it, or use micro fit."
+        )
     try:
         terms = np.asarray(value).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError):
         raise refusal("be a real number or a tensor of them") from None
+    if terms.shape == (3, 3) and dimensions == 2:  # a map of columns along z
+        return _as_tensor(label, value, 3)[1:, 1:]
     if terms.shape not in ((), (dimensions,), (dimensions, dimensions)):
         raise refusal(f"be a number, {dimensions} diagonal terms or a {dimensions} x {dimensions} tensor")
     tensor = terms if terms.ndim == 2 else np.diag(np.broadcast_to(terms, dimensions))

@@ -1,10 +1,13 @@
 """Images of conductivity in the solver's own units: cubic cells of side 1, and conductivities up to 1."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
+from kappafold.micro.conduction.faces import Faces
 
 MULTIGRID_FROM = 200
 """The contrast from which multigrid is used. Below it, the inverse Laplacian is about as fast and proves its error."""
@@ -25,7 +28,7 @@ class Medium:
         min_eigenvalue: the least that any cell conducts, relative to the reference. 0 with pores.
         phases: (kinds, d, d), `tensors` as the user gave them.
         unit: (d, d), the factors that take a tensor back to the user's units.
-        resistances: for each axis, if there are any, (batch, *shape) of that on each cell's far face across it.
+        faces: those with a resistance across each axis, or nothing if there are none. They need a batch of one.
     """
 
     codes: np.ndarray
@@ -36,7 +39,7 @@ class Medium:
     min_eigenvalue: float
     phases: np.ndarray
     unit: np.ndarray
-    resistances: tuple[np.ndarray, ...] = ()
+    faces: tuple[Faces, ...] = ()
 
     @property
     def has_off_diagonal(self) -> bool:
@@ -46,7 +49,21 @@ class Medium:
     @property
     def needs_multigrid(self) -> bool:
         # Multigrid sees only the diagonal of a tensor, so tensors stay longer with the inverse Laplacian.
-        return self.min_eigenvalue * MULTIGRID_FROM * (1 if self.scalars is not None else 50) < 1
+        return self.weakest_link * MULTIGRID_FROM * (1 if self.scalars is not None else 50) < 1
+
+    @cached_property
+    def resistance_range(self) -> tuple[float, float]:
+        """The least and the most that an interface resists, relative to a cell of the reference."""
+        own = [each.resistances * k for each, k in zip(self.faces, self.reference, strict=False)]
+        every = np.concatenate([[], *own])
+        return (float(every.min()), float(every.max())) if len(every) else (math.inf, 0.0)
+
+    @property
+    def weakest_link(self) -> float:
+        """`min_eigenvalue`, with the largest resistance in series with half a cell."""
+        if not self.faces:
+            return self.min_eigenvalue
+        return self.min_eigenvalue / (1 + 2 * self.resistance_range[1] * self.min_eigenvalue)
 
     @cached_property
     def conducting(self) -> np.ndarray:
@@ -70,9 +87,9 @@ class Medium:
 
     @cached_property
     def contrast(self) -> float:
-        """Between any two directions of any two cells that conduct."""
-        values = self.principal_values
-        return float(values.max() / values.min()) if values.size else 1.0
+        """Between any two directions of any two cells that conduct, or between a cell and an interface."""
+        values, (least, most) = self.principal_values, self.resistance_range
+        return max(float(values.max() / values.min()) + most, 0.1 / least) if values.size else 1.0
 
     @cached_property
     def widest_step(self) -> tuple[float, float]:
@@ -95,18 +112,28 @@ class Medium:
         return np.float32 if self.contrast * max(self.codes.shape) ** 2 <= _FLOAT32_CYCLE else np.float64
 
     def bytes_needed(
-        self, shape: tuple[int, ...], periodic: bool, dtype: type[np.floating], fields: bool
+        self,
+        shape: tuple[int, ...],
+        periodic: bool,
+        dtype: type[np.floating],
+        fields: bool,
+        resistive: bool = False,
     ) -> float:
-        """The peak memory of solving one image of `shape`, roughly."""
+        """The peak memory of solving one image of `shape`, roughly. It is `resistive` if faces are yet to come."""
         d = len(shape)
         arrays = 4.0 + (d if periodic else 2)
-        if self.needs_multigrid:
+        if self.needs_multigrid or resistive:
             arrays += 6 if d == 3 else 11
         if self.scalars is None:
             arrays += 3**d // 2 + 1 + self.has_off_diagonal * d * (8 + d * periodic)
+        if self.faces or resistive:
+            arrays += 4 * d
         if fields:
             arrays += (d + 1) ** 2 + 2
         return math.prod(size + 3 for size in shape) * (3 + arrays * np.dtype(dtype).itemsize)
+
+    def with_faces(self, faces: Sequence[Faces]) -> "Medium":
+        return replace(self, faces=tuple(faces) if any(len(each.resistances) for each in faces) else ())
 
     def diagonal_part(self) -> "Medium":
         return replace(self, tensors=self.tensors * np.eye(len(self.reference)))
@@ -116,19 +143,19 @@ class Medium:
         if order == tuple(range(len(order))):
             return self
         rows, columns = np.ix_(order, order)
-
-        def turned(cells: np.ndarray) -> np.ndarray:
-            return np.ascontiguousarray(cells.transpose(0, *(axis + 1 for axis in order)))
-
         return replace(
             self,
-            codes=turned(self.codes),
+            codes=np.ascontiguousarray(self.codes.transpose(0, *(axis + 1 for axis in order))),
             tensors=self.tensors[:, rows, columns],
             reference=self.reference[list(order)],
             mean=self.mean[:, rows, columns],
             phases=self.phases[:, rows, columns],
             unit=self.unit[rows, columns],
-            resistances=tuple(turned(self.resistances[axis]) for axis in order if self.resistances),
+            faces=tuple(
+                replace(self.faces[axis], cells=self.faces[axis].cells[list(order)])
+                for axis in order
+                if self.faces
+            ),
         )
 
 

@@ -3,7 +3,8 @@
 Any flux without sources bounds the tensor from below. This one is constant over each face. Inside a cell it is the
 lowest Raviart-Thomas field plus an eddy in each plane, which lets it follow a strongly anisotropic tensor. The
 unknowns are the faces' temperatures, the multipliers that keep the flux continuous, and their least energy is the
-best bound that such fluxes give. Component i of a field lies on each cell's lower face across axis i.
+best bound that such fluxes give. Component i of a field lies on each cell's lower face across axis i. A resistance
+belongs to the cell before its face.
 """
 
 from functools import cache
@@ -12,6 +13,7 @@ from itertools import combinations, product
 import numpy as np
 
 from kappafold.micro.conduction.medium import times_cells
+from kappafold.micro.conduction.resistive import ResistiveVolumes
 from kappafold.micro.conduction.scheme import Scheme, Shared
 from kappafold.micro.conduction.volume import Volumes
 from kappafold.micro.solver.grid import Array, Grid, along, differences, pair_sums, shared_grid
@@ -53,18 +55,48 @@ class MixedVolumes(Scheme):
         index = (slice(1, 1 + count + (other == axis)) for other, count in enumerate(grid.cells))
         return grid.view(u)[(slice(axis, None, grid.dimensions), *index)]
 
-    def cell_means(self, u: Array) -> Array:
+    def load_energy(self, loads: np.ndarray) -> np.ndarray:
+        if not self.medium.faces:
+            return super().load_energy(loads)
+        d, links = self.grid.dimensions, self.backend.get(self.coefficients[0])
+        centres = np.kron(np.eye(d), [[-0.5], [0.5]])
+        spans = np.array([b - a for a, b in combinations(centres, 2)]) @ loads.T
+        sums = links[:, *self.grid.cell_window()].sum(axis=tuple(range(1, d + 2)), dtype=np.float64)
+        return (spans.T * sums @ spans)[None]
+
+    def cell_means(self, u: Array, load: int) -> Array:
         self.grid.wrap(self.grid.view(u))
         d = self.grid.dimensions
-        return sum(pair_sums(self.faces(u, axis), axis + 1) for axis in range(d)) / (2 * d)
+        sums: Array = sum(pair_sums(self.faces(u, axis), axis + 1) for axis in range(d))
+        for faces, drops in zip(self.medium.faces, self.drops(u, load), strict=True):
+            sums[0, *faces.cells] -= self.backend.put(drops.astype(self.backend.dtype))
+        return sums / (2 * d)
 
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
         self.grid.wrap(self.grid.view(u))
-        rises = (
-            differences(self.faces(u, axis), axis + 1) + (axis == load)
+        rises = [
+            self.backend.get(differences(self.faces(u, axis), axis + 1) + (axis == load))
             for axis in range(self.grid.dimensions)
-        )
-        return times_cells(self.medium.tensors, self.medium.codes, list(map(self.backend.get, rises)))
+        ]
+        for rise, faces, drops in zip(rises, self.medium.faces, self.drops(u, load), strict=False):
+            rise[0, *faces.cells] -= drops
+        return times_cells(self.medium.tensors, self.medium.codes, rises)
+
+    def drops(self, u: Array, load: int) -> list[np.ndarray]:
+        grid, d, drops = self.grid, self.grid.dimensions, []
+        grid.wrap(grid.view(u))
+        # From a cell's place to each of its faces, and their positions along the load.
+        jumps = [
+            axis * grid.strides[0] + side * grid.strides[axis + 1] for axis in range(d) for side in (0, 1)
+        ]
+        ramp = np.kron(np.eye(d)[load], [-0.5, 0.5])[:, None]
+        for axis, faces in enumerate(self.medium.faces):
+            places, far = faces.places(grid), 2 * axis + 1
+            temperatures = self.backend.get(u)[0, np.add.outer(jumps, places)] + ramp
+            links = self.backend.get(self.coefficients[0]).reshape(-1, grid.strides[0])
+            flows = links[_pair_numbers(d)[far, :, None], places] * (temperatures[far] - temperatures)
+            drops.append(faces.resistances * flows.sum(axis=0))
+        return drops
 
     def _clear_plates(self, u: Array) -> None:
         if self.plates is not None:
@@ -76,7 +108,32 @@ class MixedVolumes(Scheme):
         links = self.backend.zeros((len(tables), grid.batch, *grid.padded[1:]))
         for link, table in enumerate(tables):
             links[link] = self.lookup(table)
-        return links
+        if not self.medium.faces:
+            return links
+        links = self.backend.get(links)
+        for axis, faces in enumerate(self.medium.faces):
+            _put_in_series(links.reshape(len(links), -1), 2 * axis + 1, faces.places(grid), faces.resistances)
+        grid.wrap(links[:, 0])
+        return self.backend.put(links)
+
+
+@cache
+def _pair_numbers(d: int) -> np.ndarray:
+    """(2 d, 2 d): the link between each two faces of a cell. The diagonal holds any."""
+    numbers = np.zeros((2 * d, 2 * d), int)
+    numbers[np.triu_indices(2 * d, 1)] = range(d * (2 * d - 1))
+    return numbers + numbers.T
+
+
+def _put_in_series(links: np.ndarray, face: int, cells: np.ndarray, r: np.ndarray) -> None:
+    """Eliminate the temperature on the cell's own side of a resisting face, which turns a star of links into a mesh."""
+    pairs = _pair_numbers(2 if len(links) == 6 else 3)
+    own, others = links[:, cells].astype(np.float64), np.delete(np.arange(len(pairs)), face)
+    through = 1 / (1 + r * own[pairs[face, others]].sum(axis=0))
+    for a, b in combinations(others, 2):
+        own[pairs[a, b]] += r * through * own[pairs[face, a]] * own[pairs[face, b]]
+    own[pairs[face, others]] *= through
+    links[:, cells] = own
 
 
 def face_links(tensors: np.ndarray) -> np.ndarray:
@@ -121,7 +178,7 @@ class _ThroughCentres:
 
     def __init__(self, mixed: MixedVolumes) -> None:
         medium, self.mixed = mixed.medium, mixed
-        self.volumes = Volumes(
+        self.volumes = (ResistiveVolumes if medium.faces else Volumes)(
             medium.diagonal_part(), mixed.plates, mixed.backend, mixed.shared.get("centres", Shared)
         )
         self.inner, self.shares = self.volumes.preconditioner(), []
@@ -130,7 +187,11 @@ class _ThroughCentres:
         for axis in range(mixed.grid.dimensions):
             table = medium.tensors[:, axis, axis]
             table = np.full(len(table), medium.reference[axis]) if self.proven else table
-            before, behind = self.volumes.sides(self.volumes.lookup(2 * table), axis)
+            halves = self.volumes.lookup(2 * table)
+            before, behind = self.volumes.sides(halves, axis)
+            if medium.faces and not self.proven:
+                series = mixed.backend.put(medium.faces[axis].field(self.volumes.grid, mixed.backend.dtype))
+                before = before / (1 + before * self.volumes.sides(series.reshape(halves.shape), axis)[0])
             total = before + behind
             resistance = (total > 0) / (total + (total == 0))
             self.shares.append((resistance, before * resistance, behind * resistance))

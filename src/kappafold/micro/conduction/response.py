@@ -51,16 +51,16 @@ class Response:
             # An image of one label is all dark if that label is 0, and else all bright.
             conductivity = [conductivity[bool(self.labels[0])]]
         shares = dict(zip(self.labels, (round(1e9 * (1 - share)), round(1e9 * share)), strict=False))
-        tensors = phase_tensors(match_phases(conductivity, shares), d)
-        values = [tensor[0, 0] for tensor in tensors.values()]
-        isotropic = all((tensor == tensor[0, 0] * np.eye(d)).all() for tensor in tensors.values())
-        if isotropic and 0 < max(values) <= min(values) * self.max_contrast * (1 + 1e-9):
+        matched = match_phases(conductivity, shares)
+        numbers = {label: value for label, value in matched.items() if not np.iterable(value)}
+        values = [tensor[0, 0] for tensor in phase_tensors(numbers, d).values()]
+        if len(numbers) == len(matched) and 0 < max(values) <= min(values) * self.max_contrast * (1 + 1e-9):
             ends = self._summed(
                 values[0], values[-1], defined=np.eye(d, dtype=bool) | (self.boundary == "periodic")
             )
             if not contacts_may_matter(max(values) / min(values), *ends[1:]):
                 return ends
-        result = self._solve(tensors)
+        result = self._solve(matched)
         return np.array([result.tensor, result.lower, result.upper])
 
     def _summed(self, dark: float, bright: float, defined: np.ndarray) -> np.ndarray:
@@ -118,6 +118,8 @@ def response_many(
 def response_task(settings: Settings, labels: Iterable[Any], max_contrast: float) -> Task:
     if not (isinstance(max_contrast, int | float | np.number) and 1 <= max_contrast <= MAX_CONTRAST):
         raise InputError(f"max_contrast is {max_contrast!r}, and must be from 1 to {MAX_CONTRAST:g}.")
+    if settings.interfaces:
+        raise InputError("A response takes no interfaces. Use solve, which takes a range in -k too.")
     if len(both := tuple(darkest_first(labels))) > 2:
         raise InputError(
             f"A response needs two phases, and there are {len(both)} labels. Use solve, or a threshold."

@@ -90,6 +90,10 @@ class Scheme(GridOperator, ABC):
         """The padded array of each cell's entry in `table`."""
         return self.backend.lookup(self.grid, table, self.medium.codes, outside)
 
+    def drops(self, u: Array, load: int) -> list[np.ndarray]:
+        """The jump in temperature across each of the medium's `faces`. Only volumes give them."""
+        return []
+
     @abstractmethod
     def assemble(self) -> None:
         """Set the stencil and its coefficients."""
@@ -98,8 +102,8 @@ class Scheme(GridOperator, ABC):
     def preconditioner(self) -> Preconditioner: ...
 
     @abstractmethod
-    def cell_means(self, u: Array) -> Array:
-        """(batch, *cells): the mean of a field over each cell."""
+    def cell_means(self, u: Array, load: int) -> Array:
+        """(batch, *cells): the mean over each cell of the field of a unit gradient along the axis `load`."""
 
     @abstractmethod
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
@@ -126,7 +130,7 @@ class ScalarScheme(Scheme):
 
     def inverse_laplacian(self) -> Preconditioner:
         laplacian = Laplacian(self.grid, tuple(self.medium.reference), self.mass_coupling)
-        least = np.full(self.grid.batch, self.medium.min_eigenvalue)
+        least = np.full(self.grid.batch, self.medium.weakest_link)
         return inverse_laplacian(laplacian, self.backend, least)
 
     @abstractmethod

@@ -8,6 +8,7 @@ from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.batch import Batch, Image, Task, check_reading
 from kappafold.micro.conduction.homogenize import Settings
+from kappafold.micro.conduction.interfaces import Resistances
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.stacks import bytes_needed, solve_stack
@@ -18,6 +19,7 @@ def solve(
     image: Image,
     conductivity: Conductivities,
     *,
+    interfaces: Resistances | None = None,
     boundary: str = "auto",
     scheme: str = "bracket",
     tol: float = 1e-4,
@@ -38,7 +40,10 @@ def solve(
     Args:
         image: a 2D or 3D array of phase labels, a `Sample`, or a file to read as one.
         conductivity: a dict by label or colour, or a list with the darkest phase first. Each value is a number,
-            0 included, or d diagonal terms, or a (d, d) tensor, in any unit.
+            0 included, or d diagonal terms, or a (d, d) tensor, in any unit. If the sample has an orientation,
+            they are in the phase's own axes: [along, across] for fibres, and three terms or (3, 3) for grains.
+        interfaces: a resistance per area for each pair of labels, such as `{(0, 1): 2e-8}`, or one for every
+            interface and grain boundary. It needs the real spacing, in the units of the conductivities.
         boundary: "periodic" gives the full tensor and suits generated cells. "plates" puts the sample between
             two isothermal faces, gives the diagonal, and suits scans. "auto" looks at the image's seams.
         scheme: "bracket" runs finite elements, an upper bound, and finite volumes, a lower bound, and returns
@@ -62,7 +67,7 @@ def solve(
         InputError: for input that cannot be solved, or would not fit in memory.
         ComputationError: if `tol` cannot be reached.
     """
-    settings = Settings(scheme, tol, refine, fields, device)
+    settings = Settings(scheme, tol, refine, fields, device, interfaces)
     check_reading(image, reading)
     if tile is not None:
         from kappafold.micro.conduction.tiled import solve_tiled

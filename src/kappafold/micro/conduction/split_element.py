@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.compiled import kernel
+from kappafold.micro.conduction.bonded import ThroughBonded, bonded_medium
 from kappafold.micro.conduction.element import Elements, gradient_products
 from kappafold.micro.conduction.split_nodes import SplitNodes, faces_round_a_node, split_nodes
 from kappafold.micro.solver.backends.cpu import CpuBackend
 from kappafold.micro.solver.grid import Array, along
 from kappafold.micro.solver.patches import Patches
 from kappafold.micro.solver.preconditioners.hierarchy import Outline
+from kappafold.micro.solver.protocols import Preconditioner
 
 Bridges = tuple[np.ndarray, np.ndarray, np.ndarray]
 """For each link between two unknowns of a node: the node's index, in rising order, the ends (2, n) and the weight."""
@@ -41,21 +44,18 @@ class SplitElements(Elements):
 
     def make_bridges(self) -> Bridges:
         assert self.split
-        found = [np.zeros(0, int), np.zeros((2, 0), int), np.zeros(0)]
-        if resistances := self._resistances():
-            before, behind, axes = faces_round_a_node(self.grid.dimensions).T
-            own, unknowns = np.array(resistances)[axes, self.split.around[:, before]], self.split.unknowns
-            nodes, faces = np.nonzero((own > 0) & (unknowns[:, before] != unknowns[:, behind]))
-            ends = np.sort([unknowns[nodes, before[faces]], unknowns[nodes, behind[faces]]], axis=0)
-            # Most of a node's faces link the same two unknowns.
-            new = np.flatnonzero(np.diff(ends, prepend=-1).any(axis=0))
-            if len(new):
-                found = [
-                    nodes[new],
-                    ends[:, new],
-                    np.add.reduceat(2 / len(unknowns.T) / own[nodes, faces], new),
-                ]
-        return found[0], found[1], found[2]
+        split, faces = self.split, faces_round_a_node(self.grid.dimensions)
+        if not self.medium.faces:
+            return np.zeros(0, int), np.zeros((2, 0), int), np.zeros(0)
+        resistances = tuple(each.field(self.grid, np.float64) for each in self.medium.faces)
+        return _bridges(split.around, split.unknowns, faces, resistances)
+
+    def preconditioner(self) -> Preconditioner:
+        if self.split and self.medium.faces:
+            bonded = self.shared.get("bonded medium", lambda: bonded_medium(self.medium))
+            if bonded is not self.medium:
+                return ThroughBonded(self, bonded)
+        return super().preconditioner()
 
     def codes_at(self, cells: np.ndarray) -> np.ndarray:
         """The code of the cell at each of these places, or -1 beyond the image."""
@@ -140,13 +140,10 @@ class SplitElements(Elements):
         d = self.grid.dimensions
         return np.array(list(product((-1, 1), repeat=d))) / 2 ** (d - 1)
 
-    def _resistances(self) -> list[np.ndarray]:
-        return [self.grid.padded_copy(each).ravel() for each in self.medium.resistances]
-
     def _split(self) -> SplitNodes | None:
         bytes_backend: Any = CpuBackend(np.uint8)  # type: ignore[arg-type]
         joining = bytes_backend.lookup(self.grid, self.joining(), self.medium.codes, 0).ravel()
-        return split_nodes(self.grid, joining, self._resistances())
+        return split_nodes(self.grid, joining, [each.field(self.grid, bool) for each in self.medium.faces])
 
     def _patches(self) -> list[Patches]:
         assert self.split
@@ -160,3 +157,25 @@ class SplitElements(Elements):
             link, planes = np.array([[[1, -1], [-1, 1]]]), split.nodes[nodes] // grid.strides[1] - 1
             patches.append(Patches(ends.T, link, 0 * nodes, weights, planes, depth, self.backend))
         return patches
+
+
+@kernel
+def _bridges(around: Any, unknowns: Any, faces: Any, resistances: Any) -> Bridges:
+    """Each corner of a face carries an equal part of its conductance. Faces that link the same two unknowns merge."""
+    room, count, part = len(faces) * len(around), 0, 2 / around.shape[1]
+    nodes, ends, weights = np.empty(room, np.int64), np.empty((room, 2), np.int64), np.zeros(room)
+    for node in range(len(around)):
+        first = count
+        for face in range(len(faces)):
+            before, behind, axis = faces[face]
+            low = min(unknowns[node, before], unknowns[node, behind])
+            high = max(unknowns[node, before], unknowns[node, behind])
+            resistance = resistances[axis][around[node, before]] if low < high else 0.0
+            if resistance:
+                nodes[count], ends[count, 0], ends[count, 1] = node, low, high
+                at = first
+                while ends[at, 0] != low or ends[at, 1] != high:
+                    at += 1
+                weights[at] += part / resistance
+                count += at == count
+    return nodes[:count].copy(), ends[:count].copy().T, weights[:count].copy()

@@ -47,16 +47,16 @@ def faces_round_a_node(d: int) -> np.ndarray:
     return np.array([(before, behind, d - (before ^ behind).bit_length()) for before, behind in pairs])
 
 
-def split_nodes(grid: Grid, joining: np.ndarray, resistances: Sequence[np.ndarray] = ()) -> SplitNodes | None:
+def split_nodes(grid: Grid, joining: np.ndarray, resisting: Sequence[np.ndarray] = ()) -> SplitNodes | None:
     """None if no node is split.
 
     Args:
         joining: a flat field of bytes, which is 1 in the cells that pieces are made of.
-        resistances: flat fields of that on each cell's far face across each axis. A face with none is bonded.
+        resisting: flat fields that are True where a cell's far face across each axis is not bonded.
     """
     grid, d = replace(grid, plates=None), grid.dimensions
     steps = np.array(list(product((0, 1), repeat=d))) @ grid.strides[1:]
-    parted = np.array(resistances) > 0 if resistances else np.zeros((0, 0), bool)
+    parted = np.array(resisting) if resisting else np.zeros((0, 0), bool)
 
     def find(stretch: int) -> tuple[np.ndarray, np.ndarray]:
         first, last = max(stretch * _STRETCH, steps[-1]), min((stretch + 1) * _STRETCH, len(joining))

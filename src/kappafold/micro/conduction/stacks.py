@@ -9,6 +9,7 @@ import numpy as np
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.batch import Stack
+from kappafold.micro.conduction.cells import Cells, stack_cells
 from kappafold.micro.conduction.dissipation import Dissipation
 from kappafold.micro.conduction.fields import FieldRecorder
 from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Homogenization, Settings, scheme_type
@@ -45,9 +46,9 @@ def with_fractions(result: Result, stack: Stack) -> Result:
     return replace(
         result,
         fractions=dict(zip(stack.labels, stack.fractions[0].tolist(), strict=True)),
-        hashin_shtrikman=None if bounds is None else bounds[0],
+        hashin_shtrikman=None if bounds is None or "interfaces" in result.history else bounds[0],
         sensitivity=result.sensitivity
-        and {label: result.sensitivity.get(label, 0 * result.tensor) for label in stack.labels},
+        and dict.fromkeys(stack.labels, 0 * result.tensor) | result.sensitivity,
     )
 
 
@@ -55,8 +56,9 @@ def solve_prisms(
     settings: Settings, stack: Stack, progress: Progress, uncertainty: bool = False, axes: Sequence[int] = ()
 ) -> list[Result]:
     """Samples that are solved as they are: boxes, or one with a section as its mask. Only `axes` count, if given."""
-    count, medium, refine = len(stack.samples), _medium(stack), settings.refine
-    if count > 1 and medium.needs_multigrid:  # a cycle suits one image
+    count, cells, refine = len(stack.samples), stack_cells(stack), settings.refine
+    medium = _medium(cells)
+    if count > 1 and (medium.needs_multigrid or settings.interfaces):  # a cycle suits one image
         return [
             solve_prisms(settings, stack.part([at]), progress, uncertainty, axes)[0] for at in range(count)
         ]
@@ -64,13 +66,15 @@ def solve_prisms(
     purpose = f"Solving {' x '.join(map(str, shape))} pixels"
     with device_memory(settings.device, count * bytes_needed(settings, stack, medium), purpose, _REMEDY):
         require_memory(3 * math.prod(shape), purpose, _REMEDY)
-        medium = replace(medium, codes=stack.codes(refine))
+        medium = replace(medium, codes=cells.codes(refine))
+        if settings.interfaces:
+            medium = settings.interfaces.added_to(medium, stack, refine)
         problems = Homogenization(medium, stack.periodic, settings, progress, axes)
         schemes = {name: scheme_type(name, medium, settings) for name in settings.schemes}
         fields = FieldRecorder(medium, problems.dtype) if settings.fields else None
         dissipation = Dissipation(medium, schemes[settings.schemes[-1]]) if uncertainty else None
         problems.solve(schemes, fields, *filter(None, [dissipation]))
-        results = summarize(problems, stack, fields, dissipation)
+        results = summarize(problems, cells, fields, dissipation)
     for item, sample in enumerate(stack.samples):
         if uncertainty and sample.segmentation:
             progress("Varying the thresholds", 1.0)
@@ -80,21 +84,28 @@ def solve_prisms(
 
 def bytes_needed(settings: Settings, stack: Stack, medium: Medium | None = None) -> float:
     """The peak memory of solving one sample."""
-    medium, shape = medium or _medium(stack), tuple(size * settings.refine for size in stack.shape)
-    return medium.bytes_needed(shape, stack.periodic, medium.precision(settings.tol), settings.fields)
+    medium, shape = (
+        medium or _medium(stack_cells(stack)),
+        tuple(size * settings.refine for size in stack.shape),
+    )
+    return medium.bytes_needed(
+        shape, stack.periodic, medium.precision(settings.tol), settings.fields, bool(settings.interfaces)
+    )
 
 
-def _medium(stack: Stack) -> Medium:
+def _medium(cells: Cells) -> Medium:
     """The stack's medium, as yet without its images, so that it can be sized before they are allocated."""
-    tensors, fractions = stack_tensors(stack), stack.fractions
-    if stack.mask is not None:
-        tensors, fractions = np.r_[tensors, 0 * tensors[:1]], np.c_[fractions * stack.share, 1 - stack.share]
-    return phase_medium(np.empty(len(stack.samples)), tensors, fractions, stack.spacing)
+    return phase_medium(np.empty(len(cells.fractions)), cells.tensors, cells.fractions, cells.stack.spacing)
 
 
 def _with_segmentation(result: Result, settings: Settings, stack: Stack, axes: Sequence[int]) -> Result:
     """Variants are solved by one scheme, and compared with that end of the bracket."""
-    rough = Settings(settings.schemes[-1], max(settings.tol, _VARIANT_TOL), device=settings.device)
+    rough = Settings(
+        settings.schemes[-1],
+        max(settings.tol, _VARIANT_TOL),
+        device=settings.device,
+        interfaces=settings.interfaces,
+    )
 
     def quantities(found: Result) -> np.ndarray:
         """The conductivity, and the inverse of the tortuosity."""

@@ -1,13 +1,14 @@
 """From the schemes' tensors to results in the user's units, with all that follows from them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kappafold.micro.batch import Stack
 from kappafold.micro.brackets import WIDE_GAP, Bracketed, geometric_mean, relative_gaps
 from kappafold.micro.conduction import bounds
+from kappafold.micro.conduction.cells import Cells
 from kappafold.micro.conduction.dissipation import Dissipation
 from kappafold.micro.conduction.errors import sampling_errors, sensitivities
 from kappafold.micro.conduction.fields import FieldRecorder
@@ -22,17 +23,27 @@ PLATES_NOTE = (
     "Plates define no off-diagonal terms and no principal axes. --boundary periodic (boundary=) gives them, "
     "but it joins opposite sides, and so cuts paths in an image that is not periodic."
 )
+INTERFACES_NOTE = (
+    "The bracket bounds the voxels with each face's resistance scaled to the smooth interface's area. "
+    "That scaling is an estimate."
+)
 TILES_NOTE = (
     "It was solved in tiles, so its bracket is widened by their estimated error, and is no longer proven."
 )
 
 
 def summarize(
-    solved: Homogenization, stack: Stack, fields: FieldRecorder | None, dissipation: Dissipation | None
+    solved: Homogenization, cells: Cells, fields: FieldRecorder | None, dissipation: Dissipation | None
 ) -> list[Result]:
-    """A result for each sample of the stack. With a mask, the medium's last phase is what lies outside it."""
-    settings, phases, d = solved.settings, solved.medium.phases[: len(stack.labels)], len(stack.shape)
-    wiener = bounds.wiener(phases, stack.fractions, stack.periodic)
+    """A result for each sample of the cells' stack."""
+    settings, stack, (phases, fractions) = solved.settings, cells.stack, cells.inside()
+    d, interfaces = len(stack.shape), settings.interfaces
+    wiener = bounds.wiener(phases, fractions, stack.periodic)
+    if interfaces:  # they may take the result below any bound from the fractions
+        wiener[:, 0] = 0
+    steps = {"interfaces": interfaces.by_name()} if interfaces else {}
+    if cells.turned is not None:
+        steps["own_axes"] = True
     projector = solved.projector
     lost = np.rint(d - projector.trace(axis1=1, axis2=2))
     if stack.mask is None:
@@ -49,13 +60,13 @@ def summarize(
             for s in solved.schemes.values()
         ]
     error = np.fmax.reduce(errors, axis=(0, 2), initial=0.0)
-    hashin_shtrikman = fraction_bounds(phases, stack.fractions)
+    hashin_shtrikman = None if interfaces else fraction_bounds(phases, fractions)
     sampling = np.zeros((2, len(stack.samples), d))
     if dissipation:
-        sensitivity = sensitivities(dissipation, ends[0])
+        sensitivity = sensitivities(dissipation, ends[0], cells, interfaces)
         if not stack.periodic:
             sampling = sampling_errors(dissipation, stack.fine_mask(settings.refine))
-    quantities = by_axis(diagonals, phases, stack.fractions, sampling if dissipation else None)
+    quantities = by_axis(diagonals, phases, fractions, sampling if dissipation else None)
     gaps, results = relative_gaps(diagonals).tolist(), []
     for item, (sample, shares) in enumerate(zip(stack.samples, stack.fractions, strict=True)):
         blocked = tuple(np.flatnonzero(projector[item].diagonal() == 0).tolist())
@@ -67,6 +78,7 @@ def summarize(
             "shape": sample.shape,
             "blocked": blocked,
             "principal_values": values[item],
+            "history": {**sample.history, **steps},
             **quantities[item],
         }
         results.append(
@@ -76,7 +88,6 @@ def summarize(
                 upper=ends[2, item],
                 spacing=sample.spacing,
                 unit=sample.unit,
-                history=sample.history,
                 error=float(error[item]),
                 steps=int(sum(scheme.steps[item].sum() for scheme in solved.schemes.values())),
                 fractions=dict(zip(stack.labels, shares.tolist(), strict=True)),
@@ -84,7 +95,7 @@ def summarize(
                 wiener=wiener[item],
                 hashin_shtrikman=None if hashin_shtrikman is None else hashin_shtrikman[item],
                 notes=_notes(**own),
-                sensitivity=dict(zip(stack.labels, sensitivity[item], strict=False)) if dissipation else None,
+                sensitivity=sensitivity[item] if dissipation else None,
                 fields=fields.in_units(item, stack.spacing / settings.refine) if fields else None,
             )
         )
@@ -159,7 +170,7 @@ def _estimate_and_bracket(solved: Homogenization, wiener: np.ndarray) -> np.ndar
     if element:
         lower, upper = bounds.bracket(last, element[0], solved.projector, wiener / medium.unit, periodic)
         poor, good = medium.widest_step if medium.needs_multigrid else (1, 1)
-        if bounds.contacts_may_matter(good / poor, lower[0], upper[0]):
+        if not medium.faces and bounds.contacts_may_matter(good / poor, lower[0], upper[0]):
             from kappafold.micro.conduction.contacts import estimate_with_contacts
 
             tensor = estimate_with_contacts(solved, lower, upper)
@@ -169,7 +180,7 @@ def _estimate_and_bracket(solved: Homogenization, wiener: np.ndarray) -> np.ndar
     else:
         tensor, lower, upper = last.tensor, *np.full((2, *last.tensor.shape), np.nan)
     ends = np.array([tensor, lower, upper]) * medium.unit
-    if len(medium.phases) == 1 and (periodic or not medium.has_off_diagonal):
+    if len(medium.phases) == 1 and not medium.faces and (periodic or not medium.has_off_diagonal):
         return np.where(
             np.isnan(ends), np.nan, medium.phases[0]
         )  # spare it the rounding of the change of units
@@ -185,6 +196,7 @@ def _notes(
     blocked: tuple[int, ...],
     principal_values: np.ndarray,
     uncertainty: Uncertainty | None,
+    history: Mapping[str, Any],
     **_: Any,
 ) -> tuple[str, ...]:
     """From the fields of a `Result`."""
@@ -204,6 +216,8 @@ def _notes(
         notes.append(TOO_SMALL_NOTE)
     if len(shape) == 2 or 1 in shape:
         notes.append(FLAT_NOTE)
+    if "interfaces" in history and scheme == "bracket":
+        notes.append(INTERFACES_NOTE)
     if uncertainty and uncertainty.tiles.any():
         notes.append(TILES_NOTE)
     if boundary == "plates":

@@ -47,7 +47,11 @@ def sweep_task(settings: Settings, conductivity: Mapping[Any, Any]) -> Task:
     cases = [{**conductivity, label: value} for value in conductivity[label].values]
     pairs = [list(case.values()) for case in cases if len(case) == 2 and not any(map(np.ndim, case.values()))]
     contrasts = [max(pair) / min(pair) for pair in pairs if 0 < max(pair) <= _MOST_IN_ONE_RUN * min(pair)]
-    responding = response_task(settings, conductivity, max(contrasts)) if len(contrasts) > 1 else None
+    responding = (
+        response_task(settings, conductivity, max(contrasts))
+        if len(contrasts) > 1 and not settings.interfaces
+        else None
+    )
     sized = partial(_bytes_needed, solve_task(settings), cases[0])
     run = partial(_curves, settings, label, cases, responding)
     return Task("Solving", run, sized, settings.device, takes_masks=True)

@@ -63,6 +63,10 @@ def solve_tiled(
     task = Task(
         "Solving tiles", partial(_solve_tiles, settings), partial(bytes_needed, settings), settings.device
     )
+    if settings.interfaces or (scan.oriented and any(map(np.iterable, batch.values.values()))):
+        raise InputError(
+            "Tiles take no interfaces and no oriented tensors. Solve a part with --crop (crop=) in place of --tile."
+        )
     sections = fingerprint(*(region.section for region in scan.regions))
     key = [identity, scan.history, scan.spacing, [each.text for each in scan.regions], sections, tile]
     task = replace(task, takes_masks=True)

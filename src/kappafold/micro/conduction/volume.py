@@ -3,6 +3,7 @@
 Their flux is conserved exactly, so their converged energy bounds the true one from below.
 """
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,19 +61,26 @@ class Volumes(ScalarScheme):
         """A padded array before and behind each face across `axis`, the outer two included."""
         return view[window(self.grid.step(axis, 0), axis)], view[window(self.grid.step(axis), axis)]
 
-    def cell_means(self, u: Array) -> Array:
+    def cell_means(self, u: Array, load: int) -> Array:
         return 1 * self.grid.view(u)[self.grid.interior]
 
     def cell_flows(self, u: Array, load: int) -> list[np.ndarray]:
-        grid, flows = self.grid, []
+        return [pair_sums(own, axis + 1) / 2 for axis, own in enumerate(self.face_flows(u, load))]
+
+    def conductances(self, axis: int) -> np.ndarray:
+        """Of each face across `axis`, the outer two included, on the host."""
+        return self.backend.get(self.scale[axis] / sum(self.sides(self.rho[axis], axis)))
+
+    def face_flows(self, u: Array, load: int) -> Iterator[np.ndarray]:
+        """k grad T through the faces across each axis in turn."""
+        grid = self.grid
         grid.wrap(grid.view(u))
         for axis in range(grid.dimensions):
             before, behind = self.sides(self.backend.get(grid.view(u)), axis)
             rise = behind - before
             rise += (axis == load) * np.diff(grid.coordinates(axis), axis=0)
-            rise *= self.backend.get(self.scale[axis] / sum(self.sides(self.rho[axis], axis)))
-            flows.append(pair_sums(rise, axis + 1) / 2)
-        return flows
+            rise *= self.conductances(axis)
+            yield rise
 
     def field_from(self, cell_means: Array) -> Array:
         """The field with these values in the cells."""

@@ -17,6 +17,7 @@ from kappafold.micro.images.grey.plan import plan_scan
 from kappafold.micro.images.grey.survey import Reader
 from kappafold.micro.images.load import MAX_PHASES, naming_file, open_scan
 from kappafold.micro.images.masks import Mask
+from kappafold.micro.images.orient import orientation_source
 from kappafold.micro.images.outside.find import find_outline, grid_indices, thinned, whole
 from kappafold.micro.images.outside.outline import Outline
 from kappafold.micro.images.thresholds import Threshold
@@ -36,6 +37,7 @@ class LargeScan:
     history: Mapping[str, Any]
     regions: list[Region]
     cut: Callable[[Box], Sample]
+    oriented: bool
 
     def middle_slice(self) -> Sample:
         """For a picture. Its mask is what is solved."""
@@ -55,7 +57,15 @@ class LargeScan:
 
 
 def from_sample(sample: Sample) -> LargeScan:
-    return LargeScan(sample.shape, sample.spacing, sample.unit, sample.history, regions(sample), sample.cut)
+    return LargeScan(
+        sample.shape,
+        sample.spacing,
+        sample.unit,
+        sample.history,
+        regions(sample),
+        sample.cut,
+        sample.orientation is not None,
+    )
 
 
 def from_file(
@@ -65,6 +75,7 @@ def from_file(
     threshold: Threshold | None = None,
     phases: int | None = None,
     mask: Mask = "auto",
+    orientation: PathLike | None = "auto",
     crop: Any = None,
     max_phases: int = MAX_PHASES,
     **layout: Any,
@@ -73,6 +84,9 @@ def from_file(
     path, options = Path(path).expanduser(), ReadOptions(**layout, brightness_only=threshold is not None)
     with open_scan(path, options, crop, spacing, mask) as scan:
         shape, recipe, outline = scan.shape, None, None
+    if (source := orientation_source(orientation)) not in ("auto", "none"):
+        raise InputError("Tiles take no orientation. Leave out --orientation (orientation=), or --tile.")
+    oriented = source == "auto" and scan.image.orientation is not None
 
     def read(box: Box) -> np.ndarray:
         # Opened anew each time, since the pages of a mapped file would count as this process's memory.
@@ -103,7 +117,13 @@ def from_file(
     )
     by_rows = _by_rows(read, shape)
     return LargeScan(
-        shape, scan.spacing, scan.unit, {**scan.history, **history}, found, lambda box: cut(box, by_rows)
+        shape,
+        scan.spacing,
+        scan.unit,
+        {**scan.history, **history},
+        found,
+        lambda box: cut(box, by_rows),
+        oriented,
     )
 
 

@@ -17,10 +17,11 @@ from kappafold.micro.images.formats.arrays import names_labels
 from kappafold.micro.images.formats.open import open_image
 from kappafold.micro.images.formats.stored import ReadOptions, StoredImage
 from kappafold.micro.images.masks import GIVEN, Mask, given_mask
+from kappafold.micro.images.orient import orientation_source, oriented, stored_orientation
 from kappafold.micro.images.outside.find import shifted, whole, with_outside
 from kappafold.micro.images.thresholds import Threshold, levels_as_labels, threshold_levels, without_gaps
 from kappafold.micro.regions import Box, box_text
-from kappafold.micro.sample import Sample, checked_mask, not_a_colour_picture
+from kappafold.micro.sample import UNITLESS, Sample, checked_mask, not_a_colour_picture
 from kappafold.micro.spacing import checked_spacing
 
 MAX_PHASES = 64
@@ -33,6 +34,7 @@ def load_sample(
     threshold: Threshold | None = None,
     phases: int | None = None,
     mask: Mask = "auto",
+    orientation: PathLike | None = "auto",
     crop: Crop | None = None,
     shape: str | Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
@@ -54,6 +56,9 @@ def load_sample(
         phases: how many "auto" is to find. The default is 2.
         mask: "auto" finds what lies outside the sample: a frame, a caption bar or the surround of a core. "none"
             keeps the whole image. Or booleans, or a file, that are not 0 inside the sample.
+        orientation: "auto" takes the directions of a .vti file and the grains of a DREAM.3D one, and "none" leaves
+            them. "estimate" finds fibres' directions in the image. Or it names such a file, or DAMASK's
+            material.yaml, whose phases then become the labels.
         crop: the part to keep, as in "y=:880", "0:100,0:100,0:100" or `np.s_[:880, :]`. It is cut first.
         shape, dtype: the layout of a raw file, whose last axis runs fastest. The default type is uint8.
         array: the name of the image in a file that holds several. The end of its path is enough.
@@ -62,10 +67,12 @@ def load_sample(
             unless its name in the file says that they are labels.
     """
     layout = ReadOptions(shape, dtype, array, colour, threshold is not None)
+    source = orientation_source(orientation)
     if threshold is not None:
         threshold_levels(threshold)
     with open_scan(path, layout, crop, spacing, mask) as scan:
         values = np.ascontiguousarray(scan.read(whole(scan.shape)))
+        stored = stored_orientation(source, scan.image, scan.box)
     with naming_file(path):
         if threshold is None:
             labels = not_a_colour_picture(scan.as_labels(values, max_phases))
@@ -77,6 +84,7 @@ def load_sample(
             sample = segment(
                 not_a_colour_picture(values), phases, threshold=threshold, mask=mask, spacing=scan.spacing
             )
+        sample = oriented(sample, values, source, stored)
     if sample.history.get("method") == "otsu":
         notices.info("%s: Otsu's threshold is %.8g.", path, *sample.history["threshold"])
     return replace(
@@ -127,7 +135,7 @@ def open_scan(
     path: PathLike, layout: ReadOptions, crop: Crop | None, spacing: Any, mask: Mask
 ) -> Iterator[OpenScan]:
     """Open a file with the options of `load_sample`, and read none of its image yet."""
-    path, unit = Path(path).expanduser(), None
+    path, unit, stated = Path(path).expanduser(), None, spacing is not None
     with open_image(path, layout) as image:
         box = crop_box(crop, image.shape)
         if spacing is None:
@@ -147,6 +155,7 @@ def open_scan(
             "array": image.array,
             "crop": crop and box_text(box),
             "outside": outside,
+            UNITLESS: not stated and spacing is not None and unit is None,
         }
         yield OpenScan(image, box, spacing, unit, inside, search, {k: v for k, v in history.items() if v})
 
@@ -157,7 +166,7 @@ def load(path: PathLike, **options: Any) -> np.ndarray:
     An array is solved as cubes, so voxels of any other shape are refused. `spacing=1` declares them cubes.
     So is an outside that `solve` could not find again in the labels.
     """
-    sample = load_sample(path, **options)
+    sample = load_sample(path, **{"orientation": "none", **options})
     sizes = sample.spacing or (1,) * len(sample.shape)
     if len({size for size, count in zip(sizes, sample.shape, strict=True) if count > 1}) > 1:
         raise InputError(

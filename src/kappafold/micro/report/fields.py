@@ -23,8 +23,15 @@ def write_fields(path: PathLike, image: np.ndarray | Sample, result: Any, *, for
     check_fields_name(path)
     fields, labels = fields_of(image, result)
     arrays = fields.for_paraview()
+    directions, parts = as_sample(image).orientation, [labels]
+    if isinstance(directions, np.ndarray):
+        parts += [
+            *np.moveaxis(directions.astype(np.float32), -1, 0)[::-1],
+            np.zeros(labels.shape, np.float32),
+        ][:3]
     for axis, size in enumerate(next(iter(arrays.values()))[0].shape):
-        labels = labels.repeat(size // labels.shape[axis], axis)
+        parts = [part.repeat(size // part.shape[axis], axis) for part in parts]
+    labels, arrays = parts[0], {"orientation": parts[1:], **arrays} if parts[1:] else arrays
     with atomic_path(path, force=force) as temporary, temporary.open("wb") as file:
         if temporary.suffix.lower() == ".npz":
             np.savez(file, label=labels, **vars(fields))

@@ -7,6 +7,7 @@ import numpy as np
 
 from kappafold import __version__
 from kappafold.micro.colours import label_name
+from kappafold.micro.conduction.interfaces import ALL_INTERFACES
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.report.tables import phase_value
 from kappafold.micro.sample import axis_names
@@ -32,6 +33,14 @@ def voxels(found: Any) -> str:
 def preparation(history: Mapping[str, Any], regions: tuple[str, ...] = ()) -> dict[str, str]:
     """The steps from a file to what was solved, by their titles. Steps that were not taken are left out."""
     steps = {"Array": history.get("array"), "Crop": history.get("crop"), "Threshold": _threshold(history)}
+    steps["Phases"] = ", ".join(
+        f"{label} is {name}" for label, name in enumerate(history.get("phase_names", ()))
+    )
+    if history.get("own_axes"):
+        steps["Orientation"] = (
+            f"{history.get('orientation', 'given')}, with the phases' tensors in their own axes"
+        )
+    steps["Interfaces"] = _resistances(history)
     if outside := history.get("outside"):
         steps["Left out"] = f"{outside} (--mask none keeps it)"
     by_region: dict[str, list[str]] = {}
@@ -78,11 +87,14 @@ def for_a_paper(result: Result, conductivity: Mapping[int, Any]) -> str:
         for label, share in result.fractions.items()
     ]
     phases = f"phase conductivities of {' and '.join(filter(None, [', '.join(shares[:-1]), shares[-1]]))}"
+    resistances = _resistances(result.history)
     how = "as a periodic cell" if result.boundary == "periodic" else "between isothermal plates"
     return (
         f"The effective conductivity is {lead(result)}{f' ({coverage(result)})' * bool(coverage(result))}. "
         f"It was computed with kappafold {__version__} from a {len(result.shape)}D image of {voxels(result)}, {how}, "
-        f"for {phases if len(shares) <= _MOST_LISTED else f'{len(shares)} phases'}."
+        f"for {phases if len(shares) <= _MOST_LISTED else f'{len(shares)} phases'}"
+        f"{' in their own axes' * ('own_axes' in result.history)}"
+        f"{f', with a resistance per area of {resistances}' * bool(resistances)}."
     )
 
 
@@ -90,6 +102,14 @@ def phase_name(label: int, conductivity: Mapping[int, Any] | None = None) -> str
     """A legend's entry. A bare 0 or 1 would read as a conductivity."""
     return f"label {label_name(label)}" + (
         f": k = {phase_value(conductivity[label])}" if conductivity else ""
+    )
+
+
+def _resistances(history: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{value:g} "
+        + ("at every interface" if name == ALL_INTERFACES else f"between {name.replace(':', ' and ')}")
+        for name, value in history.get("interfaces", {}).items()
     )
 
 

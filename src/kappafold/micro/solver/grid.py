@@ -75,13 +75,6 @@ class Grid:
         """A field in the shape `padded`, without a copy."""
         return field[:, : self.size].reshape(self.padded)
 
-    def padded_copy(self, cells: np.ndarray) -> np.ndarray:
-        """An array (batch, *cells) on the host, with its ghosts."""
-        view = np.zeros((self.batch, *self.padded[1:]), cells.dtype)
-        view[self.cell_window()] = cells
-        self.wrap(view)
-        return view
-
     def step(self, axis: int, length: int = 1) -> Offset:
         return tuple(length * (other == axis) for other in range(self.dimensions))
 

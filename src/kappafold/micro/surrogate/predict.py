@@ -18,7 +18,7 @@ from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
 from kappafold.micro.batch import Batch, Image, Stack, Task, run_stack
 from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Settings
-from kappafold.micro.conduction.material import Conductivities
+from kappafold.micro.conduction.material import Conductivities, is_oriented
 from kappafold.micro.conduction.solve import solve_task
 from kappafold.micro.surrogate.model import load_surrogate
 from kappafold.micro.surrogate.prediction import Prediction, Refusal, Request, predictions, term_sizes
@@ -104,6 +104,8 @@ def _predict_stack(
     found: list[Any] = ["the pixels' sides differ, and the surrogate knows equal ones"] * len(stack.samples)
     if (box := stack.as_box()) is None:
         found = ["the sample is a core, and the surrogate knows boxes"]
+    elif is_oriented(box):
+        found = ["the phases are oriented, and the surrogate knows isotropic ones"]
     elif np.ptp(stack.spacing) == 0:
         with one_blas_thread():
             found = predictor(Request(box, max_error, device, progress))

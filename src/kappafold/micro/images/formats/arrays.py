@@ -97,6 +97,13 @@ def from_grid(array: Any, options: ReadOptions) -> StoredImage:
     return StoredImage((depth, height, width), lambda box: read(box)[..., 0])
 
 
+def grid_values(array: Any, box: Box) -> np.ndarray:
+    """(*box, components) of a (z, y, x[, component]) array, where the box of one layer has two sides."""
+    components = (*array.shape, 1)[3]
+    require_room(box_shape(box), 4 * components * array.dtype.itemsize)
+    return array[(slice(0, 1), *box)[-3:]].reshape(*box_shape(box), components)
+
+
 def is_colour_picture(values: np.ndarray, shape: tuple[int, ...]) -> bool:
     """Whether the last axis of `values`, of 3 or 4, is colour and not depth. They were saved with `shape`."""
     # As colours, a few small whole numbers would all be black.

@@ -1,11 +1,15 @@
 """The layout of DREAM.3D's HDF5 files, in version 6 and in NX."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from kappafold.micro.images.crop import Box, box_shape
+from kappafold.micro.images.formats.arrays import grid_values
 from kappafold.micro.images.formats.voxels import VoxelSize, from_coordinates, stated
+from kappafold.micro.orientation.euler import grains_of_angles
+from kappafold.micro.orientation.given import Grains
 
 _GEOMETRY = "_SIMPL_GEOMETRY"
 # NX numbers its units of length.
@@ -24,6 +28,31 @@ def cell_arrays(items: Mapping[str, Any]) -> dict[str, VoxelSize]:
         if len(getattr(item, "shape", None) or ()) in (3, 4) and item.shape[:3] == shape:
             arrays[path] = voxel
     return arrays
+
+
+def default_array(paths: Iterable[str]) -> str | None:
+    """The phases, if just one geometry has them."""
+    found = [path for path in paths if path.endswith("/Phases")]
+    return found[0] if len(found) == 1 else None
+
+
+def grains(items: Mapping[str, Any], image: str) -> Callable[[Box], Grains] | None:
+    """The grains' numbers and Euler angles beside a cell array. Angles may also stand in a table with a row a grain."""
+    geometry, group = image.rsplit("/", 2)[:2]
+    numbers, angles = (items.get(f"{geometry}/{group}/{name}") for name in ("FeatureIds", "EulerAngles"))
+    tables = [
+        item
+        for path, item in items.items()
+        if path.startswith(f"{geometry}/") and path.endswith("EulerAngles") and getattr(item, "ndim", 0) == 2
+    ]
+
+    def read(box: Box) -> Grains:
+        own = np.zeros(box_shape(box), np.uint16) if numbers is None else grid_values(numbers, box)[..., 0]
+        if angles is not None:
+            return grains_of_angles(own, grid_values(angles, box))
+        return grains_of_angles(own, tables[0][()][own]) if len(tables) == 1 else Grains(own)
+
+    return None if numbers is None and angles is None else read
 
 
 def _grid(path: str, items: Mapping[str, Any]) -> tuple[tuple[int, ...], VoxelSize] | None:

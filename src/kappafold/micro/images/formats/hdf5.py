@@ -44,9 +44,12 @@ def open_hdf5(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
         for item in items.values():
             check_types(item.id)
         if cells := dream3d.cell_arrays(items):
-            name = choose_array({name: items[name].shape for name in cells}, options.array)
+            shapes = {name: items[name].shape for name in cells}
+            name = choose_array(shapes, options.array, dream3d.default_array(cells))
             dataset = items[name]
-            image = replace(from_grid(dataset, options), voxel=cells[name])
+            image = replace(
+                from_grid(dataset, options), voxel=cells[name], orientation=dream3d.grains(items, name)
+            )
         else:
             name = _choose_dataset(file, items, options.array)
             dataset = file[name]

@@ -13,6 +13,7 @@ from kappafold._core.memory import require_memory
 from kappafold.micro.images.crop import Box, box_shape
 from kappafold.micro.images.formats.channels import merge_channels
 from kappafold.micro.images.formats.voxels import VoxelSize
+from kappafold.micro.orientation.given import Orientation
 
 OUTSIDE_ENTRY = "outside_label"
 """In the description of a TIFF of labels, the one that lies outside the sample."""
@@ -47,6 +48,7 @@ class StoredImage:
         read: gives the values inside a box, after checking that they fit in memory.
         array: its name, in a file that can hold several.
         files: all the files that it is spread over, if there are several.
+        orientation: gives the directions or grains that the file holds for a box, if it holds any.
     """
 
     shape: tuple[int, ...]
@@ -55,6 +57,7 @@ class StoredImage:
     array: str | None = None
     files: frozenset[Path] = frozenset()
     marked: Marked | None = None
+    orientation: Callable[[Box], Orientation] | None = None
 
 
 def require_room(shape: Sequence[int], bytes_each: float) -> None:

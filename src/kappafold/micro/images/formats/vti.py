@@ -2,7 +2,8 @@
 
 import math
 import mmap
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,12 +14,13 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold.micro.images.crop import Box, box_shape
-from kappafold.micro.images.formats.arrays import choose_array, from_grid
+from kappafold.micro.images.formats.arrays import choose_array, from_grid, grid_values
 from kappafold.micro.images.formats.stored import Marked, ReadOptions, StoredImage
 from kappafold.micro.images.formats.voxels import VoxelSize, stated
 from kappafold.micro.images.formats.vtk_values import NUMBER_TYPES, Encoding, value_reader
 
 _SLAB_VALUES = 2**21
+_DIRECTIONS = re.compile(r"orient|direction|fib(er|re)", re.I)
 _HIDDEN = {"CellData": 32, "PointData": 2}  # the bits of vtkGhostType
 
 
@@ -72,8 +74,32 @@ def open_vti(path: Path, options: ReadOptions) -> Iterator[StoredImage]:
         active = (f"{data.tag}/{data.get('Scalars')}" for data in grid.iterfind("Piece/*"))
         default = next((name for name in ("CellData/material", *active) if name in offered), None)
         name = choose_array(offered, options.array, default)
-        hidden = _hidden(arrays, name.partition("/")[0])
-        yield replace(from_grid(arrays[name], options), voxel=_voxel_size(grid), array=name, marked=hidden)
+        image = replace(from_grid(arrays[name], options), voxel=_voxel_size(grid), array=name)
+        yield replace(
+            image, marked=_hidden(arrays, name.partition("/")[0]), orientation=_directions(arrays, name)
+        )
+
+
+def _directions(arrays: dict[str, GridArray], image: str) -> Callable[[Box], np.ndarray] | None:
+    """Vectors whose name says that they are directions. PuMA calls those of an image NAME_orient."""
+    names = [
+        name
+        for name, array in arrays.items()
+        if array.shape == (*arrays[image].shape[:3], 3)
+        and _DIRECTIONS.search(name)
+        and "euler" not in name.lower()
+    ]
+    names = [name for name in names if name == f"{image}_orient"] or names
+
+    def read(box: Box) -> np.ndarray:
+        if len(names) > 1:
+            raise InputError(
+                f"Both {names[0]} and {names[1]} may be its fibres' directions. Export it with one of them, or take "
+                "none with --orientation none (orientation=)."
+            )
+        return grid_values(arrays[names[0]], box)[..., ::-1].astype(np.float32)
+
+    return read if names else None
 
 
 def _hidden(arrays: dict[str, GridArray], data: str) -> Marked | None:
