@@ -1,6 +1,7 @@
 """Pictures of a sample: its phases, and its labels over the scan that they came from."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from kappafold._core import report
 from kappafold.micro.colours import colour_of
 from kappafold.micro.images.grey.refusal import Evidence
 from kappafold.micro.labels import count_labels, encode
+from kappafold.micro.orientation.given import Grains
+from kappafold.micro.orientation.kinds import has_direction
 from kappafold.micro.regions import largest_box
 from kappafold.micro.report.sentences import phase_name
 from kappafold.micro.sample import Sample
@@ -44,6 +47,17 @@ def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None)
     named = zip(present, colours, strict=True)
     legend = [Patch(fc=colour, ec="grey", label=phase_name(label, conductivity)) for label, colour in named]
     legend = legend if len(legend) <= _MOST_IN_LEGEND else []
+    turned = (
+        [np.ndim(conductivity[label]) > 0 for label in present] if conductivity else [True] * len(present)
+    )
+    title = f"Slice z = {len(sample.labels) // 2}" * (sample.labels.ndim == 3)
+    if sample.orientation is not None and any(turned) and (axes := _own_axes(sample)) is not None:
+        known = np.array(turned)[codes] & has_direction(axes)
+        shown[known] = np.abs(axes[known]) / np.linalg.norm(axes[known], axis=1, keepdims=True)
+        for patch in compress(legend, turned):
+            patch.set(facecolor="white", hatch="///")
+        what = "Fibres" if isinstance(sample.orientation, np.ndarray) else "Own axis 3"
+        title = f"{title}\n{what} along x red, y green, z blue".strip()
     if mask is not None:
         shown[~thinned(_middle(mask))] = _OUTSIDE
         rows, columns = largest_box(mask)[-2:]
@@ -54,9 +68,7 @@ def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None)
             Patch(fc="none", ec=_BOX, label="largest box"),
         ]
     show_plane(plot, shown, labels.shape, sample.spacing, "yx")
-    plot.set_title(
-        f"Slice z = {len(sample.labels) // 2}" if sample.labels.ndim == 3 else "", fontsize="medium"
-    )
+    plot.set_title(title, fontsize="medium")
     if legend:
         chart.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
     return chart
@@ -135,6 +147,20 @@ def _tallness(shape: Sequence[int], spacing: Any) -> float:
 
 def _middle(values: np.ndarray) -> np.ndarray:
     return values if values.ndim == 2 else values[len(values) // 2]
+
+
+def _own_axes(sample: Sample) -> np.ndarray | None:
+    """(rows, columns, 3): in x, y, z, the fibres' direction or the grains' third axis in the thinned middle slice."""
+    given = sample.orientation
+    if isinstance(given, np.ndarray):
+        parts = [thinned(_middle(part)) for part in np.moveaxis(given, -1, 0)[::-1]]
+        return np.stack([*parts, 0 * parts[0]][:3], axis=-1).astype(float)
+    if given.rotations is None:
+        return None
+    places = thinned(_middle(given.index if isinstance(given, Grains) else sample.labels))
+    return given.rotations.apply([0, 0, 1])[
+        places if isinstance(given, Grains) else encode(places, given.labels)
+    ]
 
 
 def _greys(picture: np.ndarray) -> dict[str, Any]:
