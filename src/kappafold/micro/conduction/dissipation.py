@@ -42,7 +42,7 @@ class Dissipation:
         self, operator: Scheme, loads: Sequence[int], fields: list[Array], order: tuple[int, ...]
     ) -> None:
         kind, medium, grid = type(operator), operator.medium, operator.grid
-        compiled = kind is Volumes or (kind is Elements and medium.scalars is not None)
+        compiled = issubclass(kind, Volumes) or (kind is Elements and medium.scalars is not None)
         if not (compiled or kind is self.last):
             return
         energy = self.by_phase.setdefault(kind, np.zeros((grid.batch, *medium.tensors.shape)))
@@ -69,8 +69,15 @@ def _compiled_sums(operator: Any, loads: Sequence[int], fields: list[Array], wit
     # Elements need no resistivities, and the kernel is compiled once for both schemes.
     rho = fields[:1] * 3 if grid.nodal else (operator.rho[0], *operator.rho[-2:])
     rho = tuple(backend.get(each).reshape(grid.batch, -1) for each in rho)
+    far = rho
+    if medium.faces:  # a cell's resistivity towards the next, with the interface between them
+        added = [
+            each.field(grid, backend.dtype) * float(2 * k)
+            for each, k in zip(medium.faces, medium.reference, strict=True)
+        ]
+        far = tuple(own + more for own, more in zip(rho, (added[0], *added[-2:]), strict=True))
     levels = medium.tensors.trace(axis1=1, axis2=2) / medium.reference.sum()
-    material = (rho, levels, medium.reference)
+    material = (rho, far, levels, medium.reference)
     counts = [len(each) - 1 for each in edges]
     for i, j in combinations_with_replacement(loads, 2):
         phases = np.zeros((counts[0], grid.batch, len(medium.tensors)))
@@ -112,17 +119,12 @@ def _layout(grid: Grid, dtype: type[np.floating]) -> tuple[Any, ...]:
 
 
 def _cell_sums(operator: Scheme, loads: Sequence[int], fields: list[Array], with_blocks: bool) -> Any:
-    """For any other scheme, from the cells' mean fluxes. But for volumes, it misses what varies inside a cell."""
+    """For any other scheme, from the cells' mean fluxes. It misses the energy of what varies inside a cell."""
     medium, d = operator.medium, operator.grid.dimensions
     flows = {load: operator.cell_flows(u, load) for load, u in zip(loads, fields, strict=True)}
     resistivities, levels = np.linalg.pinv(medium.tensors), medium.tensors.trace(axis1=1, axis2=2) / d
     for i, j in combinations_with_replacement(loads, 2):
         energy: Any = sum(map(np.multiply, times_cells(resistivities, medium.codes, flows[i]), flows[j]))
-        if isinstance(operator, Volumes):  # whose flux is that of a face in each half of a cell
-            faces = (operator.face_flows(fields[loads.index(load)], load) for load in (i, j))
-            for axis, (one, other) in enumerate(zip(*faces, strict=True)):
-                halves = resistivities[:, axis, axis].astype(one.dtype)[medium.codes] / 4
-                energy += np.diff(one, axis=axis + 1) * np.diff(other, axis=axis + 1) * halves
         images = zip(medium.codes, energy, strict=True)
         by_phase = [np.bincount(codes.ravel(), own.ravel(), len(levels)) for codes, own in images]
         blocks = None

@@ -32,11 +32,12 @@ def add_energies(
     Args:
         codes: (batch, z, y, x).
         pair: both fields, their loads' rises (3, faces) across each face along each axis, and the first load's axis.
-        material: the resistivities along each axis, each phase's conductivity, and the reference medium.
+        material: the resistivities along each axis, those with an interface on the far face added,
+            each phase's conductivity, and the reference medium.
         phases: (layers, batch, phases). Elements leave out the phase's conductivity.
         blocks: (batch, quantities, *blocks), with no quantities if they are not wanted.
     """
-    (all_u, all_v, rise_u, rise_v, load), (rho, levels, reference) = pair, material
+    (all_u, all_v, rise_u, rise_v, load), (rho, far, levels, reference) = pair, material
     (depths, rows, columns), (batch, depth, height, width) = edges, codes.shape
     real, kinds, wanted = all_u.dtype.type, codes.ravel(), blocks.shape[1]
     energy, flux, means = (
@@ -57,6 +58,7 @@ def add_energies(
     )
     for item in range(batch):
         u, v, rho_z, rho_y, rho_x = all_u[item], all_v[item], rho[0][item], rho[1][item], rho[2][item]
+        far_z, far_y, far_x = far[0][item], far[1][item], far[2][item]
         for layer in range(first, last):
             for band in range(len(rows) - 1):
                 for z in range(depths[layer], depths[layer + 1]):
@@ -74,15 +76,26 @@ def add_energies(
                                 energy[uint64(x)] = 0
                             row = (at, 0, width)
                             rises = _rises(rise_u, rise_v, 0, z, z + 1)
-                            _volume_row(u, v, rho_z, row, strides[0], rises, weights[0], energy, out_z)
+                            _volume_row(u, v, rho_z, far_z, row, strides[0], rises, weights[0], energy, out_z)
                             if strides[1]:
                                 rises = _rises(rise_u, rise_v, 1, y, y + 1)
-                                _volume_row(u, v, rho_y, row, strides[1], rises, weights[1], energy, out_y)
+                                _volume_row(
+                                    u, v, rho_y, far_y, row, strides[1], rises, weights[1], energy, out_y
+                                )
                             for part in range(len(cuts) - 1):
                                 start, count = cuts[part], cuts[part + 1] - cuts[part]
                                 rises = _rises(rise_u, rise_v, 2, start, start + 1)
                                 _volume_row(
-                                    u, v, rho_x, (at, start, count), 1, rises, weights[2], energy, out_x
+                                    u,
+                                    v,
+                                    rho_x,
+                                    far_x,
+                                    (at, start, count),
+                                    1,
+                                    rises,
+                                    weights[2],
+                                    energy,
+                                    out_x,
                                 )
                         _add_by_phase(energy, kinds, cell, totals)
                         if wanted and nodal:
@@ -109,14 +122,23 @@ def _rises(rise_u: Any, rise_v: Any, axis: int, lower: int, upper: int) -> Any:
 
 @inlined
 def _volume_row(
-    u: Any, v: Any, rho: Any, span: Any, step: int, rises: Any, weight: float, energy: Any, flux: Any
+    u: Any,
+    v: Any,
+    rho: Any,
+    far: Any,
+    span: Any,
+    step: int,
+    rises: Any,
+    weight: float,
+    energy: Any,
+    flux: Any,
 ) -> None:
     """Add the energy across one axis, and write its flux. Two cells share a face's energy as they resist."""
     (at, start, count), (u_into, u_out, v_into, v_out), one = span, rises, u.dtype.type(1)
     for x in range(count):
         cell, here = uint64(start + x), uint64(at + start + x)
         ahead, behind = uint64(at + start + x + step), uint64(at + start + x - step)
-        front, back = one / (rho[here] + rho[ahead]), one / (rho[here] + rho[behind])
+        front, back = one / (far[here] + rho[ahead]), one / (rho[here] + far[behind])
         out, into = (u[ahead] - u[here] + u_out) * front, (u[here] - u[behind] + u_into) * back
         both = out * (v[ahead] - v[here] + v_out) * front + into * (v[here] - v[behind] + v_into) * back
         energy[cell] += (weight + weight) * both * rho[here]

@@ -46,10 +46,13 @@ class Medium:
         """Whether some cell's principal axes are not the grid's."""
         return self.scalars is None and bool((self.tensors * (1 - np.eye(len(self.reference)))).any())
 
-    @property
+    @cached_property
     def needs_multigrid(self) -> bool:
-        # Multigrid sees only the diagonal of a tensor, so tensors stay longer with the inverse Laplacian.
-        return self.weakest_link * MULTIGRID_FROM * (1 if self.scalars is not None else 50) < 1
+        if not 0 < self.weakest_link * MULTIGRID_FROM < 1 or self.scalars is not None:
+            return self.weakest_link * MULTIGRID_FROM < 1
+        # Multigrid takes out the contrast between cells, and not that between the directions in one.
+        anisotropy = (self.principal_values[:, -1] / self.principal_values[:, 0]).max()
+        return bool(self.weakest_link * min(10 * anisotropy, 50 * MULTIGRID_FROM) < 1)
 
     @cached_property
     def resistance_range(self) -> tuple[float, float]:
@@ -77,7 +80,7 @@ class Medium:
             return np.linalg.eigvalsh(self.conducting)
         return np.sort(self.conducting.diagonal(axis1=1, axis2=2))
 
-    @property
+    @cached_property
     def diagonal_share(self) -> float:
         """The least that a cell conducts in any direction, relative to the diagonal part of its tensor."""
         scale = self.conducting.diagonal(axis1=1, axis2=2) ** -0.5

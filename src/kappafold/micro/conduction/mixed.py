@@ -181,7 +181,9 @@ class _ThroughCentres:
         self.volumes = (ResistiveVolumes if medium.faces else Volumes)(
             medium.diagonal_part(), mixed.plates, mixed.backend, mixed.shared.get("centres", Shared)
         )
-        self.inner, self.shares = self.volumes.preconditioner(), []
+        self.inner = self.volumes.preconditioner()
+        # Each face's resistance, and its shares in the centres before and behind it.
+        self.shares = [mixed.backend.zeros(mixed.shape) for _ in range(3)]
         self.proven = self.inner.proven
         self.min_eigenvalue = self.inner.min_eigenvalue * (1 if self.proven else medium.diagonal_share)
         for axis in range(mixed.grid.dimensions):
@@ -194,24 +196,29 @@ class _ThroughCentres:
                 before = before / (1 + before * self.volumes.sides(series.reshape(halves.shape), axis)[0])
             total = before + behind
             resistance = (total > 0) / (total + (total == 0))
-            self.shares.append((resistance, before * resistance, behind * resistance))
+            for field, values in zip(self.shares, (1, before, behind), strict=True):
+                mixed.faces(field, axis)[...] = values * resistance
 
     def __call__(self, r: Array, z: Array) -> None:
-        mixed, volumes, grid = self.mixed, self.volumes, self.volumes.grid
-        sources, centres = volumes.backend.zeros(volumes.shape), volumes.backend.zeros(volumes.shape)
-        mixed.grid.wrap(mixed.grid.view(r))
-        for axis, (_, before, behind) in enumerate(self.shares):
-            faces, lower, upper = (
-                mixed.faces(r, axis),
-                along(axis + 1, slice(-1)),
-                along(axis + 1, slice(1, None)),
-            )
-            grid.view(sources)[grid.interior] += behind[lower] * faces[lower] + before[upper] * faces[upper]
+        mixed, volumes, grid = self.mixed, self.volumes, self.mixed.grid
+        grid.wrap(grid.view(r))
+        # Whole flat components, shifted by a stride, are several times as fast as windows of them.
+        faces, out, resistance, before, behind = (
+            each.reshape(grid.batch, grid.dimensions, -1) for each in (r, z, *self.shares)
+        )
+        cells, centres, sources = (
+            mixed.backend.zeros(shape) for shape in (faces[:, 0].shape, *[volumes.shape] * 2)
+        )
+        view, steps = cells.reshape(grid.batch, *grid.padded[1:]), list(enumerate(grid.strides[1:]))
+        for axis, step in steps:
+            cells += behind[:, axis] * faces[:, axis]
+            cells[:, :-step] += before[:, axis, step:] * faces[:, axis, step:]
+        volumes.grid.view(sources)[volumes.grid.interior] = view[grid.cell_window()]
         self.inner(sources, centres)
-        grid.wrap(grid.view(centres))
-        z[...] = 0
-        for axis, (resistance, before, behind) in enumerate(self.shares):
-            first, second = volumes.sides(grid.view(centres), axis)
-            mixed.faces(z, axis)[...] = resistance * mixed.faces(r, axis) + before * first + behind * second
+        volumes.grid.wrap(volumes.grid.view(centres))
+        view[:, *map(slice, volumes.grid.padded[1:])] = volumes.grid.view(centres)
+        for axis, step in steps:
+            out[:, axis] = resistance[:, axis] * faces[:, axis] + behind[:, axis] * cells
+            out[:, axis, step:] += before[:, axis, step:] * cells[:, :-step]
         for field in (r, z):
             mixed.clear(field)
