@@ -236,3 +236,9 @@ def test_real_grains_come_within_5_percent_of_a_refined_solve(cli, real_data):
     options = ("--orientation", folder / "grains20_material.yaml", "-k", "[400,400,2]")
     [found] = cli("micro", "solve", folder / "grains20.vti", *options, "--json").json
     assert np.diagonal(found["tensor"]) == pytest.approx([221.0, 158.2, 251.4], rel=0.05)  # at refine=4
+
+
+def test_fibres_at_a_high_contrast_take_few_steps():
+    fibres = micro.generate(1, shape=(96, 96), seed=4, feature_px=10)[0]
+    sample = micro.Sample(fibres, orientation=np.ones((96, 96, 2)))
+    assert micro.solve(sample, [0.01, [12, 1]]).steps < 4 * micro.solve(fibres, [0.01, 12]).steps

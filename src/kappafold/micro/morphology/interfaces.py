@@ -1,6 +1,6 @@
 """The areas of interfaces and the length of triple-phase boundaries, free of the voxels' staircase.
 
-A voxel's face counts as far as it lies in the true surface, whose normal is that of the labels smoothed round it.
+A voxel's face counts by its share in `surfaces.py`.
 A line with the unit tangent t leaves |t_x| + |t_y| + |t_z| voxel edges for each unit of its length, so each edge counts
 by the inverse of that sum.
 """
@@ -13,6 +13,7 @@ import numpy as np
 
 from kappafold._core.compiled import kernel
 from kappafold._core.jobs import split
+from kappafold.micro.surfaces import Staircase, sides
 
 _REACH, _SIGMA = 4, 1.35
 
@@ -24,34 +25,33 @@ def interfaces(
 
     In 2D these are a length and a number of points. A code of `phases` lies outside the sample.
     """
+    staircase, areas = Staircase(codes, spacing, periodic), np.zeros((phases + 1, phases + 1))
+    for axis in range(codes.ndim):
+        faces = staircase.faces(axis)
+        np.add.at(
+            areas, sides(codes, faces, axis), staircase.shares(axis, faces) * spacing.prod() / spacing[axis]
+        )
+    return (areas + areas.T)[:phases, :phases], _triple_length(
+        codes, phases, spacing, periodic
+    ) if phases > 2 else 0.0
+
+
+def _triple_length(codes: np.ndarray, phases: int, spacing: np.ndarray, periodic: bool) -> float:
     d = codes.ndim
     padded = np.pad(codes, _REACH, "wrap" if periodic else "edge")
-    strides, unit = np.array(padded.strides) // padded.itemsize, np.eye(d)
+    strides = np.array(padded.strides) // padded.itemsize
     # A picture's rows are the layers that the cores share.
     counts, steps = (np.insert(each, 1, [1] * (3 - d)) for each in (codes.shape, strides))
-    areas, lengths = np.zeros((counts[0], phases, phases)), np.zeros(counts[0])
-    layout = (padded.ravel(), int(_REACH * strides.sum()), steps, counts)
+    layout, lengths = (padded.ravel(), int(_REACH * strides.sum()), steps, counts), np.zeros(counts[0])
 
     def run(first: int, last: int) -> None:
-        for axis in range(d):
-            stencil = _stencil(unit[axis] / 2, strides)
-            _faces(first, last, *layout, strides[axis], axis, *stencil, spacing.prod() / spacing, areas)
-            if phases > 2 and (d == 3 or axis):
-                around = tuple(np.delete(strides, axis) if d == 3 else strides)
-                _edges(
-                    first,
-                    last,
-                    *layout,
-                    around,
-                    *_stencil((1 - unit[axis]) / 2, strides),
-                    spacing,
-                    phases,
-                    lengths,
-                )
+        for axis in range(d) if d == 3 else [1]:
+            around = tuple(np.delete(strides, axis) if d == 3 else strides)
+            stencil = _stencil((1 - np.eye(d)[axis]) / 2, strides)
+            _edges(first, last, *layout, around, *stencil, spacing, phases, lengths)
 
     split(run, len(lengths))
-    total = areas.sum(axis=0)
-    return total + total.T, float(lengths.sum())
+    return float(lengths.sum())
 
 
 def _stencil(centre: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,39 +71,6 @@ def _gradient(codes: Any, at: int, offsets: Any, weights: Any, one: int, other: 
         sign = np.float64(code == one) - np.float64(code == other)
         z, y, x = z + sign * weights[0, tap], y + sign * weights[-2, tap], x + sign * weights[-1, tap]
     out[0], out[-2], out[-1] = z, y, x
-
-
-@kernel
-def _faces(
-    first: int,
-    last: int,
-    codes: Any,
-    origin: int,
-    strides: Any,
-    counts: Any,
-    step: int,
-    axis: int,
-    offsets: Any,
-    weights: Any,
-    face_areas: Any,
-    areas: Any,
-) -> None:
-    normal, phases = np.empty(len(face_areas)), areas.shape[1]
-    for z in range(first, last):
-        for y in range(counts[1]):
-            start = origin + z * strides[0] + y * strides[1]
-            for at in range(start, start + counts[2]):
-                one, other = codes[at], codes[at + step]
-                if one == other or max(one, other) == phases:
-                    continue
-                _gradient(codes, at, offsets, weights, one, other, normal)
-                size = squares = 0.0
-                for each in range(len(normal)):
-                    size += normal[each] ** 2
-                    squares += (normal[each] * face_areas[each]) ** 2
-                areas[z, one, other] += (
-                    math.sqrt(squares) * abs(normal[axis]) / size if size > 1e-18 else face_areas[axis]
-                )
 
 
 @kernel
