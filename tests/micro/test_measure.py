@@ -52,7 +52,7 @@ def test_the_outside_counts_in_nothing():
         np.pad(image, 4, constant_values=7), mask=np.pad(np.ones(image.shape), 4), boundary="plates"
     )
     assert (framed.fractions, framed.volume) == (plain.fractions, plain.volume)
-    assert framed.specific_surface[1] == pytest.approx(plain.specific_surface[1], rel=0.02)
+    assert framed.specific_surface[1] == pytest.approx(plain.specific_surface[1])
     np.testing.assert_array_equal(framed.connected[1], plain.connected[1])
     np.testing.assert_array_equal(
         framed.profiles[1][1], np.pad(plain.profiles[1][1], 4, constant_values=np.nan)

@@ -16,6 +16,7 @@ from kappafold.micro.batch import Batch, Image, Stack, Task
 from kappafold.micro.images.masks import Mask
 from kappafold.micro.labels import count_labels
 from kappafold.micro.morphology.interfaces import interfaces
+from kappafold.micro.regions import bounding_box
 from kappafold.micro.sample import Sample
 from kappafold.micro.solver.grid import along
 from kappafold.micro.uncertainty.blocks import block_sums, block_volumes
@@ -103,7 +104,8 @@ def _measure(stack: Stack, progress: Progress) -> Measurement:
     d, spacing = codes.ndim, stack.spacing
     volume = float(codes.size * stack.share * spacing.prod())
     progress("Measuring interfaces", 0.0)
-    areas, triple = interfaces(codes, len(labels), spacing, stack.periodic)
+    inside = codes if sample.mask is None else codes[bounding_box(sample.mask)]
+    areas, triple = interfaces(inside, len(labels), spacing, stack.periodic)
     surfaces = areas.sum(axis=1) / volume
     progress("Following connections", 0.5)
     each = list(run_jobs(lambda code: _phase(codes == code, stack), range(len(labels)), workers=2))

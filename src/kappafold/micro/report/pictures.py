@@ -157,10 +157,8 @@ def _own_axes(sample: Sample) -> np.ndarray | None:
         return np.stack([*parts, 0 * parts[0]][:3], axis=-1).astype(float)
     if given.rotations is None:
         return None
-    places = thinned(_middle(given.index if isinstance(given, Grains) else sample.labels))
-    return given.rotations.apply([0, 0, 1])[
-        places if isinstance(given, Grains) else encode(places, given.labels)
-    ]
+    index: Any = given.index if isinstance(given, Grains) else encode(_middle(sample.labels), given.labels)
+    return given.rotations.apply([0, 0, 1])[thinned(_middle(index))]
 
 
 def _greys(picture: np.ndarray) -> dict[str, Any]:
