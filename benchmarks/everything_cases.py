@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from scipy import ndimage
 
 from kappafold import micro, origami
 
 SEED, K = 90210, [1, 0.05]
 PLANE, CUBE, IMAGES, SETS = (90, 710, 2245), (24, 90, 194), (3, 30, 300), (40, 200, 2000)
 RUNS, LONG_S, CLIP_S, SHEETS = (16, 64, 640), (6, 60, 600), (1, 4, 40), (4, 9, 28)
+SMALL_CUBE, AUTO = (24, 60, 130), "--threshold auto"
+MODULI = [micro.Elastic(young=3, poisson=0.35), micro.Elastic(young=72, poisson=0.22)]
 CAMERA = origami.Camera(noise_mm=0.1)
 _numbers = count()
 
@@ -33,6 +36,19 @@ def scan(side, dimensions=2):
 @cache
 def scan_file(side, dimensions=2):
     tifffile.imwrite(path := new(".tif"), 255 * scan(side, dimensions), compression="zlib")
+    return path
+
+
+@cache
+def grey(side):
+    """A volume as a scanner shows it: blurred and noisy."""
+    blurred = ndimage.gaussian_filter(60 + 120 * scan(side, 3).astype("f4"), 0.8)
+    return np.random.default_rng(SEED).normal(blurred, 14).clip(0, 255).astype("u1")
+
+
+@cache
+def grey_file(side):
+    tifffile.imwrite(path := new(".tif"), grey(side))
     return path
 
 
@@ -139,6 +155,44 @@ COMMANDS = [
         lambda n: f"micro solve {scan_file(n)} -k 1,0.05 --report {new()}",
     ),
     ("micro solve --each", "images", IMAGES, lambda n: f"micro solve {cell_folder(n)} --each -k 1,0.05"),
+    (
+        "micro solve --threshold auto",
+        "px cube",
+        CUBE,
+        lambda n: f"micro solve {grey_file(n)} {AUTO} -k 1,0.05",
+    ),
+    (
+        "micro solve --orientation estimate",
+        "px cube",
+        SMALL_CUBE,
+        lambda n: f"micro solve {scan_file(n, 3)} --orientation estimate -k 1,[20,2]",
+    ),
+    (
+        "micro solve --interface",
+        "px cube",
+        CUBE,
+        lambda n: f"micro solve {scan_file(n, 3)} -k 1,20 --interface 0.3 --spacing 1",
+    ),
+    (
+        "micro fit",
+        "px square",
+        PLANE,
+        lambda n: f"micro fit {scan_file(n)} -k 1,unknown --measured 2 --axis x",
+    ),
+    ("micro segment", "px cube", CUBE, lambda n: f"micro segment {grey_file(n)} -o {new('.tif')}"),
+    ("micro measure", "px cube", CUBE, lambda n: f"micro measure {scan_file(n, 3)}"),
+    (
+        "micro stiffness",
+        "px cube",
+        SMALL_CUBE,
+        lambda n: f"micro stiffness {scan_file(n, 3)} --young 3,72 --poisson 0.35,0.22",
+    ),
+    (
+        "micro permeability",
+        "px cube",
+        SMALL_CUBE,
+        lambda n: f"micro permeability {scan_file(n, 3)} --fluid 0",
+    ),
     ("micro predict", "px cube", CUBE, lambda n: f"micro predict {scan_file(n, 3)} -k 1,0.05"),
     ("micro predict --each", "images", IMAGES, lambda n: f"micro predict {cell_folder(n)} --each -k 1,0.05"),
     ("micro generate", "images", IMAGES, lambda n: f"micro generate -n {n} --seed {SEED} -o {new()}"),
@@ -183,6 +237,11 @@ FUNCTIONS = [
     ("micro.solve", "px square", PLANE, lambda n: partial(micro.solve, scan(n), K)),
     ("micro.solve", "px cube", CUBE, lambda n: partial(micro.solve, scan(n, 3), K)),
     ("micro.solve, contrast 1e6", "px square", PLANE, lambda n: partial(micro.solve, scan(n), [1, 1e6])),
+    ("micro.segment", "px cube", CUBE, lambda n: partial(micro.segment, grey(n))),
+    ("micro.measure", "px cube", CUBE, lambda n: partial(micro.measure, scan(n, 3))),
+    ("micro.fibre_directions", "px cube", CUBE, lambda n: partial(micro.fibre_directions, grey(n))),
+    ("micro.stiffness", "px square", PLANE, lambda n: partial(micro.stiffness, scan(n), MODULI)),
+    ("micro.permeability", "px square", PLANE, lambda n: partial(micro.permeability, scan(n), fluid=0)),
     ("micro.solve_many", "images", IMAGES, lambda n: partial(micro.solve_many, cells(n), K)),
     ("micro.response", "px square", PLANE, lambda n: partial(micro.response, scan(n))),
     ("micro.response_many", "images", IMAGES, lambda n: partial(micro.response_many, cells(n))),
