@@ -302,7 +302,7 @@ def check_reading(image: Any, reading: Mapping[str, Any]) -> None:
     """Raise if options of `load_sample` come with what is no file."""
     if reading and not is_file(image):
         raise InputError(
-            f"{', '.join(reading)} applies to a file. For an array of grey values, use micro.segment."
+            f"{', '.join(reading)} applies to a file. For an array, use micro.segment or micro.Sample."
         )
 
 
