@@ -8,7 +8,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from functools import partial
@@ -16,13 +15,12 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.timing import best_time, print_header, print_row
+from benchmarks.timing import best_time, print_header, print_row, released_source
 from kappafold import origami
 from kappafold.origami import Payload, Sine
 
 DURATION_S = 15
 FREQUENCIES_HZ = (1, 1.5, 2, 3.5, 4, 5.5, 6)
-RELEASE = "9184391"
 
 
 def paper_campaign():
@@ -134,16 +132,11 @@ def statics():
         command = [sys.executable, "-c", f"from {__spec__.name} import time_statics; time_statics()"]
         return json.loads(subprocess.check_output(command, env=os.environ | settings))
 
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            ["tar", "-xC", folder],
-            input=subprocess.check_output(["git", "archive", RELEASE, "src"]),
-            check=True,
-        )
+    with released_source() as released:
         print_header("28 x 28 vertices", "threads", "0.1 (s)", "now (s)", "ratio", "0.1's answer", "answer")
         for threads in sorted({1, os.cpu_count()}):
             limit = {"OPENBLAS_NUM_THREADS": str(threads), "KAPPAFOLD_THREADS": str(threads)}
-            before = timed(**limit, PYTHONPATH=f"{folder}/src")
+            before = timed(**limit, PYTHONPATH=released)
             for name, (seconds, answer) in timed(**limit).items():
                 then_s, then = before[name]
                 print_row(
