@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,20 +52,70 @@ def test_the_study_scores_what_fit_gives(simulated, method):
     )
 
 
-def test_the_report_animates_and_its_numbers_lie_beside_it(simulated, open_report, tmp_path):
-    simulated.save_report(tmp_path / "study.html")
-    numbers = json.loads((tmp_path / "study.json").read_text())
+def test_the_mean_shift_is_that_of_exact_runs_and_too_much_noise_hides_it(simulated):
+    rig, found = origami.rig(), simulated.tasks["mean_shift"].details["frequency"]
+    cases = [(origami.Sine(hz, rig.amplitude_mm), origami.Payload(6, "a")) for hz in (2, 4)]
+    exact = replace(rig.camera, noise_mm=0)
+    runs = origami.simulate_many(rig.sheet, cases, camera=exact, shaker=rig.shaker, duration_s=3)
+    shift = np.subtract(*(run.vertical[50:].mean(axis=0) for run in runs))
+    shift -= shift[~rig.sheet.free].mean()
+    assert next(iter(found["shifts"].values())) == pytest.approx(np.sqrt(np.mean(shift**2)), rel=0.1)
+    assert found["noise"] == pytest.approx(rig.camera.noise_mm, rel=0.1)
+    assert found["right_percent"][0] > 90 > 60 > found["right_percent"][-1]
+
+
+@pytest.fixture(scope="module")
+def report(simulated, tmp_path_factory):
+    simulated.save_report(path := tmp_path_factory.mktemp("report") / "study.html")
+    return path
+
+
+def test_the_report_opens_with_the_claims_and_its_numbers_lie_beside_it(simulated, report, open_report):
+    numbers, page = json.loads(report.with_suffix(".json").read_text()), open_report(report)
     mass_rmse = numbers["tasks"]["unseen_masses"]["scores"][0]["values"]["default"]
-    page = open_report(tmp_path / "study.html")
-    assert f"{mass_rmse:.3g} g" in page.inner_text(".finding") and "simulated" in page.inner_text(".finding")
-    assert page.locator("img").count() == 13
+    for words in (f"{mass_rmse:.3g} g", "simulated", "fitted to the paper's results"):
+        assert words in page.inner_text(".finding")
+    rows = page.locator("table").first.locator("tr:has(td)").all_inner_texts()
+    assert len(rows) == len(simulated.claims)
+    for claim in simulated.claims.values():
+        [row] = [row for row in rows if claim.statement in row]
+        verdict = {True: "yes", False: "no", None: "not tested"}[claim.reproduced]
+        assert claim.paper in row and claim.found in row and row.split("\t")[-1].splitlines()[0] == verdict
+    assert page.locator("img").count() == len(simulated.tasks)
+    links = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash)")
+    assert links == page.eval_on_selector_all("h2[id]", "titles => titles.map(title => `#${title.id}`)")
+    page.set_viewport_size({"width": 700, "height": 768})
+    assert page.evaluate(
+        "[document.documentElement, ...document.querySelectorAll('table')].every(each => "
+        "each.scrollWidth <= each.clientWidth + 1 && each.getBoundingClientRect().right <= 700)"
+    )
+
+
+def test_the_best_readout_of_a_row_is_the_bold_one(simulated, report, open_report):
+    page, task = open_report(report), simulated.tasks["weight_by_frequency"]
+    cells = page.locator("#weight_by_frequency ~ table").first.locator("td + td")
+    bold = cells.evaluate_all("cells => cells.map(cell => getComputedStyle(cell).fontWeight > 500)")
+    errors = np.array(list(task.scores[0].values.values()))
+    assert bold[errors.argmin()] and not np.any(bold & (errors > 1.01 * errors.min()))
+
+
+def test_the_animation_shows_the_payload_and_plays_on_from_where_it_stopped(report, open_report):
+    page = open_report(report)
     page.wait_for_function("document.getElementById('frame').value > 0")
+    page.evaluate("() => { window.words = []; pen.fillText = text => words.push(text); }")
     pictures = set()
     for clip, frame in ((0, 0), (0, 3), (2, 3)):
         page.select_option("#clip", index=clip)
         page.fill("#frame", str(frame))
         pictures.add(page.evaluate("document.getElementById('sheet').toDataURL()"))
     assert len(pictures) == 3 and page.inner_text("#play") == "Play"
+    assert set(page.evaluate("words")) > {*"abcdefgh", "15 g", "3 g"}
+    # The page's own clock is driven by hand, so that a slow machine cannot skip frames.
+    page.fill("#frame", "40")
+    frames = page.evaluate(
+        "() => { button.click(); return [9000, 9100, 9500].map(ms => (tick(ms), +slider.value)); }"
+    )
+    assert frames == pytest.approx([40, 42, 52], abs=1) and page.inner_text("#play") == "Pause"
 
 
 def test_a_small_laboratory_gets_the_tasks_that_its_labels_allow(open_report, tmp_path):

@@ -1,6 +1,8 @@
 """Whole set-ups by name: a sheet, the shaker that drives it and the camera that films it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from kappafold._core.errors import InputError
 from kappafold.origami.simulation.camera import Camera
@@ -9,6 +11,26 @@ from kappafold.origami.simulation.drives import Shaker
 from kappafold.origami.simulation.material import Paper
 from kappafold.origami.simulation.miura import miura
 from kappafold.origami.simulation.sheet import Sheet
+
+FITTED = {
+    "a_mm": 34.4,
+    "b_mm": 130,
+    "sector_deg": 45.2,
+    "tilt_deg": 56.7,
+    "thickness_mm": 0.21,
+    "modulus_gpa": 5.3,
+    "density_kg_m3": 500,
+    "crease_ratio": 0.148,
+    "damping_per_s": 30,
+    "amplitude_mm": 17.8,
+    "corner_hz": 8.7,
+    "noise_mm": 0.007,
+    "distance_mm": 420,
+    "yaw_deg": -19.5,
+    "pitch_deg": -9.7,
+    "roll_deg": 11.4,
+}
+"""What a search found, so that Wang and Li's readout gives their results. None of it was measured."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +58,21 @@ def rig(name: str = "fitted") -> Rig:
     """
     match str(name).lower():
         case "fitted":
-            paper = Paper(
-                thickness_mm=0.233, modulus_gpa=4.6, density_kg_m3=550, crease_ratio=0.24, damping_per_s=15.6
-            )
-            sheet = miura(
-                7, 4, a_mm=33.4, b_mm=86, sector_deg=65, tilt_deg=59, ridges="horizontal", paper=paper
-            )
-            return Rig(sheet, 13.4, Shaker(corner_hz=6), Camera(noise_mm=0.01, distance_mm=600))
+            return fitted_rig(FITTED)
         case "plain":
             # The paper's shaker lost stroke towards 6 Hz. With this corner, 57% of it is left there.
             return Rig(miura(), 4.0, Shaker(corner_hz=5), Camera(noise_mm=0.1))
     raise InputError(f"The rig is {name!r}, and must be fitted or plain.")
+
+
+def fitted_rig(values: Mapping[str, float]) -> Rig:
+    """Seven rows of four vertices with horizontal ridges, and `values` under the names in `FITTED`."""
+
+    def named(*names: str) -> dict[str, Any]:
+        return {name: values[name] for name in names}
+
+    paper = Paper(**named("thickness_mm", "modulus_gpa", "density_kg_m3", "crease_ratio", "damping_per_s"))
+    sheet = miura(7, 4, **named("a_mm", "b_mm", "sector_deg", "tilt_deg"), ridges="horizontal", paper=paper)
+    turn_deg = values["yaw_deg"], values["pitch_deg"], values["roll_deg"]
+    camera = Camera(**named("noise_mm", "distance_mm"), turn_deg=turn_deg)
+    return Rig(sheet, values["amplitude_mm"], Shaker(values["corner_hz"]), camera)

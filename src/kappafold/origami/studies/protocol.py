@@ -19,8 +19,8 @@ SIDES_HZ = (1, 3, 5)
 HEAVY_G, LIGHT_G, BETWEEN_G = range(8, 18), range(3, 7), range(4, 16)
 WEIGHT_AND_SIDE = [(16, "b", 3), (9, "b", 3), (9, "g", 3), (11, "c", 3)]
 WEIGHT_AND_FREQUENCY = [(6, "a", 2), (6, "a", 6), (9, "a", 4), (9, "a", 6)]
-FITTED_CONDITIONS = [*product(range(3, 17), "a", SEVEN_HZ), *product(HEAVY_G, PLACE_NAMES, SIDES_HZ)]
-"""Those that the experiments need to which the "fitted" rig was fitted. Some are listed twice."""
+FITTED_CONDITIONS = sorted({*product(range(3, 17), "a", SEVEN_HZ), *product(HEAVY_G, PLACE_NAMES, SIDES_HZ)})
+"""The runs behind the claims that the "fitted" rig was chosen to meet."""
 
 
 class Protocol:
