@@ -22,5 +22,5 @@ with tempfile.TemporaryDirectory() as scratch:
 
     # The new video gets the campaign's marker names and scale.
     unknown = origami.read_run(folder / "unknown.mp4", **origami.settings_of(campaign[0]))
-    print(unknown, f"with markers seen {origami.quality(unknown).seen.mean():.0%} of the time")
+    print(f"{unknown!r} with markers seen {origami.quality(unknown).seen.mean():.0%} of the time")
     print(f"Simulated with 7 g, estimated at {readout.estimate(unknown)['mass_g']:.1f} g")

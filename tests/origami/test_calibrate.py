@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from kappafold import InputError, origami
 from kappafold.origami import Camera, Payload, Sine
@@ -63,6 +64,12 @@ def test_a_sheet_that_is_folded_otherwise_and_seen_with_gaps_is_found_within_its
     truth = {"modulus_gpa": 1.3, "crease_ratio": 0.4, "damping_per_s": 7, "scale": 2.5, "distance_mm": 500}
     for name, value in truth.items():
         assert abs(found.parameters[name] - value) < 4 * found.std[name] < 0.1 * value, name
+    assert found.to_frame().set_index("parameter").value.to_dict() == found.parameters and "3 runs" in str(
+        found
+    )
+    assert [bar.get_width() for bar in found.plot(Figure().subplots()).patches] == [
+        *found.run_residuals_mm.values()
+    ]
     assert found.parameters["fold_ratio"] == pytest.approx(0.9, abs=0.02) and found.shaker.axis == "x"
     assert (found.residual_mm, found.camera.noise_mm) == pytest.approx((0.02, 0.02), rel=0.2)
     [twin] = found.simulate(masses_g=[4], positions="e", drives=[Sine(3, 4)], duration_s=4)

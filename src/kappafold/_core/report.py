@@ -12,7 +12,14 @@ from kappafold._core.files import PathLike, atomic_path
 
 
 def write_report(path: PathLike, package: str, template: str, *, force: bool, **values: Any) -> None:
-    """Fill `template`, which lies in `package`'s `templates` folder and extends `page.html`."""
+    """Write `template`, which extends `page.html`, as `render` fills it."""
+    page = render(package, template, **values)
+    with atomic_path(path, force=force) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def render(package: str, template: str, **values: Any) -> str:
+    """Fill `template`, which lies in `package`'s `templates` folder."""
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("kappafold._core")]),
         autoescape=True,
@@ -22,9 +29,7 @@ def write_report(path: PathLike, package: str, template: str, *, force: bool, **
     )
     environment.filters["picture"] = picture_uri
     environment.filters["number"] = number
-    page = environment.get_template(template).render(version=__version__, **values)
-    with atomic_path(path, force=force) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    return environment.get_template(template).render(version=__version__, **values)
 
 
 def new_figure(width_in: float = 6.4, height_in: float = 4.0) -> Figure:

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from kappafold._core.display import table_text
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
 
@@ -31,14 +32,6 @@ def show_error(error: BaseException | str) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     typer.echo(table_text(header, rows))
-
-
-def table_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns. Lines never wrap, so that no digit is cut off."""
-    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligned = ([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for first, *rest in lines)
-    return "\n".join("  ".join(cells).rstrip() for cells in aligned)
 
 
 @contextmanager

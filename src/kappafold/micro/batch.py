@@ -52,6 +52,11 @@ class Stack:
     values: Mapping[Any, Any]
 
     @property
+    def own_values(self) -> dict[Any, Any]:
+        """The phase values of its own labels."""
+        return {label: self.values[label] for label in self.labels}
+
+    @property
     def images(self) -> list[np.ndarray]:
         return [sample.labels for sample in self.samples]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold.micro.labels import as_labels
 from kappafold.micro.orientation.given import checked_orientation
@@ -17,7 +18,7 @@ UNITLESS = "unitless_spacing"
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Plotted):
     """A 2D or 3D image of phases. It is accepted wherever an image is.
 
     Attributes:
@@ -37,6 +38,8 @@ class Sample:
         segmentation: the grey values behind the labels, if they come from a threshold.
         outside_known: whether `mask` is settled. If not, `solve` looks for an outside in the labels.
     """
+
+    _VIEW = "micro.sample"
 
     labels: np.ndarray
     spacing: Any = None
@@ -59,6 +62,9 @@ class Sample:
             object.__setattr__(self, "outside_known", True)
         if self.orientation is not None:
             object.__setattr__(self, "orientation", checked_orientation(self.orientation, self.labels))
+
+    def __repr__(self) -> str:
+        return f"<Sample: {' x '.join(map(str, self.shape))} pixels{', masked' * (self.mask is not None)}>"
 
     @property
     def shape(self) -> tuple[int, ...]:

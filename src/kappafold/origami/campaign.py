@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kappafold._core import stored
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.tables import to_json
@@ -24,7 +25,7 @@ _MOST_COMPRESSION = 100
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Campaign(Sequence[Any]):
+class Campaign(Sequence[Any], Plotted):
     """A sequence of recordings, and a table of labels with a row for each.
 
     A run whose labels change in time is held as its parts: consecutive rows with the same `file` label, each
@@ -38,6 +39,8 @@ class Campaign(Sequence[Any]):
         clamped: The markers that are fixed to the shaker. Empty if not known.
         made_with: The settings that made it.
     """
+
+    _VIEW = "origami.campaign"
 
     runs: tuple[Any, ...]
     labels: Mapping[str, np.ndarray]

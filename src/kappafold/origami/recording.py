@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold.origami.signals import History, Run, Signals, frozen, indices_of, sensor_faults, upward
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Recording(Run):
+class Recording(Run, Plotted):
     """Where each marker was at each time. The arrays are float64 and read-only.
 
     Attributes:
@@ -25,6 +26,8 @@ class Recording(Run):
         drive: (T,) the signal that drove the sheet, or None.
         history: How it was made and processed: a dict for each step, whose "step" key names it.
     """
+
+    _VIEW = "origami.recording"
 
     time_s: np.ndarray
     positions: np.ndarray

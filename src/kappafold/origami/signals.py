@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 
@@ -110,7 +111,7 @@ class Run(ABC):
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Signals(Run):
+class Signals(Run, Plotted):
     """Channels such as strain gauges, accelerometers or markers' coordinates. The arrays are float64 and read-only.
 
     Attributes:
@@ -123,6 +124,8 @@ class Signals(Run):
             marker. By default each channel is a sensor of its own.
         up: The axis of a sensor that points against gravity, as in a `Recording`. By default the first.
     """
+
+    _VIEW = "origami.signals"
 
     time_s: np.ndarray
     values: np.ndarray

@@ -49,7 +49,7 @@ def described(found: Any, regions: tuple[str, ...] = (), after_size: str = "") -
 
 def solve_record(result: Result) -> dict[str, Any]:
     record = {name: value for name, value in vars(result).items() if name != "fields"}
-    for name in ("fractions", "sensitivity"):
+    for name in ("fractions", "sensitivity", "conductivity"):
         record[name] = {key_name(key): value for key, value in record[name].items()}
     return record
 
@@ -108,7 +108,6 @@ class SolveView(BatchView):
 
     def show(self, path: Path, result: Result) -> Shown:
         record = solve_record(result)
-        record["conductivity"] = {name: self.conductivity[name] for name in record["fractions"]}
         notes = list(result.notes)
         if self.heading:
             text = self._line(path, result)

@@ -1,6 +1,5 @@
 """`origami calibrate`."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -84,15 +83,9 @@ def calibrate(
 
 
 def _show(found: "Calibration") -> None:
-    rows = []
-    for name, value in found.parameters.items():
-        error = found.std[name]
-        if math.isfinite(value):
-            digits = min(5, max(0, 1 - math.floor(math.log10(error))))
-            rows.append([name, f"{value:.{digits}f}", f"{max(error, 10**-digits):.{digits}f}"])
-        else:
-            rows.append([name, "far away", ""])
-    show_table(["", "fitted", "standard error"], rows)
+    from kappafold.origami.notebook.summaries import parameter_table
+
+    show_table(**vars(parameter_table(found)))
     typer.echo(
         f"The simulation misses the {len(found.drives)} runs by {found.residual_mm:.2g} mm RMS, and their noise is "
         f"{found.camera.noise_mm:.2g} mm. The markers sit {found.offset_mm:.2g} mm from the vertices."

@@ -171,16 +171,8 @@ def _cell(value: Any) -> str:
 
 
 def _show_fit(readout: "Readout") -> None:
-    rows = []
-    for target, error in zip(readout.targets, readout.held_out_error.values(), strict=True):
-        kind, score = ("classes", "{:.1%} wrong") if target.is_class else ("values", "RMSE {:.3g}")
-        kind = "a series" if target.is_series else f"{len(target.levels)} {kind}"
-        span, source = (
-            f"{kind}, {_cell(target.levels[0])} to {_cell(target.levels[-1])}",
-            readout.read_from[target.name],
-        )
-        source = f"{len(readout.series[target.name].weights)} {source}" if target.is_series else source
-        rows.append([target.name, span, source, "not known" if error is None else score.format(error)])
-    show_table(["label", "trained on", "read from", "error on held-out runs"], rows)
+    from kappafold.origami.notebook.summaries import readout_table
+
+    show_table(**vars(readout_table(readout)))
     if readout.ignored:
         typer.echo(f"Left out, as too often hidden: {', '.join(readout.ignored)}.")

@@ -15,19 +15,17 @@ if TYPE_CHECKING:
 
 def show_summary(file: Path, recording: "Recording", *, as_json: bool) -> None:
     """Print a line on the whole recording, and a row for each marker."""
+    from kappafold.origami.notebook.summaries import marker_table
     from kappafold.origami.summary import quality
 
     summary = quality(recording)
     if as_json:
         typer.echo(to_json({"file": file, **asdict(summary)}))
         return
-    count, unit = len(summary.markers), summary.unit
+    count = len(summary.markers)
     uneven = f" ({summary.uneven_frames} uneven steps)" * bool(summary.uneven_frames)
     typer.echo(
         f"{file}: {count} marker{'s' * (count > 1)}, {summary.frames} frames, {summary.duration_s:.2f} s at "
         f"{summary.fps:.2f} frames a second{uneven}, seen {summary.seen.mean():.1%} of the time"
     )
-    header = ["marker", "seen", "longest gap (s)", f"RMS motion ({unit})", f"largest step ({unit})"]
-    cells = ("{}", "{:.1%}", "{:.2f}", "{:#.4g}", "{:#.4g}")
-    columns = summary.markers, summary.seen, summary.longest_gap_s, summary.motion, summary.largest_step
-    show_table(header, (list(map(str.format, cells, row)) for row in zip(*columns, strict=True)))
+    show_table(**vars(marker_table(recording)))

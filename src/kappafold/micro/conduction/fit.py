@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Displayed
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.batch import Batch, Image, Stack, check_reading
@@ -25,8 +26,8 @@ MOST_SOLVES = 5
 _REACH, _LONGEST_STEP, _NEAR, _FAR = 1e6, 300.0, 0.02, 0.1
 
 
-@dataclass(frozen=True)
-class Fit:
+@dataclass(frozen=True, repr=False)
+class Fit(Displayed):
     """A fitted conductivity, or resistance per area.
 
     Attributes:
@@ -38,6 +39,8 @@ class Fit:
         solves: how many it took.
         result: the solve that came nearest, which was made with the unknown at `solved_at`.
     """
+
+    _VIEW = "micro.fit"
 
     value: float
     lower: float

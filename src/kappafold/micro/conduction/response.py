@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
@@ -26,13 +27,15 @@ from kappafold.micro.solver.problem import weakest_combination
 MAX_CONTRAST = 1e5
 
 
-@dataclass(frozen=True)
-class Response:
+@dataclass(frozen=True, repr=False)
+class Response(Plotted):
     """Call it with two conductivities to get the (d, d) tensor that `solve` gives, within the run's `tol`.
 
     Up to `max_contrast` that is a short sum over the `spectra`, of which each scheme has one. Beyond it, and for pores
     or tensors, the image is solved.
     """
+
+    _VIEW = "micro.response"
 
     spectra: Mapping[str, Spectrum]
     boundary: str

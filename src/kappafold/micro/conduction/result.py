@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold.micro.brackets import Bracketed
 from kappafold.micro.paraview import named_by_load
 from kappafold.micro.uncertainty.total import Uncertainty
@@ -31,8 +32,8 @@ class Fields:
         return named_by_load(("temperature", self.temperature), ("flux", self.flux))
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, repr=False)
+class Result(Plotted):
     """An image's effective conductivity, in the units of the phases'. Indices are array axes.
 
     Attributes:
@@ -58,8 +59,11 @@ class Result:
         tortuosity: for each axis, the phases' mean conductivity over the effective one. None with anisotropic phases.
         formation_factor: for each axis where exactly one isotropic phase conducts beside pores, else None.
         notes: what a reader of these numbers should know, as sentences.
+        conductivity: each label's own, as it was given.
         fields: temperature and flux, if they were asked for.
     """
+
+    _VIEW = "micro.conductivity"
 
     tensor: np.ndarray
     lower: np.ndarray
@@ -85,4 +89,5 @@ class Result:
     uncertainty: Uncertainty | None = None
     sensitivity: dict[int, np.ndarray] | None = None
     regions: tuple[str, ...] = ()
+    conductivity: Mapping[int, Any] = field(default_factory=dict)
     fields: Fields | None = field(default=None, repr=False)

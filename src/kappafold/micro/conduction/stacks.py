@@ -47,6 +47,7 @@ def with_fractions(result: Result, stack: Stack) -> Result:
         result,
         fractions=dict(zip(stack.labels, stack.fractions[0].tolist(), strict=True)),
         hashin_shtrikman=None if bounds is None or "interfaces" in result.history else bounds[0],
+        conductivity=stack.own_values,
         sensitivity=result.sensitivity
         and dict.fromkeys(stack.labels, 0 * result.tensor) | result.sensitivity,
     )

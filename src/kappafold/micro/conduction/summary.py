@@ -91,6 +91,7 @@ def summarize(
                 error=float(error[item]),
                 steps=int(sum(scheme.steps[item].sum() for scheme in solved.schemes.values())),
                 fractions=dict(zip(stack.labels, shares.tolist(), strict=True)),
+                conductivity=stack.own_values,
                 principal_axes=axes[item],
                 wiener=wiener[item],
                 hashin_shtrikman=None if hashin_shtrikman is None else hashin_shtrikman[item],

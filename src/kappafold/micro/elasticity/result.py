@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold.micro.brackets import Bracketed
 from kappafold.micro.elasticity.voigt import row_names
 from kappafold.micro.uncertainty.total import Uncertainty
@@ -39,8 +40,8 @@ class Fields:
         return dict(arrays)
 
 
-@dataclass(frozen=True)
-class Stiffness:
+@dataclass(frozen=True, repr=False)
+class Stiffness(Plotted):
     """An image's effective stiffness, in the unit of the phases' moduli.
 
     Matrices are in Voigt's form over the array's axes, (yy, xx, yx) or (zz, yy, xx, yx, zx, zy), with engineering
@@ -70,9 +71,12 @@ class Stiffness:
         error: the iteration's relative error in the bounds, which is at most `tol`.
         steps: conjugate-gradient steps, summed over schemes and loads.
         fractions: each label's share of the sample.
+        phases: each label's `Elastic`, as it was given.
         notes: what a reader of these numbers should know, as sentences.
         fields: strain and stress, if they were asked for.
     """
+
+    _VIEW = "micro.stiffness"
 
     tensor: np.ndarray
     lower: np.ndarray
@@ -99,6 +103,7 @@ class Stiffness:
     error: float
     steps: int
     fractions: dict[int, float]
+    phases: Mapping[int, Any] = field(default_factory=dict)
     regions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     fields: Fields | None = field(default=None, repr=False)

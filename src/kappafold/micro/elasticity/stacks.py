@@ -70,6 +70,7 @@ def _masked(settings: Settings, choose: bool, stack: Stack, progress: Progress) 
         regions=tuple(texts),
         steps=steps,
         fractions=dict(zip(stack.labels, stack.fractions[0].tolist(), strict=True)),
+        phases=stack.own_values,
         notes=result.notes + (_CORE_NOTE,) * bool(sections),
         fields=result.fields and _placed(result.fields, box.box, stack.shape, settings.refine),
     )

@@ -62,6 +62,7 @@ def summarize(
             error=float(found.error[item]),
             steps=int(found.steps[item]),
             fractions=dict(zip(stack.labels, stack.fractions[item].tolist(), strict=True)),
+            phases=stack.own_values,
             fields=found.fields and Fields(*found.fields, sides),
         )
         for item, sample in enumerate(stack.samples)

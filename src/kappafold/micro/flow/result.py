@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold.micro.paraview import named_by_load
 from kappafold.micro.uncertainty.total import Uncertainty
 
@@ -30,8 +31,8 @@ class FlowFields:
         return named_by_load(("pressure", self.pressure), ("velocity", self.velocity))
 
 
-@dataclass(frozen=True)
-class Permeability:
+@dataclass(frozen=True, repr=False)
+class Permeability(Plotted):
     """A sample's permeability K, for which the mean velocity is -K grad p / viscosity. Indices are array axes.
 
     Attributes:
@@ -55,6 +56,8 @@ class Permeability:
         notes: what a reader of these numbers should know, as sentences.
         fields: velocity and pressure, if they were asked for.
     """
+
+    _VIEW = "micro.permeability"
 
     tensor: np.ndarray
     uncertainty: Uncertainty | None

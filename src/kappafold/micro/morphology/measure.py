@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import run_jobs
 from kappafold._core.memory import require_memory
@@ -27,8 +28,8 @@ from kappafold.micro.uncertainty.variants import segmentation_error
 MOST_PHASES = 64
 
 
-@dataclass(frozen=True)
-class Measurement:
+@dataclass(frozen=True, repr=False)
+class Measurement(Plotted):
     """What lies inside a sample's mask. Lengths are in the unit of `spacing`, or in voxels without one.
 
     In 2D a volume is an area, an interface a line, and a triple-phase boundary a number of points.
@@ -48,6 +49,8 @@ class Measurement:
         chords: for each label, (d,), the mean length of its runs along each axis.
         profiles: for each label and axis, its fraction in each layer. NaN where a layer lies outside.
     """
+
+    _VIEW = "micro.measurement"
 
     shape: tuple[int, ...]
     spacing: tuple[float, ...] | None

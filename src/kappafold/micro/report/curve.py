@@ -1,6 +1,7 @@
 """A plot of an image's conductivity against that of one phase."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,16 +26,22 @@ def plot_curve(path: PathLike, curve: Curve, name: str, *, force: bool) -> None:
         raise InputError("The plot needs a conductivity above 0 in the range.")
     figure, values = new_figure(), np.take(curve.values, shown)
     plot = figure.subplots()
-    ends = (end[shown].diagonal(axis1=1, axis2=2).T for end in (curve.tensors, curve.lower, curve.upper))
-    for axis, marker, middle, lower, upper in zip(
-        axis_names(curve.tensors.shape[1]), "os^", *ends, strict=False
-    ):
-        plot.loglog(values, middle, marker=marker, ms=4, mfc="none", label=f"along {axis}")
-        plot.fill_between(values, lower, upper, alpha=0.2)
+    draw_curves(plot, values, curve.tensors[shown], curve.lower[shown], curve.upper[shown], ms=4)
     what = "the estimate in its bracket" if curve.scheme == "bracket" else f"finite {curve.scheme}s"
     plot.set_title(f"{literal(name)}: {what}")
-    plot.set(xlabel=f"conductivity of label {label_name(curve.label)}", ylabel="effective conductivity")
-    plot.grid(alpha=0.3)
-    plot.legend()
+    plot.set(xlabel=f"conductivity of label {label_name(curve.label)}")
     with atomic_path(path, force=force) as temporary:
         figure.savefig(temporary, dpi=160)
+
+
+def draw_curves(plot: Any, values: Any, *ends: np.ndarray, ms: float) -> None:
+    """The diagonal terms of the estimate, lower and upper (values, d, d), with markers of the size `ms`."""
+    diagonals = (end.diagonal(axis1=1, axis2=2).T for end in ends)
+    for axis, marker, middle, lower, upper in zip(
+        axis_names(ends[0].shape[1]), "os^", *diagonals, strict=False
+    ):
+        plot.loglog(values, middle, marker=marker, ms=ms, mfc="none", label=f"along {axis}")
+        plot.fill_between(values, lower, upper, alpha=0.2)
+    plot.set(ylabel="effective conductivity")
+    plot.grid(alpha=0.3)
+    plot.legend()

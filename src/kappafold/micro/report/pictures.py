@@ -22,25 +22,34 @@ from kappafold.micro.sample import Sample
 
 _MOST_SHOWN = 1200
 _MOST_IN_LEGEND = 8
-_OUTSIDE, _BOX = (0.93, 0.86, 0.78), "#e8412c"
+_OUTSIDE, _BOX = (0.86, 0.82, 0.9), "#e8412c"
 _TINTS = np.array([(0.0, 0.45, 1.0), (1.0, 0.8, 0.2), (0.9, 0.1, 0.5), (0.1, 0.8, 0.4)] * 2)
 _DETAIL_PX = 160
 
 
 def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None) -> Figure:
-    """The middle slice's phases, tinted over the scan if there is one, with the outside and the largest box."""
-    labels, mask, present = (
-        _middle(sample.labels),
-        sample.mask,
-        list(count_labels(sample.labels, sample.mask)),
-    )
-    chart = report.new_figure(
-        5.2, 1.1 + 4.3 * float(np.clip(_tallness(labels.shape, sample.spacing), 0.3, 0.8))
-    )
-    plot, codes = chart.subplots(), encode(thinned(labels), present)
+    """What `draw_sample` draws, over its legend."""
+    tallness = _tallness(sample.shape[-2:], sample.spacing)
+    chart = report.new_figure(5.2, 1.1 + 4.3 * float(np.clip(tallness, 0.3, 0.8)))
+    if legend := draw_sample(chart.subplots(), sample, conductivity):
+        chart.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
+    return chart
+
+
+def draw_sample(
+    plot: Axes, sample: Sample, conductivity: Mapping[int, Any] | None = None, z: int | None = None
+) -> list[Patch]:
+    """A slice's phases with the outside and the largest box, and the entries of their legend.
+
+    By default it is the middle slice, tinted over the scan if there is one.
+    """
+    at: Any = ... if sample.labels.ndim == 2 else len(sample.labels) // 2 if z is None else z
+    labels, mask, present = sample.labels[at], sample.mask, list(count_labels(sample.labels, sample.mask))
+    codes = encode(thinned(labels), present)
     if sample.segmentation and len(present) <= len(_TINTS):
         colours = _TINTS[: len(present)]
-        shown = _tinted(thinned(sample.segmentation.picture), colours[codes])
+        scan = sample.segmentation.picture if z is None else sample.segmentation.grey[at]
+        shown = _tinted(thinned(scan), colours[codes])
     else:
         colours = _phase_colours(present)
         shown = colours[codes]
@@ -50,8 +59,8 @@ def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None)
     turned = (
         [np.ndim(conductivity[label]) > 0 for label in present] if conductivity else [True] * len(present)
     )
-    title = f"Slice z = {len(sample.labels) // 2}" * (sample.labels.ndim == 3)
-    if sample.orientation is not None and any(turned) and (axes := _own_axes(sample)) is not None:
+    title = "" if at is ... else f"Slice z = {at}"
+    if sample.orientation is not None and any(turned) and (axes := _own_axes(sample, at)) is not None:
         known = np.array(turned)[codes] & has_direction(axes)
         shown[known] = np.abs(axes[known]) / np.linalg.norm(axes[known], axis=1, keepdims=True)
         for patch in compress(legend, turned):
@@ -59,7 +68,7 @@ def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None)
         what = "Fibres" if isinstance(sample.orientation, np.ndarray) else "Own axis 3"
         title = f"{title}\n{what} along x red, y green, z blue".strip()
     if mask is not None:
-        shown[~thinned(_middle(mask))] = _OUTSIDE
+        shown[~thinned(mask[at])] = _OUTSIDE
         rows, columns = largest_box(mask)[-2:]
         sides = (columns.stop - columns.start, rows.stop - rows.start)
         plot.add_patch(Rectangle((columns.start, rows.start), *sides, fill=False, ec=_BOX, lw=1.5))
@@ -69,9 +78,7 @@ def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None)
         ]
     show_plane(plot, shown, labels.shape, sample.spacing, "yx")
     plot.set_title(title, fontsize="medium")
-    if legend:
-        chart.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
-    return chart
+    return legend
 
 
 def segmentation_figure(sample: Sample) -> Figure:
@@ -149,16 +156,17 @@ def _middle(values: np.ndarray) -> np.ndarray:
     return values if values.ndim == 2 else values[len(values) // 2]
 
 
-def _own_axes(sample: Sample) -> np.ndarray | None:
-    """(rows, columns, 3): in x, y, z, the fibres' direction or the grains' third axis in the thinned middle slice."""
+def _own_axes(sample: Sample, at: Any) -> np.ndarray | None:
+    """(rows, columns, 3): in x, y, z, the fibres' direction or the grains' third axis in the thinned slice `at`."""
     given = sample.orientation
     if isinstance(given, np.ndarray):
-        parts = [thinned(_middle(part)) for part in np.moveaxis(given, -1, 0)[::-1]]
+        parts = [thinned(part[at]) for part in np.moveaxis(given, -1, 0)[::-1]]
         return np.stack([*parts, 0 * parts[0]][:3], axis=-1).astype(float)
     if given.rotations is None:
         return None
-    index: Any = given.index if isinstance(given, Grains) else encode(_middle(sample.labels), given.labels)
-    return given.rotations.apply([0, 0, 1])[thinned(_middle(index))]
+    index: Any = given.index if isinstance(given, Grains) else None
+    places = encode(sample.labels[at], given.labels) if index is None else index[at]
+    return given.rotations.apply([0, 0, 1])[thinned(places)]
 
 
 def _greys(picture: np.ndarray) -> dict[str, Any]:

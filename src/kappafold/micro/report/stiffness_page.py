@@ -17,14 +17,10 @@ from kappafold.micro.elasticity.moduli import compliance, directional_young, is_
 from kappafold.micro.elasticity.result import Fields, Stiffness
 from kappafold.micro.report import sentences
 from kappafold.micro.report.pictures import sample_figure, segmentation_figure, show_plane, thinned
-from kappafold.micro.report.stiffness_tables import lead, phase_text, remedy, stiffness_tables
+from kappafold.micro.report.stiffness_tables import BOUNDARIES, lead, phase_text, remedy, stiffness_tables
 from kappafold.micro.report.tables import Table
 from kappafold.micro.sample import Sample, axis_names
 
-_BOUNDARIES = {
-    "periodic": "the image repeats without end",
-    "plates": "between frictionless plates on all sides",
-}
 _MOST_LISTED = 6
 _SAMPLED_VOXELS = 2**21
 
@@ -46,7 +42,7 @@ def write_stiffness_page(
         "Image": sentences.voxels(result) + plane,
         "Phases": "; ".join(listed[:_MOST_LISTED]) + "; ..." * (len(listed) > _MOST_LISTED),
         **sentences.preparation(result.history, result.regions),
-        "Boundary": f"{result.boundary}: {_BOUNDARIES[result.boundary]}",
+        "Boundary": f"{result.boundary}: {BOUNDARIES[result.boundary]}",
     }
     pulls = _pulls(result)
     report.write_report(

@@ -16,6 +16,10 @@ from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 from kappafold.micro.uncertainty.wording import advice, headline, rounded
 
+BOUNDARIES = {
+    "periodic": "the image repeats without end",
+    "plates": "between frictionless plates on all sides",
+}
 _MOST_PHASES = 16
 
 

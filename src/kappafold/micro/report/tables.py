@@ -1,12 +1,12 @@
 """A result as small tables of text, which the terminal and the report both show."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Table
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.sample import axis_names
@@ -23,14 +23,6 @@ _SCHEMES = {
     "volume": " Finite volumes alone, a lower bound.",
 }
 _MOST_PHASES = 16
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells of text. The first cell of `header` is the table's title."""
-
-    header: list[str]
-    rows: list[list[str]]
 
 
 def figure(value: float | None) -> str:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold._core.progress import Progress
 from kappafold.micro.batch import Stack
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 
 
-@dataclass(frozen=True)
-class Prediction:
+@dataclass(frozen=True, repr=False)
+class Prediction(Plotted):
     """An image's effective conductivity, in the units of the phases'. Indices are array axes.
 
     Attributes:
@@ -22,6 +23,8 @@ class Prediction:
         cell: the side in pixels of the surrogate's cells, or None where it used none.
         reason: why the solver was needed, or None.
     """
+
+    _VIEW = "micro.prediction"
 
     tensor: np.ndarray
     std: np.ndarray

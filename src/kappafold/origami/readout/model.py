@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Displayed, Plotted
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.stored import reporting_damage
@@ -28,8 +29,8 @@ class UnfamiliarWarning(UserWarning):
     """`Readout.estimate` was given a run unlike any that the readout was trained on, or the readout is flawed."""
 
 
-@dataclass(frozen=True)
-class Prediction:
+@dataclass(frozen=True, repr=False)
+class Prediction(Displayed):
     """What a readout makes of one run.
 
     Attributes:
@@ -42,6 +43,8 @@ class Prediction:
         readings: For each label that is no series, its estimate from each of the features that can tell it.
     """
 
+    _VIEW = "origami.prediction"
+
     values: dict[str, Any]
     std: dict[str, float | None]
     unfamiliar: tuple[str, ...]
@@ -51,7 +54,7 @@ class Prediction:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Readout:
+class Readout(Plotted):
     """What `fit` returns and `load_readout` opens.
 
     Attributes:
@@ -66,6 +69,8 @@ class Readout:
         trained_s: The usual length of the trimmed training runs, or 0 if it is not known.
         span_s: The stretch that `follow` needs for a spectrum, or 0 if one window is enough.
     """
+
+    _VIEW = "origami.readout"
 
     method: str
     setup: Setup

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold.origami.labels import Target
 from kappafold.origami.readout.estimator import Reading
@@ -23,8 +24,8 @@ _FRAMES_FOR_RATE = 500
 _BATCH = 2000
 
 
-@dataclass(frozen=True, eq=False)
-class Timeline:
+@dataclass(frozen=True, eq=False, repr=False)
+class Timeline(Plotted):
     """Estimates for each window of a run, or for each frame if a label is a series in time.
 
     Attributes:
@@ -34,6 +35,8 @@ class Timeline:
             a stream they are judged on the last nine windows.
         read_from: For each label that is no series, (W,) what its estimate was read from.
     """
+
+    _VIEW = "origami.timeline"
 
     time_s: np.ndarray
     values: dict[str, np.ndarray]

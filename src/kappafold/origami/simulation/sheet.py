@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold.origami.simulation.material import Paper
 from kappafold.origami.simulation.mechanics.mechanism import Mechanism, area_vectors, build_mechanism
@@ -21,7 +22,7 @@ Place = tuple[str, str, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Sheet(Plotted):
     """A sheet's shape, material and clamp. `miura` and `load_fold` make one; `dataclasses.replace` changes one.
 
     Attributes:
@@ -33,6 +34,8 @@ class Sheet:
         uncreased: Edges, as pairs of vertices, that are drawn between facets but bend as a facet does.
         mountains: Creases that count as mountains where they are folded shut, since the shape cannot tell.
     """
+
+    _VIEW = "origami.sheet"
 
     positions_mm: np.ndarray
     faces: Sequence[Face]

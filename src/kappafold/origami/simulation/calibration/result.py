@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold.origami.campaign import Campaign
 from kappafold.origami.preparation import settings_of
@@ -36,8 +37,8 @@ _SHAPE = ("fold_ratio", "lean_right_deg", "lean_back_deg")
 _NAMES = (*MATERIAL, *_SHAPE, "yaw_deg", "pitch_deg", "roll_deg", "scale", "distance_mm")
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Plotted):
     """A sheet, shaker and camera that move and see as the measured ones do.
 
     Attributes:
@@ -50,6 +51,8 @@ class Calibration:
         offset_mm: The RMS of the markers' fixed offsets from their vertices, which `camera` adds.
         payloads, drives: For each of those runs, its load, and the sine that the shaker delivered, if it was one.
     """
+
+    _VIEW = "origami.calibration"
 
     sheet: Sheet
     camera: Camera = field(repr=False)
