@@ -16,7 +16,9 @@ def tracked(points):
     frame, marker = np.nonzero(np.isfinite(points[:, :, 0]))
     order = np.lexsort([points[frame, marker, 1], frame])
     starts, ones = np.searchsorted(frame, np.arange(len(points) + 1)), np.ones(len(frame), np.float32)
-    tracks = link(Sightings(starts, points[frame, marker][order], 9000 * ones, 150 * ones), 28).points
+    tracks = link(
+        Sightings(starts, points[frame, marker][order], 9000 * ones, 150 * ones, 14 * ones), 28
+    ).points
     if tracks.shape != points.shape:
         return None
     return tracks[:, track_order(tracks)]

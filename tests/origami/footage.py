@@ -55,12 +55,13 @@ def film(
             stream.set_display_rotation(turn, hflip=mirror)
         for time_s, points in zip(recording.time_s, recording.positions, strict=True):
             picture = np.broadcast_to(scene, (height, width, 3)).astype(float)
-            for x, y in points[np.isfinite(points[:, 0])]:
+            seen = np.isfinite(points[:, 0])
+            for (x, y), own in zip(points[seen], np.broadcast_to(ink, (len(points), 3))[seen], strict=True):
                 columns, rows = (np.arange(int(at) - radius - 1, int(at) + radius + 3) for at in (x, y))
                 across, down = (columns[:, None] + fine).ravel() - x, (rows[:, None] + fine).ravel() - y
                 inside = np.hypot(across, down[:, None]) < radius
                 cover = inside.reshape(len(rows), 4, len(columns), 4).mean(axis=(1, 3))[:, :, None]
-                picture[np.ix_(rows, columns)] += cover * (ink - picture[np.ix_(rows, columns)])
+                picture[np.ix_(rows, columns)] += cover * (own - picture[np.ix_(rows, columns)])
             stored = np.rot90(picture[:, ::-1] if mirror else picture, -turn // 90)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(stored.round(), np.uint8), "rgb24")
             if "matrix" in video:

@@ -22,7 +22,7 @@ def assert_linked(truth, strays=None, *, lost=0.0):
     ones = np.ones(len(frame), np.float32)
     starts = np.searchsorted(frame, np.arange(len(points) + 1))
     tracks = link(
-        Sightings(starts, points[frame, marker][order], 9000 * ones, 150 * ones), truth.shape[1]
+        Sightings(starts, points[frame, marker][order], 9000 * ones, 150 * ones, 14 * ones), truth.shape[1]
     ).points
     own = tracks[:, (tracks[:, :, None] == truth[:, None]).all(axis=3).sum(axis=0).argmax(axis=0)]
     seen = np.isfinite(own)

@@ -40,6 +40,6 @@ from .studies.wang_li import paper_campaign as paper_campaign
 from .summary import quality as quality
 from .training import fit as fit
 from .video.overlay import overlay as overlay
+from .video.refusal import MarkerCountError as MarkerCountError
 from .video.render import render as render
-from .video.track import MarkerCountError as MarkerCountError
 from .video.track import track as track

@@ -107,7 +107,8 @@ def _tracked(
         for run in chain([opening], frames):
             points = run.positions[:, order] @ [1, 1j]
             points += change[0] * points + change[1]
-            yield run.time_s, np.stack([points.real, points.imag], axis=2), run.drive
+            drive = None if run.drive is None else run.drive * abs(1 + change[0])
+            yield run.time_s, np.stack([points.real, points.imag], axis=2), drive
 
 
 def _from_rows(setup: Setup, exclude: Sequence[str], settings: dict[str, Any]) -> Iterator[Samples]:

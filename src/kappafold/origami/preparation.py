@@ -64,7 +64,7 @@ def settings_of(recording: Run) -> dict[str, Any]:
 
     Each step in the history keeps its own under "settings". A run without any, such as a simulated one, gives {}.
     """
-    settings = {name: value for step in recording.history for name, value in step.get("settings", {}).items()}
+    settings = processing.used_settings(recording)
     return settings and asdict(Preparation()) | settings
 
 

@@ -1,11 +1,13 @@
 """Steps that follow tracking. Each returns a new recording and adds itself to the history."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold.origami.recording import Recording
+from kappafold.origami.signals import Run
 
 Layout = Recording | Mapping[str, Sequence[float]]
 """Where the markers are in a campaign's first run: that run, or each marker's name with its mean position."""
@@ -18,6 +20,11 @@ def pose(layout: Layout) -> dict[str, list[float]]:
     if not isinstance(layout, Recording):
         return {name: list(place) for name, place in layout.items()}
     return dict(zip(layout.markers, (_means(layout) / (_mm_per_pixel(layout) or 1)).tolist(), strict=True))
+
+
+def used_settings(run: Run) -> dict[str, Any]:
+    """The options that the steps of a run's history kept, each as the last step had it."""
+    return {name: value for step in run.history for name, value in step.get("settings", {}).items()}
 
 
 def shares_pixels(layout: Layout, recording: Recording) -> bool:
@@ -95,7 +102,10 @@ def to_millimetres(
         raise InputError(f"{between[0]} and {between[1]} are at one place. Choose two markers far apart.")
     settings = {"scale": [*between, distance_mm], "layout": pose(layout)}
     step = {"step": "to_millimetres", "mm_per_unit": distance_mm / length, "settings": settings}
-    return recording.processed(step, positions=recording.positions * (distance_mm / length), unit="mm")
+    scale = distance_mm / length
+    return recording.processed(
+        step, positions=recording.positions * scale, unit="mm", drive=_scaled_drive(recording, scale)
+    )
 
 
 def remove_camera_shift(recording: Recording, layout: Layout, reference: Sequence[str]) -> Recording:
@@ -118,7 +128,15 @@ def remove_camera_shift(recording: Recording, layout: Layout, reference: Sequenc
         "turn_deg": float(np.angle(turn, deg=True)),
         "zoom": float(abs(turn)),
     }
-    return recording.processed(step, positions=np.stack([moved.real, moved.imag], axis=2))
+    return recording.processed(
+        step, positions=np.stack([moved.real, moved.imag], axis=2), drive=_scaled_drive(recording, abs(turn))
+    )
+
+
+def _scaled_drive(recording: Recording, factor: float) -> np.ndarray | None:
+    """A drive that was filmed is a length in the picture. Any other keeps its own unit."""
+    filmed = used_settings(recording).get("drive_colour")
+    return recording.drive * factor if filmed and recording.drive is not None else recording.drive
 
 
 def _mm_per_pixel(recording: Recording) -> float | None:

@@ -1,5 +1,7 @@
 """Options of the commands that track videos or read other programs' files."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -37,6 +39,16 @@ def _ranges(text: str) -> str:
     return text
 
 
+def _pairs(text: str) -> list[tuple[float, ...]]:
+    numbers = lists.numbers(re.sub(r"[][()\s;:]", ",", text), "It")
+    if len(numbers) % 2 or any(
+        len(lists.items(re.sub(r"[][()\s]", ",", part))) % 2 for part in text.split(";")
+    ):
+        raise InputError('It takes the x and y of each point, such as "202,35;198,110".')
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+_points = partial(lists.option, _pairs, "--points", metavar="X,Y;X,Y", rich_help_panel="Tracking")
 _crop = partial(lists.option, _ranges, "--crop", metavar="RANGES", rich_help_panel="Tracking")
 
 
@@ -55,6 +67,16 @@ class Tracking:
     ] = None
     fps: Fps = None
     crop: Annotated[str | None, _crop(help="Search only here: y=0:880,x=100:900.")] = None
+    points: Annotated[
+        Sequence[Any] | None,
+        _points(help="Follow what lies at these pixels of the first frame, whatever its colour."),
+    ] = None
+    drive_colour: Annotated[
+        str | None,
+        _tracking(
+            "--drive-colour", "--drive-color", help="Of one marker on the shaker, which gives the drive."
+        ),
+    ] = None
     scale: Scale = None
     reference: Annotated[
         str | None,

@@ -28,7 +28,7 @@ class Scene:
     )
     radius_px: Annotated[float, Option(help="Of the markers.")] = 7.0
     colour: Annotated[str, Option("--colour", "--color", help="Of the markers, as for track.")] = "green"
-    noise: Annotated[float, Option(help="The sensor's noise, in 8-bit levels.")] = 0.0
+    noise: Annotated[float, Option("--grain", help="The sensor's noise, in 8-bit levels.")] = 0.0
     blur: Annotated[float, Option(help="The share of each frame's time that the shutter is open.")] = 0.0
     lighting: Annotated[float, Option(help="The share of the light lost to shadow and dimming.")] = 0.0
     occlusion: Annotated[float, Option(help="The share of the width that a passing bar hides.")] = 0.0
@@ -82,7 +82,7 @@ def track(
     json: options.Json = False,
     force: options.Force = False,
 ) -> None:
-    """Follow the coloured markers of a video, and say how well each was seen."""
+    """Follow a video's coloured markers, or whatever lies at --points, and say how well each was seen."""
     from kappafold import origami
     from kappafold.origami.preparation import Preparation
     from kappafold.origami.recording_files import checked_format

@@ -24,8 +24,8 @@ from kappafold.origami.recording import Recording
 from kappafold.origami.signals import Signals
 from kappafold.origami.summary import log_notes
 from kappafold.origami.video.colour import Colour
-from kappafold.origami.video.search import Crop, Search
-from kappafold.origami.video.track import named_like
+from kappafold.origami.video.search import Crop, Points, Search
+from kappafold.origami.video.track import looked_at, named_like
 
 # A wrong option fails every video, and there is no point in tracking hundreds to say so.
 _FIRST_FAILURES = 8
@@ -38,6 +38,8 @@ def read_sheet(
     colour: Colour = "green",
     fps: float | None = None,
     crop: Crop = None,
+    points: Points = None,
+    drive_colour: Colour | None = None,
     scale: Scale = None,
     reference: str | Sequence[str] | None = None,
     max_gap_s: float = 0.0,
@@ -55,7 +57,8 @@ def read_sheet(
     frame of the first. One error lists all faults by row.
 
     Args:
-        markers, colour, fps, crop: As for `track`.
+        markers, colour, fps, crop, drive_colour: As for `track`.
+        points: As for `track`, in the first video. What lies there is looked for nearby in the others.
         scale: Two markers and the millimetres between them in the first run, such as ("m1", "m7", 240).
         reference: Markers that are fixed in the room. They take out a camera that moved between runs.
         max_gap_s: Fill gaps up to this long.
@@ -65,10 +68,19 @@ def read_sheet(
         cache: The folder that keeps the tracks; by default `kappafold-tracks` beside the sheet.
         scheduler: A Dask scheduler's address or client. The videos are sent to its workers.
     """
-    path, preparation = Path(path), Preparation(markers, colour, fps, crop, scale, reference, max_gap_s)
+    path, preparation = (
+        Path(path),
+        Preparation(
+            markers, colour, fps, crop, scale, reference, max_gap_s, points=points, drive_colour=drive_colour
+        ),
+    )
     rows, labels = read_rows(path)
     add_inputs(file for row in rows for file in (row.file, row.shaker_log))
     search, faults, logs = Search(**preparation.search), Faults(path), lru_cache(8)(read_log)
+    folder = path.parent / "kappafold-tracks" if cache is None else Path(cache)
+    if search.points and (first := next((row for row in rows if is_video(row.file)), None)):
+        with faults.noting(first.number):
+            search = looked_at(first.file, search, folder)
     jobs = [(row.file, replace(search, fps=row.fps or fps)) for row in rows]
     firsts: dict[Job, Row] = {}
     for job, row in zip(jobs, rows, strict=True):
@@ -86,7 +98,6 @@ def read_sheet(
                 whole[job] = load_run(row.file, options)
     faults.raise_any()
     videos = {job: row.name for job, row in firsts.items() if job not in whole}
-    folder = path.parent / "kappafold-tracks" if cache is None else Path(cache)
     for done, (job, outcome) in enumerate(tracked_videos(videos, folder, workers, scheduler, progress), 1):
         if isinstance(outcome, Recording):
             log_notes(outcome, job[0])

@@ -12,8 +12,9 @@ from kappafold._core.resume import Store, digest, file_state
 from kappafold.origami.io.load import load
 from kappafold.origami.recording import Recording
 from kappafold.origami.video.decode import VideoFile
+from kappafold.origami.video.refusal import MarkerCountError
 from kappafold.origami.video.search import Search
-from kappafold.origami.video.track import MarkerCountError, search_video
+from kappafold.origami.video.track import search_video
 
 MAX_SENT_BYTES = 2**31
 

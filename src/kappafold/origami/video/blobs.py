@@ -1,7 +1,7 @@
 """Kernels that find the marker-coloured blobs of one frame.
 
-They work on the planes that the decoder gives: luma, and two chromas at half the resolution. Converting to
-RGB would cost as much as decoding. A `score`, at half resolution, says how like a marker each pixel is.
+They work on the planes that the decoder gives: luma, and two chromas at half the resolution. A `score`,
+at half resolution, says how like a marker each pixel is.
 """
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from kappafold._core.compiled import inlined, kernel
 
 # The columns of a table of blobs. Positions are full-resolution pixels. MASS is the summed contrast and PEAK
-# the highest. LUMA_X and LUMA_Y are a second, sharper position, with the weight TRUST from 0 to 1.
-X, Y, MASS, PEAK, LUMA_X, LUMA_Y, TRUST, LEFT, TOP, RIGHT, BOTTOM = range(11)
-COLUMNS = 11
+# the highest. SPAN is the longer side of the bounding box. LUMA_X and LUMA_Y are a second, sharper position, with
+# the weight TRUST from 0 to 1.
+X, Y, MASS, PEAK, SPAN, LUMA_X, LUMA_Y, TRUST, LEFT, TOP, RIGHT, BOTTOM = range(12)
+COLUMNS = 12
 
 # A blob's core is what rises above this share of its peak.
 _CORE = 0.25
@@ -125,6 +126,7 @@ def _measure(
         left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
     blob[X], blob[Y] = 2 * sum_x / total + 0.5, 2 * sum_y / total + 0.5
     blob[MASS], blob[PEAK] = 4 * (total + level * len(pixels)), peak + level
+    blob[SPAN] = 2 * max(right - left, bottom - top) + 2
     blob[LEFT], blob[TOP], blob[RIGHT], blob[BOTTOM] = 2 * left, 2 * top, 2 * right + 1, 2 * bottom + 1
 
 

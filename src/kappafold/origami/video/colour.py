@@ -11,6 +11,8 @@ Colour = str | Sequence[int]
 """A CSS name, "#rrggbb", "dark", "bright", or red, green and blue from 0 to 255, as numbers or as "r,g,b"."""
 
 _SHADES = {"dark": "black", "bright": "white"}
+# A colour with less chroma than this is a shade of grey.
+_GREY = 10
 _TO_YUV = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]]) / 255
 
 
@@ -34,3 +36,17 @@ def to_rgb(colour: Colour) -> tuple[int, ...]:
 def to_yuv(colour: Colour) -> np.ndarray:
     """Luma from 0 (black) to 219, and the two chromas about 0 (grey), by ITU-R BT.601."""
     return _TO_YUV @ to_rgb(colour)
+
+
+def hue_of(colour: Colour) -> np.ndarray | None:
+    """The unit vector along its chroma, or None for a shade of grey."""
+    chroma = to_yuv(colour)[1:]
+    return chroma / np.hypot(*chroma) if np.hypot(*chroma) >= _GREY else None
+
+
+def are_distinct(one: Colour, other: Colour) -> bool:
+    """Whether a search for either leaves out the other: hues over 70 degrees apart, or a hue and a grey."""
+    first, second = hue_of(one), hue_of(other)
+    if first is None or second is None:
+        return first is not second
+    return bool(first @ second < np.cos(np.radians(70)))

@@ -3,19 +3,16 @@
 from array import array
 from dataclasses import dataclass
 
-import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from kappafold.origami.video import blobs
-from kappafold.origami.video.colour import to_yuv
+from kappafold.origami.video.colour import hue_of, to_yuv
 from kappafold.origami.video.decode import View
+from kappafold.origami.video.planes import Planes, stored_box
 from kappafold.origami.video.search import MAX_MARKERS, Search
 
 # The least contrast of a marker, in 8-bit levels of chroma and of luma.
 _FAINTEST_HUE, _FAINTEST_SHADE = 8, 24
-# A colour with less chroma than this is a shade of grey.
-_GREY = 10
 # A blob with less than this share of a marker's mass is a speck.
 _SPECK = 0.2
 
@@ -24,13 +21,14 @@ _SPECK = 0.2
 class Sightings:
     """Blobs, sorted by frame and then by y. Frame f has the rows `starts[f]` to `starts[f + 1]`.
 
-    `points` (blobs, 2) and `area` are in pixels, and `mass` is a blob's summed contrast with its background.
+    `points` (blobs, 2), `area` and `span`, its longer side, are in pixels. `mass` is a blob's summed contrast.
     """
 
     starts: np.ndarray
     points: np.ndarray
     mass: np.ndarray
     area: np.ndarray
+    span: np.ndarray
 
     @property
     def frames(self) -> int:
@@ -53,9 +51,8 @@ class Sightings:
     def of_frame(self, frame: int) -> "Sightings":
         """The blobs of one frame alone."""
         rows = self.in_frame(frame)
-        return Sightings(
-            np.array([0, rows.stop - rows.start]), self.points[rows], self.mass[rows], self.area[rows]
-        )
+        columns = self.points, self.mass, self.area, self.span
+        return Sightings(np.array([0, rows.stop - rows.start]), *(column[rows] for column in columns))
 
 
 def looked_up(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -79,52 +76,52 @@ class Detector:
         self._table, self._counts = array("f"), array("q")
         self._least_mass: float | None = None
 
-    def add(self, frame: av.VideoFrame) -> None:
+    def add(self, planes: Planes) -> None:
         """Look at the next frame."""
-        found, markers = self._finder.blobs_in(frame), self._markers
+        found, markers = self._finder.blobs_in(planes), self._markers
         if markers and len(found) > 4 * markers + 64:
             found = found[np.argsort(found[:, blobs.MASS])[-4 * markers - 64 :]]
         self._table.frombytes(found[:, : blobs.LUMA_X].tobytes())
         self._counts.append(len(found))
 
-    def take(self) -> Sightings:
-        """The blobs since the last call, as a player shows them. The first call settles what a speck is."""
+    def take(self, apart_from: np.ndarray | None = None) -> Sightings:
+        """The blobs since the last call, as a player shows them. The first call settles what a speck is.
+
+        `apart_from` (frames, 2) is the place in each frame of something that is no marker.
+        """
         rows, counts = np.frombuffer(self._table, np.float32).reshape(-1, blobs.LUMA_X), self._counts
         self._table, self._counts = array("f"), array("q")
         if self._least_mass is None:
             self._least_mass = _SPECK * _marker_mass(rows, np.cumsum([0, *counts]), self._markers)
-        kept = rows[:, blobs.MASS] >= self._least_mass
-        rows, frame_of = rows[kept], np.repeat(np.arange(len(counts)), counts)[kept]
+        frame_of = np.repeat(np.arange(len(counts)), counts)
         points = self._view.to_shown(rows[:, blobs.X : blobs.Y + 1] + self._finder.origin)
-        order = np.argsort(frame_of * 1e6 + points[:, 1], kind="stable")
-        mass, peak = rows[order, blobs.MASS], rows[order, blobs.PEAK]
-        starts = np.searchsorted(frame_of, np.arange(len(counts) + 1))
-        return Sightings(starts, points[order], mass, mass / peak)
+        kept = rows[:, blobs.MASS] >= self._least_mass
+        if apart_from is not None:
+            kept &= ~(np.hypot(*(points - apart_from[frame_of]).T) < rows[:, blobs.SPAN] / 2)
+        order = np.flatnonzero(kept)[np.argsort(frame_of[kept] * 1e6 + points[kept, 1], kind="stable")]
+        mass, peak, span = (rows[order, column] for column in (blobs.MASS, blobs.PEAK, blobs.SPAN))
+        starts = np.searchsorted(frame_of[kept], np.arange(len(counts) + 1))
+        return Sightings(starts, points[order], mass, mass / peak, span)
 
 
 class _Finder:
     """The settings and buffers for finding blobs in the frames of one video."""
 
     def __init__(self, view: View, search: Search) -> None:
-        self._size, self._converter = view.stored_size, VideoReformatter()
-        self._left, self._top, right, bottom = _half_resolution_box(view, search)
+        self._left, self._top, right, bottom = (edge // 2 for edge in stored_box(view, search))
         self.origin = 2.0 * np.array([self._left, self._top])
-        shade, *hue = to_yuv(search.colour)
-        self._hue = np.array(hue) / np.hypot(*hue) if np.hypot(*hue) >= _GREY else None
-        self._invert = 255 if shade < 140 else 0
+        self._hue, self._invert = hue_of(search.colour), 255 if to_yuv(search.colour)[0] < 140 else 0
         self._score = np.empty((bottom - self._top, right - self._left), np.uint8)
         # Blocks are about a 45th of the frame, so that the largest marker is a seventh of it at any resolution.
-        self._shift = max(2, round(np.log2(min(self._size) / 90)))
+        self._shift = max(2, round(np.log2(min(view.stored_size) / 90)))
         self._lowest = np.empty([((side - 1) >> self._shift) + 1 for side in self._score.shape], np.uint8)
         self._pixels = np.empty((2, self._score.size, 2), np.int32)
         self._blobs = np.empty((2 * MAX_MARKERS, blobs.COLUMNS), np.float32)
         self._offset_sums = np.zeros(3)
 
-    def blobs_in(self, frame: av.VideoFrame) -> np.ndarray:
+    def blobs_in(self, planes: Planes) -> np.ndarray:
         """A table with the columns of `blobs`, measured from `origin`. The next call overwrites it."""
-        if frame.format.name not in ("yuv420p", "yuvj420p") or (frame.width, frame.height) != self._size:
-            frame = self._converter.reformat(frame, *self._size, format="yuv420p")
-        luma, u, v = (np.asarray(plane).reshape(plane.height, -1) for plane in frame.planes)
+        luma, u, v = planes[:3]
         if self._hue is None:
             blobs.shade_score(luma, self._left, self._top, self._invert, self._score)
         else:
@@ -139,13 +136,6 @@ class _Finder:
         blobs.locate_in_luma(luma, 2 * self._left, 2 * self._top, 2 * width, 2 * height, found)
         blobs.blend_positions(found, self._offset_sums)
         return found
-
-
-def _half_resolution_box(view: View, search: Search) -> list[int]:
-    """Left, top, right and bottom of the search, in the stored chroma planes."""
-    corners = view.to_stored(np.reshape(search.box(view.size), (2, 2)) - 0.5) + 0.5
-    box = np.clip(np.rint(np.sort(corners, axis=0) / 2), 0, np.array(view.stored_size) // 2)
-    return box.astype(int).ravel().tolist()
 
 
 def _marker_mass(rows: np.ndarray, starts: np.ndarray, markers: int | None) -> float:

@@ -9,7 +9,7 @@ from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike, claim
 from kappafold._core.progress import Progress, silent
 from kappafold.origami.recording import Recording
-from kappafold.origami.video.colour import Colour, to_yuv
+from kappafold.origami.video.colour import Colour, hue_of, to_yuv
 from kappafold.origami.video.encode import check_video_path, write_video
 from kappafold.origami.video.framing import projected
 
@@ -55,7 +55,7 @@ def render(
         generator = np.random.default_rng(seed)
         discs = np.concatenate([truth, _drifting(time_s, strays, width, height, generator)], axis=1)
         ink = to_yuv(colour).astype(np.float32)
-        paper = _BACKDROP if ink[0] > 140 and np.hypot(*ink[1:]) < 10 else _PAPER
+        paper = _BACKDROP if ink[0] > 140 and hue_of(colour) is None else _PAPER
         grain = noise * generator.standard_normal(3 * width * height, np.float32) if noise else None
         shadow = 1 - 0.7 * lighting * np.linspace(0, 1, width, dtype=np.float32)
 

@@ -7,8 +7,9 @@ import numpy as np
 from kappafold.origami.processing import Layout
 from kappafold.origami.recording import Recording
 from kappafold.origami.video.decode import Video
+from kappafold.origami.video.refusal import MarkerCountError
 from kappafold.origami.video.search import Search
-from kappafold.origami.video.track import MarkerCountError, Tracker, as_pictured, order_in_layout
+from kappafold.origami.video.track import Tracker, as_pictured, order_in_layout
 
 OPENING_FRAMES = 30
 
@@ -18,8 +19,8 @@ def track_frames(video: Video, search: Search, layout: Layout | None = None) -> 
 
     The names, times, positions and drive are those that `track` gives for the same frames.
     """
-    tracker, frames = Tracker(video, search), iter(video)
     try:
+        tracker, frames = Tracker(video, search), iter(video)
         for _, frame in zip(range(OPENING_FRAMES), frames, strict=False):
             tracker.add(frame)
         opening = tracker.recording()
