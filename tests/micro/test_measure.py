@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.media import medium
 from kappafold import micro
+from tests.micro.pages import fits_narrow_window
 
 Z, Y, X = np.ogrid[-14:14, -14:14, -14:14]
 
@@ -76,5 +77,6 @@ def test_the_command(cli, open_report, tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["label"] for row in rows] == ["0", "1", "2"]
     assert float(rows[2]["interface_area_1"]) == done.json[0]["interface_areas"]["1|2"]
-    assert open_report(tmp_path / "a.html").is_visible("#profiles img")
+    page = open_report(tmp_path / "a.html")
+    assert page.is_visible("#profiles img") and fits_narrow_window(page)
     assert "Triple-phase boundary" in cli("micro", "measure", path).out

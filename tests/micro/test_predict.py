@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks.unseen_shapes import KINDS, unseen_images
 from kappafold import InputError, micro
 from kappafold.micro.surrogate.model import SHIPPED
+from kappafold.micro.uncertainty.wording import plus_minus
 
 pytest_plugins = ["tests.cluster"]
 
@@ -137,7 +138,7 @@ def test_a_tighter_max_error_climbs_from_coarse_cells_to_the_solver(image):
         ("surrogate", 4),
         ("solver", None),
     ]
-    assert "wider than max_error" in exact.reason
+    assert "wider than --max-error" in exact.reason
     np.testing.assert_array_equal(exact.tensor, micro.solve(image, [1, 0.01]).tensor)
 
 
@@ -170,7 +171,7 @@ def test_labels_with_one_conductivity_are_one_phase(image):
 def test_a_volume_too_large_to_solve_names_the_choices(monkeypatch):
     volume = np.tile(noise((16, 16, 16)), (8, 8, 9))
     monkeypatch.setattr("kappafold._core.memory.available_bytes", lambda: 7e7)
-    with pytest.raises(InputError, match=r"wider than max_error.*memory.*Crop.*--max-error 0\.\d+"):
+    with pytest.raises(InputError, match=r"wider than --max-error.*memory.*Crop.*--max-error 0\.\d+"):
         micro.predict(volume, [1, 0.05], boundary="periodic", max_error=1e-3)
 
 
@@ -254,10 +255,8 @@ def test_the_command_prints_json_text_and_a_table(cli, tmp_path, image):
     [record] = cli("micro", "predict", good, "-k", "1,0.2", "--json").json
     assert (record["tensor"], record["std"]) == (expected.tensor.tolist(), expected.std.tolist())
     assert (record["source"], record["boundary"]) == ("surrogate", "periodic")
-    assert (
-        f"{expected.tensor[0, 0]:.5g}"
-        in cli("micro", "predict", good, "-k", "1,0.2", "--max-error", "None").out
-    )
+    shown = cli("micro", "predict", good, "-k", "1,0.2", "--max-error", "None").out
+    assert f"a.png: {plus_minus(expected.tensor[0, 0], 1.96 * expected.std[0, 0])} along y" in shown
 
     ran = cli(
         "micro",

@@ -10,6 +10,7 @@ from benchmarks.media import medium
 from benchmarks.scans import against_truth
 from benchmarks.simulated_scans import phases_of, random_scan, simulate
 from kappafold import InputError, micro
+from tests.micro.pages import fits_narrow_window
 
 
 def scan_of(shape=(200, 240), fractions=(0.3, 0.7), size=7, **faults):
@@ -110,9 +111,8 @@ def test_a_sharp_scan_has_no_error_from_segmentation_and_a_given_level_has_one()
 def test_the_commands(cli, open_report, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(scan_of(fractions=(0.3, 0.4, 0.3), outside="core").grey).save("core.png")
-    done = cli(
-        "micro", "solve", "core.png", "--threshold", "auto", "-k", "0.6,3,7.7", "--report", "core.html"
-    )
+    options = "--threshold auto -k 0.6,3,7.7 --crop y=2: --spacing 2um --report core.html"
+    done = cli("micro", "solve", "core.png", *options.split())
     first, second = done.out.splitlines()[:2]
     assert first.count("±") == 2 and "sampling and segmentation" in first and "largest part" in second
     page = open_report("core.html")
@@ -122,8 +122,10 @@ def test_the_commands(cli, open_report, tmp_path, monkeypatch):
     )
     for part in ("#phases", ".inputs"):
         assert page.evaluate(f"document.querySelector('{part}').getBoundingClientRect().bottom") < 768
-    page.set_viewport_size({"width": 700, "height": 768})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 700
+    stated = page.inner_text(".inputs")
+    for part in ("label 2: k = 7.7", "(auto", "y=2:", "pixels of 2 x 2 µm", "two isothermal faces"):
+        assert part in stated
+    assert "--mask" in page.inner_text(".inputs code") and fits_narrow_window(page)
 
     assert (
         cli("micro", "segment", "core.png", "--phases", 3, "--spacing", "2,1", "-o", "labels.tif").code == 0

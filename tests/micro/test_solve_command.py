@@ -186,6 +186,20 @@ def test_one_bad_file_does_not_lose_the_others(solve, folder):
     assert [float(rows[index]["k_yy"]) for index in (1, 4)] == pytest.approx([0.5, 0.8], rel=2e-4)
 
 
+@pytest.mark.parametrize(
+    "command", ["solve -k 1,2", "solve -k 1,2 --tile 8", "predict -k 1,2", "measure", "describe"]
+)
+def test_a_lone_bad_file_has_its_json_failure_too(command, cli, folder):
+    done = cli("micro", *command.split(), "absent.png", "--json")
+    assert done.code == 2 and done.json == [{"file": "absent.png", "failure": done.err[len("Error: ") : -1]}]
+
+
+def test_a_lone_failed_solve_has_its_json_failure_too(solve, folder, monkeypatch):
+    fail_at(monkeypatch, save_images(folder / "in", 1)[0], ComputationError("No convergence."))
+    done = solve("in", "--each", "-k", "1,0.2", "--json")
+    assert done.code == 1 and ["No convergence." in each["failure"] for each in done.json] == [True]
+
+
 def test_a_failed_solve_is_kept_apart_from_its_group(solve, folder, monkeypatch):
     images = save_images(folder / "in", 40)
     fail_at(monkeypatch, images[7], ComputationError("No convergence."))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kappafold import InputError, micro
+from tests.micro.pages import fits_narrow_window
 
 
 def read_vti(path):
@@ -62,3 +63,23 @@ def test_the_report(shape, options, cli, open_report, tmp_path):
     assert float(stated) == pytest.approx(done.json[0]["tensor"][-1][-1], abs=10.0 ** (2 - len(stated)))
     assert page.is_visible("#flux img") and page.is_visible("#phases img")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert fits_narrow_window(page)
+
+
+def test_the_widest_tables_fit_a_narrow_window(open_report, tmp_path):
+    image = np.random.default_rng(0).integers(2, size=(5, 6, 7))
+    values = [1.23456e-7 * np.array([[3, 1, 1], [1, 3, 1], [1, 1, 3]]) / 7, 2.34567e-8]
+    result = micro.solve(image, values, boundary="periodic", fields=True)
+    micro.write_report(tmp_path / "a.html", image, values, result, name=200 * "x")
+    assert fits_narrow_window(open_report(tmp_path / "a.html"))
+
+
+def test_no_output_replaces_the_scan_that_it_came_from(tmp_path):
+    np.savez(path := tmp_path / "scan.npz", np.eye(6, dtype=int))
+    sample, before = micro.load_sample(path), path.read_bytes()
+    result = micro.solve(sample, [1, 2], fields=True)
+    with pytest.raises(InputError, match="is an input"):
+        micro.write_fields(path, sample, result, force=True)
+    with pytest.raises(InputError, match="is an input"):
+        micro.write_report(path, sample, [1, 2], result, force=True)
+    assert path.read_bytes() == before

@@ -141,4 +141,7 @@ def test_advice_names_the_largest_part_and_the_size_for_two_percent():
     assert "from sampling, up to ±8%. For ±2%, scan about 400 x 800" in advice(
         values, micro.Uncertainty(small, 8 * small), (100, 200)
     )
+    assert "too small. For ±10%, scan at least 600 x 1,200" in advice(
+        values, micro.Uncertainty(small, 0.6 * values), (100, 200)
+    )
     assert "--refine 2" in advice(values, micro.Uncertainty(8 * small, small), (100, 200))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import typer
 
+from kappafold._core.errors import KappafoldError
 from kappafold._core.files import atomic_path
 from kappafold._core.tables import to_json, write_csv
 from kappafold.cli.terminal import exit_code, show_error
@@ -53,7 +55,8 @@ def deliver(
         for name, outcome in outcomes:
             if isinstance(outcome, BaseException):
                 if total == 1:
-                    raise outcome
+                    with failing_alone([name], as_json):
+                        raise outcome
                 codes.append(exit_code(outcome))
                 show_error(outcome)
                 outcome = Shown({"failure": str(outcome)}, [[""] * len(header)])
@@ -77,6 +80,17 @@ def deliver(
     if codes:
         show_error(f"{len(codes)} of {total} inputs failed.")
         raise typer.Exit(max(codes))
+
+
+@contextmanager
+def failing_alone(names: Sequence[object], as_json: bool) -> Iterator[None]:
+    """An error ends the command. If there is just one input, it first gets the JSON object that it would in a batch."""
+    try:
+        yield
+    except (KappafoldError, OSError, MemoryError) as error:
+        if as_json and len(names) == 1:
+            typer.echo(to_json({"file": str(names[0]), "failure": str(error)}))
+        raise
 
 
 def line(name: object, width: int, cells: Iterable[object]) -> str:

@@ -13,7 +13,7 @@ from kappafold._core.errors import InputError
 from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
 from kappafold.cli.micro import inputs
-from kappafold.cli.output import Shown
+from kappafold.cli.output import Shown, failing_alone
 from kappafold.cli.terminal import progress_bar, table_text
 
 app = typer.Typer()
@@ -77,7 +77,8 @@ def describe(
     paths, read = inputs.image_paths(images, each), partial(micro.load_sample, **vars(reading))
     settings = {"modes": modes, "directions": directions, "half_width_px": half_width_px, "cells": cells}
     with progress_bar() as progress:
-        names, batch, task = describe_files(paths, read, progress, **settings)
+        with failing_alone(paths, running.as_json):
+            names, batch, task = describe_files(paths, read, progress, **settings)
 
         def show(path: Path, values: Any) -> Shown:
             text = table_text([str(path), "value"], zip(names, map("{:.6g}".format, values), strict=True))

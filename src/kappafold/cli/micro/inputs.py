@@ -19,7 +19,7 @@ from kappafold._core.files import add_inputs
 from kappafold._core.progress import Progress
 from kappafold._core.tables import to_json
 from kappafold.cli import lists, options
-from kappafold.cli.output import Shown, deliver
+from kappafold.cli.output import Shown, deliver, failing_alone
 
 if TYPE_CHECKING:
     from kappafold.micro.batch import Batch, Task
@@ -130,13 +130,13 @@ class Reading:
         values: Any,
         boundary: str,
         progress: Progress,
+        running: "Running",
         report: Path | None = None,
-        force: bool = False,
     ) -> "Batch":
         """Read the files. If a single scan cannot be segmented, a picture of why goes to `report` or a new file."""
         from kappafold.micro.batch import Batch
 
-        with picturing_refusals(paths[0], report, force):
+        with failing_alone(paths, running.as_json), picturing_refusals(paths[0], report, running.force):
             return Batch(
                 paths, values, boundary=boundary, reading=vars(self), keep_going=True, progress=progress
             )
@@ -205,7 +205,8 @@ class Running:
                 task, progress=progress, workers=self.workers, scheduler=self.scheduler, skip=finished
             )
             for index, path in enumerate(paths):
-                outcome = Shown(**store[keys[index]]) if index in finished else next(fresh)
+                with failing_alone(paths, self.as_json):
+                    outcome = Shown(**store[keys[index]]) if index in finished else next(fresh)
                 if not isinstance(outcome, Shown | BaseException):
                     outcome = show(path, outcome)
                     if resumes:

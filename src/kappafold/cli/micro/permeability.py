@@ -54,7 +54,7 @@ def permeability(
         check_fields_name(fields)
     settings = FlowSettings(fluid_labels(lists.names(fluid)), tol, refine, bool(fields or report))
     with progress_bar() as progress:
-        batch = reading.batch(paths, None, boundary, progress, report, force)
+        batch = reading.batch(paths, None, boundary, progress, running, report)
         view = FlowView(batch)
 
         def show(path: Path, result: Any) -> Shown:

@@ -43,7 +43,7 @@ def segment(
         replace(reading, threshold=reading.threshold or "auto"),
     )
     with progress_bar() as progress:
-        batch = reading.batch(paths, None, "plates", progress, report, force)
+        batch = reading.batch(paths, None, "plates", progress, inputs.Running(force=force), report)
     sample = batch.sample(0)
     typer.echo(f"{image}: {described(sample)}\n\n{label_table(batch)}")
     if output:
@@ -80,7 +80,7 @@ def measure(
     if len(paths) > 1 and report:
         raise InputError(f"--report shows one image, and there are {len(paths)}. Use --csv.")
     with progress_bar() as progress:
-        view = MeasureView(batch := reading.batch(paths, None, boundary, progress, report, running.force))
+        view = MeasureView(batch := reading.batch(paths, None, boundary, progress, running, report))
 
         def show(path: Path, measured: Any) -> Shown:
             if report:

@@ -45,7 +45,7 @@ def predict(
     task = predict_task(_parse_share(max_error), model and str(model), device)
     paths, given = inputs.image_paths(images, each), inputs.parse_conductivity(conductivity)
     with progress_bar() as progress:
-        batch = reading.batch(paths, given or None, boundary, progress)
+        batch = reading.batch(paths, given or None, boundary, progress, running)
         if not given:
             inputs.list_labels(batch, running)
             return

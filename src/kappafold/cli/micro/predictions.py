@@ -6,11 +6,15 @@ from kappafold.cli.micro.results import BatchView
 from kappafold.cli.output import Shown
 from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
-from kappafold.micro.report.tables import figure, setting, terms
+from kappafold.micro.report.tables import setting, terms
+from kappafold.micro.sample import axis_names
 from kappafold.micro.surrogate.prediction import Prediction
+from kappafold.micro.surrogate.uncertainty import INTERVAL
+from kappafold.micro.uncertainty.wording import headline, percent, plus_minus, rounded
 
 _PIXEL_GAP = (
-    "The uncertainty is the distance from what micro solve gives. That command's bracket comes on top."
+    "The interval is the distance from what micro solve gives. That command states the errors from pixels, "
+    "sampling and segmentation, which come on top."
 )
 
 
@@ -22,19 +26,23 @@ class PredictionView(BatchView):
         self.set_heading([*(f"k_{name}" for name in self.shown), "95% within", "source", "boundary"])
 
     def show(self, path: Path, found: Prediction) -> Shown:
-        interval = "-" if found.interval != found.interval else f"{float(f'{100 * found.interval:.2g}'):g}%"
+        axes, errors = axis_names(len(found.tensor)), INTERVAL * found.std
         if self.heading:
-            cells = [*map(figure, terms(found.tensor, self.shown)), interval, found.source, found.boundary]
-            text = self.line(path, cells)
+            pairs = zip(terms(found.tensor, self.shown), terms(errors, self.shown), strict=True)
+            cells = ["-" if value is None else rounded(value, error) for value, error in pairs]
+            text = self.line(path, [*cells, percent(found.interval), found.source, found.boundary])
         else:
-            names = self.names[: None if found.boundary == "periodic" else len(found.tensor)]
-            stds = (f"{std:.2g}" for std in terms(found.std, names))
-            rows = zip(names, map(figure, terms(found.tensor, names)), stds, strict=True)
+            lead = headline(found.tensor.diagonal(), errors.diagonal(), [f"along {axis}" for axis in axes])
             text = (
-                f"{path}: {setting(found.boundary, self.batch.boundary == 'auto')} {self.phases}\n\n"
-                f"{table_text(['Term', 'conductivity', 'std'], rows)}\n\n"
-                f"Source: {found.source}. The 95% interval reaches {interval} to either side."
+                f"{path}: {lead}{' (95% intervals)' * bool(found.interval > 0)}\n"
+                f"Source: {found.source}. {setting(found.boundary, self.batch.boundary == 'auto')} {self.phases}"
             )
+            if found.boundary == "periodic":
+                rows = (
+                    [axis, *map(plus_minus, *own)]
+                    for axis, *own in zip(axes, found.tensor, errors, strict=True)
+                )
+                text += f"\n\n{table_text(['Tensor', *axes], rows)}"
         numbers = [*terms(found.tensor, self.names), *terms(found.std, self.names), found.interval]
         return Shown(
             {**vars(found), "conductivity": self.conductivity},

@@ -13,11 +13,12 @@ from kappafold.micro.batch import Batch
 from kappafold.micro.boundary import has_blank_border
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.interfaces import key_name
+from kappafold.micro.conduction.material import Sweep
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.sweep import Curve
 from kappafold.micro.orientation.given import texture
 from kappafold.micro.report import sentences
-from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms
+from kappafold.micro.report.tables import figure, phase_value, result_tables, setting, term_names, terms
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 from kappafold.micro.uncertainty.wording import percent, rounded
@@ -69,7 +70,8 @@ class BatchView:
         self.axes, self.names = axis_names(batch.dimensions), term_names(batch.dimensions)
         self.shown = self.names[: batch.dimensions if batch.boundary == "plates" else None]
         self.conductivity = {label_name(label): value for label, value in batch.values.items()}
-        self.phases = f"Conductivities: {', '.join(f'{name}={k}' for name, k in self.conductivity.items())}."
+        texts = {name: k if isinstance(k, Sweep) else phase_value(k) for name, k in self.conductivity.items()}
+        self.phases = f"Conductivities: {', '.join(f'{name}={k}' for name, k in texts.items())}."
         self._width = max(len("file"), *(len(str(path)) for path in batch.images))
 
     def set_heading(self, columns: Iterable[str]) -> None:
@@ -180,7 +182,10 @@ class CurveView(BatchView):
             for value, own in zip(curve.values, ends, strict=True)
         ]
         defined = [at for at, cell in enumerate(rows[0]) if figure(cell) != "-"]
-        cells = ([figure(row[at]) for at in defined] for row in rows)
+        # A term between two axes has the wider of their brackets.
+        gaps = (curve.upper - curve.lower).diagonal(axis1=1, axis2=2) / 2
+        errors = [[0.0, *terms(np.maximum.outer(own, own), self.names) * len(self.ends)] for own in gaps]
+        cells = ([rounded(row[at], own[at]) for at in defined] for row, own in zip(rows, errors, strict=True))
         table = table_text([self.header[1 + at] for at in defined], cells)
         how = setting(curve.boundary, self.batch.boundary == "auto", curve.scheme)
         record = {**vars(curve), "label": label_name(curve.label), "conductivity": self.conductivity}

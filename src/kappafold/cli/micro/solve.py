@@ -11,7 +11,7 @@ from kappafold._core.errors import InputError
 from kappafold.cli import options
 from kappafold.cli.groups import grouped
 from kappafold.cli.micro import inputs
-from kappafold.cli.output import Shown, deliver
+from kappafold.cli.output import Shown, deliver, failing_alone
 from kappafold.cli.terminal import progress_bar
 
 app = typer.Typer()
@@ -87,7 +87,7 @@ def solve(
         return
 
     with progress_bar() as progress:
-        batch = reading.batch(paths, given or None, boundary, progress, report, force)
+        batch = reading.batch(paths, given or None, boundary, progress, running, report)
         if not given:
             inputs.list_labels(batch, running, report, fields)
             return
@@ -131,7 +131,11 @@ def _solve_in_tiles(
         isinstance(value, Sweep) for value in (given.values() if isinstance(given, dict) else given)
     ):
         raise InputError("--tile needs -k, with one conductivity for each phase and no range.")
-    with progress_bar() as progress, inputs.picturing_refusals(path, report, running.force):
+    with (
+        progress_bar() as progress,
+        failing_alone([path], running.as_json),
+        inputs.picturing_refusals(path, report, running.force),
+    ):
         where = (progress, running.workers, running.scheduler)
         result, values, scan = solve_tiled(path, given, boundary, settings, tile, vars(reading), *where)
     if report:

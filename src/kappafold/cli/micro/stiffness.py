@@ -91,7 +91,7 @@ def stiffness(
     )
 
     with progress_bar() as progress:
-        batch = reading.batch(paths, phases, boundary, progress, report, force)
+        batch = reading.batch(paths, phases, boundary, progress, running, report)
         view = StiffnessView(batch)
 
         def show(path: Path, result: Any) -> Shown:

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold._core.files import PathLike, atomic_path
+from kappafold._core.files import PathLike, atomic_path, claim
 from kappafold.micro.sample import Sample, as_sample
 
 _VTK_KINDS = {"u": "UInt", "i": "Int", "f": "Float"}
@@ -32,7 +32,11 @@ def write_fields(path: PathLike, image: np.ndarray | Sample, result: Any, *, for
     for axis, size in enumerate(next(iter(arrays.values()))[0].shape):
         parts = [part.repeat(size // part.shape[axis], axis) for part in parts]
     labels, arrays = parts[0], {"orientation": parts[1:], **arrays} if parts[1:] else arrays
-    with atomic_path(path, force=force) as temporary, temporary.open("wb") as file:
+    with (
+        claim(path, inputs=[result.history.get("file")], force=force),
+        atomic_path(path, force=force) as temporary,
+        temporary.open("wb") as file,
+    ):
         if temporary.suffix.lower() == ".npz":
             np.savez(file, label=labels, **vars(fields))
         else:

@@ -5,7 +5,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from kappafold._core import report
-from kappafold._core.files import PathLike
+from kappafold._core.files import PathLike, claim
 from kappafold.micro.flow.paths import flow_paths
 from kappafold.micro.flow.result import FlowFields, Permeability
 from kappafold.micro.report import flow, sentences
@@ -28,28 +28,31 @@ def write_permeability_report(
     """Write a page with the result and its error, the image and the flow, from `permeability(..., fields=True)`."""
     fields, sample = fields_of(image, result)[0], solved_sample(image, result)
     flowing = len(result.blocked) < len(result.shape)
-    report.write_report(
-        path,
-        "kappafold.micro.report",
-        "permeability.html",
-        force=force,
-        name=name,
-        result=result,
-        statement=flow.for_a_paper(result),
-        remedy=sentences.remedy(result),
-        inputs={
-            "Image": sentences.voxels(result),
-            "Fluid": flow.pores(result),
-            **sentences.preparation(result.history, result.regions),
-            "Boundary": f"{result.boundary}: {flow.BOUNDARIES[result.boundary]}",
-        },
-        phases=sample_figure(sample),
-        segmentation=sample.segmentation and segmentation_figure(sample),
-        tables=list(flow.flow_tables(result)),
-        paths=flowing and _paths_figure(fields, result),
-        speed=flowing
-        and flux_figure(fields.velocity, fields.pressure, fields.spacing, result, "speed / mean velocity"),
-    )
+    with claim(path, inputs=[result.history.get("file")], force=force):
+        report.write_report(
+            path,
+            "kappafold.micro.report",
+            "permeability.html",
+            force=force,
+            name=name,
+            result=result,
+            statement=flow.for_a_paper(result),
+            remedy=sentences.remedy(result),
+            inputs={
+                "Image": sentences.voxels(result),
+                "Fluid": flow.pores(result),
+                **sentences.preparation(result.history, result.regions),
+                "Boundary": f"{result.boundary}: {flow.BOUNDARIES[result.boundary]}",
+            },
+            phases=sample_figure(sample),
+            segmentation=sample.segmentation and segmentation_figure(sample),
+            tables=list(flow.flow_tables(result)),
+            paths=flowing and _paths_figure(fields, result),
+            speed=flowing
+            and flux_figure(
+                fields.velocity, fields.pressure, fields.spacing, result, "speed / mean velocity"
+            ),
+        )
 
 
 def _paths_figure(fields: FlowFields, result: Permeability) -> Figure:

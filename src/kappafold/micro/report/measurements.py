@@ -27,10 +27,11 @@ def measurement_tables(found: Measurement) -> Iterator[Table]:
         return f"{title} ({_POWERS[power].format(unit)})"
 
     def cell(value: float, power: int) -> str:
-        return f"{value * scale**power:.3g}" if value < float("inf") else "-"
+        size = float(f"{value * scale**power:.3g}")
+        return "-" if not size < float("inf") else f"{size:,.0f}" if 1e3 <= size < 1e9 else f"{size:g}"
 
     yield Table(
-        ["Phase", "fraction (95%)", titled("specific surface", -1), titled("mean chord", 1)],
+        ["Label", "fraction (95%)", titled("specific surface", -1), titled("mean chord", 1)],
         [
             [
                 label_name(label),

@@ -9,13 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from kappafold._core import report
-from kappafold._core.files import PathLike
+from kappafold._core.files import PathLike, claim
 from kappafold.micro.conduction.material import Conductivities
 from kappafold.micro.conduction.result import Fields, Result
 from kappafold.micro.elasticity.material import Phases
 from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.images.masks import masked
 from kappafold.micro.labels import count_labels, match_phases
+from kappafold.micro.regions import bounding_box
 from kappafold.micro.report import sentences
 from kappafold.micro.report.fields import fields_of
 from kappafold.micro.report.pictures import sample_figure, segmentation_figure, show_plane, thinned
@@ -40,15 +41,9 @@ def write_report(
     fields, sample = fields_of(image, result)[0], solved_sample(image, result)
     counts = {label: round(1e9 * share) for label, share in result.fractions.items()}
     write: Any = write_stiffness_page if isinstance(result, Stiffness) else write_page
-    write(
-        path,
-        sample,
-        match_phases(conductivity, counts, count_labels(sample.labels)),
-        result,
-        name,
-        force,
-        fields,
-    )
+    values = match_phases(conductivity, counts, count_labels(sample.labels))
+    with claim(path, inputs=[result.history.get("file")], force=force):
+        write(path, sample, values, result, name, force, fields)
 
 
 def solved_sample(image: np.ndarray | Sample, result: Any) -> Sample:
@@ -111,7 +106,7 @@ def flux_figure(fluxes: np.ndarray, potentials: np.ndarray, sides: Any, result: 
     flowing = np.concatenate([size[size > 0] for size, _, _ in planes])
     # Corners concentrate flux without limit, and dead ends have next to none.
     low, high = np.percentile(flowing, [2, 99.5]).tolist() if flowing.size else (1.0, 1.0)
-    scale: Any = LogNorm(min(max(low, high / 300), 0.8 * high), max(high, 1.0), clip=True)
+    scale: Any = LogNorm(min(max(low, high / 3000), 0.8 * high), max(high, 1.0), clip=True)
     chart = report.new_figure(
         10, 3.3 if len(shape) == 3 else 1.2 + 3.6 * min(max(shape[0] / shape[1], 0.4), 1.1)
     )
@@ -125,11 +120,18 @@ def flux_figure(fluxes: np.ndarray, potentials: np.ndarray, sides: Any, result: 
             sizes,
             spacing,
             axes[kept[0]] + axes[kept[1]],
-            cmap="inferno",
+            cmap="plasma",
             norm=scale,
         )
         plot.set(title=f"Along {axes[load]}{where}", facecolor="#dfe3e8")
-    ticks = LogLocator(subs=(1, 2, 5) if scale.vmax > 3 * scale.vmin else np.arange(1, 10, 0.5).tolist())
+        if result.regions and np.isfinite(size).any():
+            rows, columns = (
+                np.array([side.start, side.stop]) * whole / shown
+                for side, whole, shown in zip(bounding_box(np.isfinite(size)), sizes, size.shape, strict=True)
+            )
+            plot.set(xlim=columns, ylim=rows[::-1])
+    span = scale.vmax / scale.vmin
+    ticks = LogLocator(subs=[1] if span > 100 else [1, 2, 5] if span > 3 else np.arange(1, 10, 0.5).tolist())
     bar = chart.colorbar(picture, ax=chart.axes, label=label, ticks=ticks, format="{x:g}")
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     return chart

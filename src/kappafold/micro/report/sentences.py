@@ -81,7 +81,7 @@ def intervals(uncertainty: Uncertainty) -> str:
 
 
 def for_a_paper(result: Result, conductivity: Mapping[int, Any]) -> str:
-    """Two sentences that state the result and how it was made."""
+    """Sentences that state the result and how it was made."""
     shares = [
         f"{phase_value(conductivity[label])} ({100 * share:.3g}%)"
         for label, share in result.fractions.items()
@@ -89,12 +89,14 @@ def for_a_paper(result: Result, conductivity: Mapping[int, Any]) -> str:
     phases = f"phase conductivities of {' and '.join(filter(None, [', '.join(shares[:-1]), shares[-1]]))}"
     resistances = _resistances(result.history)
     how = "as a periodic cell" if result.boundary == "periodic" else "between isothermal plates"
+    too_small = result.uncertainty and result.uncertainty.too_small(result.tensor.diagonal()).any()
     return (
         f"The effective conductivity is {lead(result)}{f' ({coverage(result)})' * bool(coverage(result))}. "
         f"It was computed with kappafold {__version__} from a {len(result.shape)}D image of {voxels(result)}, {how}, "
         f"for {phases if len(shares) <= _MOST_LISTED else f'{len(shares)} phases'}"
         f"{' in their own axes' * ('own_axes' in result.history)}"
         f"{f', with a resistance per area of {resistances}' * bool(resistances)}."
+        f"{' The sample is too small to stand for the material.' * bool(too_small)}"
     )
 
 

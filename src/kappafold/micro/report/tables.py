@@ -128,7 +128,7 @@ def gap_text(value: float, lower: float, upper: float) -> str:
 
 def _phases(result: Result, conductivity: Mapping[int, Any], axes: str) -> Table:
     slopes = result.sensitivity or {}
-    header = ["Phase", "fraction", "conductivity", *(f"dK/dk along {axis}" for axis in axes if slopes)]
+    header = ["Label", "fraction", "conductivity", *(f"dK/dk along {axis}" for axis in axes if slopes)]
     rows = [
         [label_name(label), f"{100 * share:.3g}%", phase_value(conductivity[label])]
         + [

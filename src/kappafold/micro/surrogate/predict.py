@@ -139,4 +139,8 @@ def _solve(request: Request, unsure: Prediction | Refusal) -> list[Prediction]:
 
 
 def _reason(unsure: Prediction | Refusal) -> str:
-    return unsure if isinstance(unsure, str) else "the model's 95% interval is wider than max_error"
+    return (
+        unsure
+        if isinstance(unsure, str)
+        else "the model's 95% interval is wider than --max-error (max_error=)"
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 PARTS = ("pixels", "sampling", "segmentation", "tiles")
 
-_TOO_WIDE = 0.35
+TOO_WIDE = 0.35
 """Past this share of the value, a sampling interval rests on too few features or paths to be relied on."""
 
 
@@ -37,7 +37,7 @@ class Uncertainty:
 
     def too_small(self, values: np.ndarray) -> np.ndarray:
         """For each of the `values`, whether the sample is too small to stand for the material."""
-        return ~(self.sampling <= _TOO_WIDE * np.abs(values))
+        return ~(self.sampling <= TOO_WIDE * np.abs(values))
 
 
 def pixel_error(value: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

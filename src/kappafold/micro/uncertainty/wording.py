@@ -7,9 +7,9 @@ import numpy as np
 
 from kappafold._core.digits import percent, plus_minus
 from kappafold._core.digits import rounded as rounded
-from kappafold.micro.uncertainty.total import PARTS, Uncertainty
+from kappafold.micro.uncertainty.total import PARTS, TOO_WIDE, Uncertainty
 
-_AIM = 0.02
+_AIM, _FIRST_AIM = 0.02, 0.1
 
 TOO_SMALL_NOTE = (
     "The sample is too small: a few features or paths decide the result, and another part of the material may lie "
@@ -44,10 +44,13 @@ def advice(values: np.ndarray, uncertainty: Uncertainty, shape: Sequence[int]) -
     if name != "sampling":
         return f"{found} {_REMEDIES[name]}"
     aim = _AIM if share > 1.25 * _AIM else float(f"{share / 2:.1g}")
+    about = "about"
+    if share > TOO_WIDE:  # too few features to extrapolate far from
+        found, aim, about = f"{found[:-1]}, so the sample is too small.", _FIRST_AIM, "at least"
     times, long_sides = (share / aim) ** 2, sum(size > 1 for size in shape)
     sides = " x ".join(_two_digits(size * times ** (1 / long_sides)) if size > 1 else "1" for size in shape)
     return (
-        f"{found} For ±{percent(aim)}, scan about {sides} pixels of this size, or average "
+        f"{found} For ±{percent(aim)}, scan {about} {sides} pixels of this size, or average "
         f"{_two_digits(math.ceil(times))} scans like this one."
     )
 
