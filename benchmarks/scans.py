@@ -56,7 +56,7 @@ def coverage(results, truth=None):
 
 def print_coverage(name, results, truth=None):
     scatter, ratio, covered, small = coverage(results, truth)
-    print_row(name, len(results), f"{scatter:.0%}", f"{ratio:.2f}", f"{covered:.0%}", f"{small:.0%}")
+    print_row(name, len(results), f"{scatter:.0%}", f"{ratio:.2f}", f"{covered:.1%}", f"{small:.0%}")
 
 
 def sampling():
@@ -186,6 +186,24 @@ def memory(side=1024):
     print("The right answer:", micro.solve(block, [1, 5], boundary="plates").tensor.diagonal())
 
 
+def costs(name, grey, values):
+    labels = micro.segment(grey).labels
+    calls = [
+        lambda: micro.solve(labels, values, uncertainty=False),
+        lambda: micro.solve(labels, values),
+        lambda: micro.solve(micro.segment(grey), values),
+    ]
+    bare, whole, segmented = np.min(
+        [[best_time(call, repeats=30, budget_s=0.2)[0] for call in calls] for _ in range(3)], axis=0
+    )
+    print_row(
+        f"{name}, k = {values[0]} and {values[1]}",
+        f"{1e3 * bare:.3g}" if bare < 1 else f"{1e3 * bare:.0f}",
+        f"{whole / bare - 1:+.0%}",
+        f"{segmented / whole:.2f}x",
+    )
+
+
 def speed():
     print_header("Scan", "Labels, bare (ms)", "With their error", "From grey values, over that")
     rng = np.random.default_rng(1)
@@ -201,27 +219,24 @@ def speed():
         grey = simulate(
             rng, phases_of(rng, "field", shape, 6, [0.4, 0.6]), shading=0.2 * (not outside), outside=outside
         ).grey
-        labels = micro.segment(grey).labels
-        calls = [
-            lambda labels=labels, k=values: micro.solve(labels, k, uncertainty=False),
-            lambda labels=labels, k=values: micro.solve(labels, k),
-            lambda grey=grey, k=values: micro.solve(micro.segment(grey), k),
-        ]
-        bare, whole, segmented = np.min(
-            [[best_time(call, repeats=30, budget_s=0.4)[0] for call in calls] for _ in range(3)], axis=0
-        )
-        name = f"{' x '.join(map(str, shape))}{', a core' * bool(outside)}, k = {values[0]} and {values[1]}"
-        print_row(
-            name,
-            f"{1e3 * bare:.3g}" if bare < 1 else f"{1e3 * bare:.0f}",
-            f"{whole / bare - 1:+.0%}",
-            f"{segmented / whole:.2f}x",
-        )
+        costs(" x ".join(map(str, shape)) + ", a core" * bool(outside), grey, values)
+
+
+def real_speed():
+    print_header("Scan", "Labels, bare (ms)", "With their error", "From grey values, over that")
+    for name, values in [
+        ("raw/alloy_shaded.jpg", [1, 20]),
+        ("raw/alloy_noisy.jpg", [1, 20]),
+        ("raw/core_0180.tif", [0.6, 7.7]),
+        ("raw/core_0400.tif", [0.6, 7.7]),
+        ("fiberform_grey.tif", [0.0257, 12]),
+    ]:
+        costs(f"`{name}`", micro.load(real(name), max_phases=256, mask="none", spacing=1), values)
 
 
 STUDIES = {
     study.__name__: study
-    for study in (sampling, electrodes, segmentation, margins, real_scans, tiles, speed, memory)
+    for study in (sampling, electrodes, segmentation, margins, real_scans, tiles, speed, real_speed, memory)
 }
 
 if __name__ == "__main__":
