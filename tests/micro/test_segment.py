@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from benchmarks.media import medium
 from benchmarks.scans import against_truth
-from benchmarks.simulated_scans import phases_of, random_scan, simulate
+from benchmarks.simulated_scans import caption, phases_of, random_scan, simulate
 from kappafold import InputError, micro
 from tests.micro.pages import fits_narrow_window
 
@@ -57,6 +57,20 @@ def test_a_real_gradient_survives_flattening():
     assert sample.mask is None
     for part in (np.s_[:, :60], np.s_[:, -60:]):
         assert sample.labels[part].mean() == pytest.approx(scan.labels[part].mean(), abs=0.015)
+
+
+def test_a_few_small_pores_are_not_smeared_into_a_common_level():
+    scan = scan_of((240, 240), (0.08, 0.92), size=2.5, blur=0.4, noise=0.07)
+    sample = micro.segment(scan.grey)
+    assert sample.history["denoised_px"] == 0 and wrong_share(sample, scan) < 0.003
+
+
+@pytest.mark.parametrize("border", ["frame", "bar"])
+def test_a_core_in_a_black_surround_may_have_a_border_too(border):
+    rng, scan = np.random.default_rng(0), scan_of((240, 240), outside="core")
+    grey = np.pad(scan.grey * scan.inside, 12)
+    grey = np.pad(grey, 8, constant_values=255) if border == "frame" else np.r_[grey, caption(rng, 26, 264)]
+    assert micro.segment(grey).mask.sum() == pytest.approx(scan.inside.sum(), rel=0.06)
 
 
 def test_the_fringe_of_phase_contrast_is_no_phase():

@@ -272,7 +272,9 @@ def test_a_cluster_gives_the_local_results(solve, folder, cluster):
     (folder / "in" / "4.npy").write_text("broken")
     arguments = ("in", "--each", "-k", "1,0.2", "--boundary", "periodic", "--json")
     local, remote = solve(*arguments), solve(*arguments, "--scheduler", cluster.address)
-    assert (remote.code, remote.err) == (2, local.err)
+    # A slow run also logs its progress.
+    errors = [[line for line in done.err.splitlines() if "Error" in line] for done in (local, remote)]
+    assert remote.code == 2 and errors[0] == errors[1] and len(errors[0]) == 2
     tensors = [[result["tensor"] for result in done.json if "tensor" in result] for done in (local, remote)]
     assert len(tensors[0]) == 8
     np.testing.assert_allclose(*tensors, atol=1e-4)

@@ -184,6 +184,7 @@ class CurveView(BatchView):
         defined = [at for at, cell in enumerate(rows[0]) if figure(cell) != "-"]
         # A term between two axes has the wider of their brackets.
         gaps = (curve.upper - curve.lower).diagonal(axis1=1, axis2=2) / 2
+        gaps = np.where(gaps > 1e-6 * curve.tensors.diagonal(axis1=1, axis2=2), gaps, 0)
         errors = [[0.0, *terms(np.maximum.outer(own, own), self.names) * len(self.ends)] for own in gaps]
         cells = ([rounded(row[at], own[at]) for at in defined] for row, own in zip(rows, errors, strict=True))
         table = table_text([self.header[1 + at] for at in defined], cells)

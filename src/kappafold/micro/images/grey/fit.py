@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _CLEAR, _DISTINCT = 3.5, 1.3
 
 _QUIET, _BY_CHANCE, _MOST_FADING = 2.5, 10.0, 0.88
 _RARE, _SEARCH_UP_TO = 0.1, 1.6
+_HIDDEN = 4.0
+"""Within this many of its widths, a peak may hide other levels."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Scan:
         widths: each axis' share of a Gaussian's standard deviation, which is less along a voxel's long sides.
         noise: the standard deviation of its white noise.
         grain: 1 for whole numbers, else 0.
+        phases: how many are sought.
+        surveys: those made so far, by their smoothing. They serve any outline.
     """
 
     read: Reader
@@ -42,9 +47,24 @@ class Scan:
     widths: np.ndarray
     noise: float
     grain: float
+    phases: int
+    surveys: dict[float, Survey] = field(default_factory=dict)
+
+    @cached_property
+    def first_survey(self) -> Survey:
+        """With the least smoothing that could be enough."""
+        middle = (self.box[0].start + self.box[0].stop) // 2
+        low, high = percentiles(self.read((slice(middle, middle + 1), *self.box[1:])), 1, 99)
+        return self.survey(_enough(self, high - low))
+
+    @cached_property
+    def fit(self) -> "Fit":
+        return _fit_scan(self)
 
     def survey(self, sigma: float) -> Survey:
-        return survey(self.read, self.box, sigma, self.widths)
+        if sigma not in self.surveys:
+            self.surveys[sigma] = survey(self.read, self.box, sigma, self.widths)
+        return self.surveys[sigma]
 
     def noise_after(self, sigma: float) -> float:
         return self.noise * noise_gain((sigma * self.widths).tolist())
@@ -72,19 +92,13 @@ class Fit:
     holds_phases: bool
 
 
-def first_survey(scan: Scan) -> Survey:
-    """With the least smoothing that could be enough."""
-    middle = [(side.start + side.stop) // 2 for side in scan.outline.box]
-    low, high = percentiles(scan.read((slice(middle[0], middle[0] + 1), *scan.outline.box[1:])), 1, 99)
-    return scan.survey(_enough(scan, high - low))
-
-
-def fit_scan(scan: Scan, phases: int, surveyed: Survey) -> Fit:
-    """Smooth more and more, from a first survey on, until the phases are clear or it helps no more.
+def _fit_scan(scan: Scan) -> Fit:
+    """Smooth more and more, from the first survey on, until the phases are clear or it helps no more.
 
     A rare level, such as a bright mineral, may be clear while noise still hides the phases that make up the rest.
     """
-    best = fit = fit_survey(scan, phases, surveyed)
+    phases = scan.phases
+    best = fit = fit_survey(scan, phases, scan.first_survey)
     most, contrast = max(1.0, sorted(box_shape(scan.outline.box))[-2] / 30), 0.0
     while larger := [each for each in _SIGMAS if fit.survey.sigma < each <= most]:
         if fit.holds_phases and _common(fit.levels) >= phases:
@@ -98,6 +112,8 @@ def fit_scan(scan: Scan, phases: int, surveyed: Survey) -> Fit:
         sigma = next((each for each in larger if each >= sigma), larger[-1])
         fit = fit_survey(scan, phases, scan.survey(sigma))
         found, before = (min(_common(each.levels), phases) for each in (fit, best))
+        if best.holds_phases and found > before and not _splits(fit, best):
+            found = before
         if not best.holds_phases or found > before:
             best = fit if fit.holds_phases or len(fit.levels) >= len(best.levels) else best
         elif best.separation < _CLEAR and fit.separation > 1.1 * best.separation and found == before:
@@ -108,6 +124,12 @@ def fit_scan(scan: Scan, phases: int, surveyed: Survey) -> Fit:
         elif before == phases:
             break
     return best
+
+
+def _splits(fit: Fit, before: Fit) -> bool:
+    """Whether the common levels lay hidden in those of `before`. Else they are rare features, smeared wide."""
+    old, new = ([level for level in each.levels if level.share >= _RARE] for each in (before, fit))
+    return all(any(abs(level.grey - own.grey) < _HIDDEN * own.width for own in old) for level in new)
 
 
 def _contrast(fit: Fit) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.images.grey.fit import Fit, Scan, first_survey, fit_scan
+from kappafold.micro.images.grey.fit import Fit, Scan
 from kappafold.micro.images.grey.histogram import percentiles
 from kappafold.micro.images.grey.levels import Level, facing, group_levels, place_threshold, with_fringes
 from kappafold.micro.images.grey.recipe import GreyRecipe
@@ -53,14 +53,23 @@ def plan_scan(
     if search and noise and (found := inside_bars(picture, noisy=True)):
         kind, box = BAR, (*box[:-2], *found)
     widths = np.where(np.array(shape) > 1, sizes[np.array(shape) > 1].min(initial=math.inf) / sizes, 0)
-    scan = Scan(read, box, Outline(kind, box), mask, widths, noise, float(picture.dtype.kind != "f"))
-    surveyed = first_survey(scan)
-    if search and noise and (planes := surround_planes(scan, surveyed, min(phases, MOST_PHASES))) is not None:
+    scan = Scan(
+        read,
+        box,
+        Outline(kind, box),
+        mask,
+        widths,
+        noise,
+        float(picture.dtype.kind != "f"),
+        min(phases, MOST_PHASES),
+    )
+    surveyed = scan.first_survey
+    if search and noise and (planes := surround_planes(scan)) is not None:
         scan = replace(scan, outline=Outline(SURROUND, box, planes))
     recipe = GreyRecipe(shape, (), (), scan.outline if scan.outline.kind else None, bool(noise), {})
     if not method:
         return _at_levels(recipe, surveyed.values[scan.inside(surveyed.indices)], np.asarray(given))
-    fit = fit_scan(scan, phases, surveyed)
+    fit = scan.fit
     if method == "otsu":
         return _by_otsu(recipe, scan, fit, picture)
     return _automatic(recipe, scan, fit, phases, picture)

@@ -5,9 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from kappafold.micro.images.grey.fit import Scan, fit_scan
+from kappafold.micro.images.grey.fit import Scan
 from kappafold.micro.images.grey.levels import facing, group_levels
-from kappafold.micro.images.grey.survey import Survey
 from kappafold.micro.images.outside.cores import core_planes
 from kappafold.micro.images.outside.outline import Outline, within
 from kappafold.micro.segmentation import grown
@@ -15,8 +14,9 @@ from kappafold.micro.segmentation import grown
 _MIDDLE = 0.56
 
 
-def surround_planes(scan: Scan, surveyed: Survey, phases: int) -> np.ndarray | None:
+def surround_planes(scan: Scan) -> np.ndarray | None:
     """The `Outline.planes` of the material, or None. The middle of the scan says what material looks like."""
+    surveyed = scan.first_survey
     indices = surveyed.indices
     cuts = [int(len(own) * (1 - _MIDDLE) / 2) for own in indices]
     middle = surveyed.values[
@@ -26,8 +26,8 @@ def surround_planes(scan: Scan, surveyed: Survey, phases: int) -> np.ndarray | N
     if np.mean(corners.std(axis=1) < 0.8 * middle.std() + 1.5 * scan.noise_after(surveyed.sigma)) < 0.5:
         return None
     box = tuple(slice(own[cut], own[-1 - cut] + 1) for cut, own in zip(cuts, indices, strict=True))
-    fit = fit_scan(replace(scan, outline=Outline("", box)), phases, surveyed)
-    groups = group_levels(fit.levels, min(phases, len(fit.levels)))[0]
+    fit = replace(scan, outline=Outline("", box)).fit
+    groups = group_levels(fit.levels, min(scan.phases, len(fit.levels)))[0]
     greys = sorted({level.grey for pair in facing(groups) for level in pair} or {fit.levels[0].grey})
     corners = np.sort(np.median(_corners(fit.flat), axis=1))
     own = float(corners[np.diff(corners).argmin()])
@@ -47,7 +47,7 @@ def surround_planes(scan: Scan, surveyed: Survey, phases: int) -> np.ndarray | N
         inside = None if planes is None else within(planes, indices)
         if inside is None or not _is_abrupt(fit.flat, classes != blank, inside, levels, blank):
             continue
-        if share == 1 or _is_bare(fit_scan(scan, phases, surveyed).flat, inside):
+        if share == 1 or _is_bare(scan.fit.flat, inside):
             return planes
     return None
 

@@ -96,9 +96,8 @@ def _bar_depth(lines: np.ndarray, noisy: bool) -> int:
     across = slice(None, None, -(-width // 128))
     outer = lines[: int(_DEEPEST_BAR * count) + 4, across].astype(np.float32)
     middle = lines[count // 3 : 2 * count // 3 : -(-count // 100), across].astype(np.float32)
-    compressed = max(
-        _JPEG_RIPPLE * np.ptp(np.r_[outer[::4], middle]), 0.5 * np.median(np.abs(np.diff(middle)))
-    )
+    span = np.ptp(np.r_[outer[::4], middle])
+    compressed = max(_JPEG_RIPPLE * span, 0.5 * np.median(np.abs(np.diff(middle))))
     for ripple in (float(compressed), 0.0)[not noisy :]:
         (busy, levels), typical = _busy(outer, ripple), float(np.median(_busy(middle, ripple)[0]))
         plain = busy <= 0.08 * typical
@@ -107,12 +106,17 @@ def _bar_depth(lines: np.ndarray, noisy: bool) -> int:
         depth = int(np.flatnonzero(plain[:-4])[-1]) + 1
         if busy[depth : depth + 3].min() < 0.25 * typical and not noisy:
             continue
-        if busy[depth : depth + 4].max() < 0.5 * typical or busy[:depth].mean() > 0.5 * max(typical, 0.5):
+        abrupt = busy[depth : depth + 4].max() >= 0.5 * typical
+        # A core's surround is plain too. Beside it, a bar shows by its other level, or by its writing.
+        other = np.flatnonzero(plain[:depth] & (np.abs(levels[:depth] - levels[depth + 3]) > span / 4))
+        if noisy and not abrupt and other.size:
+            depth, abrupt = int(other[-1]) + 1, True
+        if not (abrupt or noisy) or busy[:depth].mean() > 0.5 * max(typical, 0.5):
             continue
         level = np.median(levels[:depth])
         alike = np.abs(middle[:, middle.shape[1] // 3 : -middle.shape[1] // 3] - level) <= ripple
         is_phase = np.mean(alike[:, 1:] & alike[:, :-1])
-        if _has_writing(lines[:depth], level, plain[:depth]) or (noisy and is_phase < 0.2):
+        if _has_writing(lines[:depth], level, plain[:depth]) or (noisy and abrupt and is_phase < 0.2):
             # Compression makes the bar's last lines ripple.
             near = np.abs(outer[depth : depth + 8] - level).mean(axis=1) < 0.3 * np.abs(middle - level).mean()
             return depth + int(np.argmin([*near, False])) * noisy
