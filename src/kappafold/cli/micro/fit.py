@@ -42,9 +42,9 @@ def fit(
 
     given, resistances = inputs.parse_conductivity(conductivity), inputs.parse_interfaces(interface)
     with progress_bar() as progress:
-        batch = reading.batch([image], given or None, boundary, progress)
+        batch = reading.batch([image], given or None, boundary, progress, running := inputs.Running(as_json))
         if not given:
-            inputs.list_labels(batch, inputs.Running(as_json))
+            inputs.list_labels(batch, running)
             return
         found = micro.fit_conductivity(
             batch.sample(0),
