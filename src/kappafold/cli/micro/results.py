@@ -13,12 +13,11 @@ from kappafold.micro.batch import Batch
 from kappafold.micro.boundary import has_blank_border
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.interfaces import key_name
-from kappafold.micro.conduction.material import Sweep
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.sweep import Curve
 from kappafold.micro.orientation.given import texture
 from kappafold.micro.report import sentences
-from kappafold.micro.report.tables import figure, phase_value, result_tables, setting, term_names, terms
+from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 from kappafold.micro.uncertainty.wording import percent, rounded
@@ -70,7 +69,7 @@ class BatchView:
         self.axes, self.names = axis_names(batch.dimensions), term_names(batch.dimensions)
         self.shown = self.names[: batch.dimensions if batch.boundary == "plates" else None]
         self.conductivity = {label_name(label): value for label, value in batch.values.items()}
-        texts = {name: k if isinstance(k, Sweep) else phase_value(k) for name, k in self.conductivity.items()}
+        texts = {name: f"{k:g}" if isinstance(k, float) else k for name, k in self.conductivity.items()}
         self.phases = f"Conductivities: {', '.join(f'{name}={k}' for name, k in texts.items())}."
         self._width = max(len("file"), *(len(str(path)) for path in batch.images))
 
