@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.media import medium
-from benchmarks.solver import ELECTRODE, added_memory
+from benchmarks.solver import ELECTRODE, Row, bytes_a_voxel
 from benchmarks.timing import best_time, print_header, print_row
 from kappafold import micro
 from kappafold._core.jobs import on_one_core
@@ -27,10 +27,10 @@ def generated(name, size):
 def ball():
     """A cubic array of balls of radius 0.4, in 48^3 voxels."""
     image = ((np.indices((48,) * 3) - 23.5) ** 2).sum(axis=0) <= 19.2**2
-    solve = partial(micro.permeability, boundary="periodic", tol=3e-6)
-    seconds, result = best_time(lambda: on_one_core(solve, image))
+    cell = partial(micro.permeability, boundary="periodic", tol=3e-6)
+    seconds, result = best_time(lambda: on_one_core(cell, image))
     print_header("Three axes to 3e-6 on one core (s)", "K", "K with refine=3")
-    print_row(f"{seconds:.3f}", f"{result.tensor[0, 0]:.3f}", f"{solve(image, refine=3).tensor[0, 0]:.3f}")
+    print_row(f"{seconds:.3f}", f"{result.tensor[0, 0]:.3f}", f"{cell(image, refine=3).tensor[0, 0]:.3f}")
 
 
 def sizes():
@@ -55,14 +55,16 @@ def electrode():
         print_row(f"{size}^3", f"{heat:.2f}", f"{flow:.2f}", f"{flow / heat:.1f}")
 
 
+def solve(row, image):
+    return micro.permeability(image, boundary=row.boundary)
+
+
 def memory():
     print_header("256^3", "Peak bytes a voxel, with the image")
-    for name, image in (("electrode", ELECTRODE()), ("open", generated("open", 256))):
+    for name, image in (("electrode", ELECTRODE), ("open", partial(generated, "open", 256))):
         for boundary in ("plates", "periodic"):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                peak = pool.submit(
-                    added_memory, partial(micro.permeability, boundary=boundary), image
-                ).result()
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                peak = process.submit(bytes_a_voxel, Row(name, image, (), boundary=boundary), solve).result()
             print_row(f"{name}, {boundary}", f"{peak:.0f}")
 
 

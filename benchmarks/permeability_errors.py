@@ -1,6 +1,6 @@
 """Does `permeability` keep to the errors that it states? `python -m benchmarks.permeability_errors [PART ...]`.
 
-The parts are arrays, iteration, pixels and sampling. No constant of the scheme or its errors was fitted to these media.
+The parts are arrays, iteration, pixels, steps and sampling. No constant was fitted to these images.
 """
 
 import sys
@@ -20,15 +20,16 @@ BALLS = {0.027: 2.008, 0.125: 4.292, 0.343: 15.4, 0.5236: 42.1}
 
 
 def arrays():
-    for d, drags, sizes in ((2, DISCS, (32, 128, 512, 2048)), (3, BALLS, (24, 48, 96, 192))):
+    for d, drags, sizes in ((2, DISCS, (32, 128, 512)), (3, BALLS, (24, 48, 96))):
         print_header(f"Solid fraction, {d}D", *(f"{size} voxels" for size in sizes))
         for share, drag in drags.items():
             errors = []
             for size in sizes:
                 image, radius = ordered_array(d, size, share)
                 exact = size**2 / drag if d == 2 else size**3 / (6 * np.pi * radius * drag)
-                errors.append(micro.permeability(image, boundary="periodic").tensor[0, 0] / exact - 1)
-            print_row(share, *(f"{error:+.1%}" for error in errors))
+                result = micro.permeability(image, boundary="periodic")
+                errors.append(np.array([result.tensor[0, 0], result.smoothed[0]]) / exact - 1)
+            print_row(share, *(f"{own:+.1%} ({smoothed:+.1%})" for own, smoothed in errors))
 
 
 def awkward(rng, longest):
@@ -121,6 +122,36 @@ def pixels(count=40):
         print_row(name, len(true), *(f"{share:.1%}" for share in shares))
 
 
+def steps(count=25):
+    """Each medium is drawn finely and then sampled coarsely. The smooth walls' value is extrapolated from the two."""
+    print_header("Media", "Axes", "Steps cost: median", "90%", "`smoothed` is off by: median", "90%")
+    rng = np.random.default_rng(14)
+    cases = {"2D": (432, (9, 9)), "3D": (90, (5, 5, 5)), "3D, voxels of 2:1:1": (80, (8, 4, 4))}
+    for name, (side, strides) in cases.items():
+        found, d = [], len(strides)
+        for _ in range(count):
+            kind, size = (
+                rng.choice(["field", "balls", "rods", "grains"]),
+                3 * 2.5 ** rng.random() * strides[-1],
+            )
+            image = medium(rng, kind, (side,) * d, size, rng.uniform(0.1, 0.35 if d == 2 else 0.7))
+            sampled = image[tuple(slice(stride // 2, None, stride) for stride in strides)]
+            if not sampled.any():
+                continue
+            fine, coarse = (
+                micro.permeability(micro.Sample(labels, spacing, mask=True), boundary="plates", tol=1e-2)
+                for labels, spacing in ((image, 1), (sampled, strides))
+            )
+            for own, value, smoothed in zip(
+                fine.tensor.diagonal(), coarse.tensor.diagonal(), coarse.smoothed, strict=True
+            ):
+                if own and value:
+                    exact = own * (own / value) ** (1 / (np.mean(strides) - 1))
+                    found.append((1 - value / exact, abs(smoothed / exact - 1)))
+        shares = np.quantile(found, [0.5, 0.9], axis=0).T.ravel()
+        print_row(name, len(found), *(f"{share:.0%}" for share in shares))
+
+
 WINDOWS = [
     ("balls", (512, 512), 3, 0.25, 1),
     ("field", (512, 512), 4, 0.3, 1),
@@ -160,6 +191,6 @@ def sampling(count=50):
 
 
 if __name__ == "__main__":
-    for part in (arrays, iteration, pixels, sampling):
+    for part in (arrays, iteration, pixels, steps, sampling):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

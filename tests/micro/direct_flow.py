@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from kappafold.micro.flow.walls import EDGE, STEP
+from kappafold.micro.flow.walls import EDGE, STEP, STRETCH
 
 
 def direct_permeability(fluid, periodic, spacing=1.0):
@@ -42,6 +42,7 @@ def _drag(fluid, i, sides):
             going = going & (np.roll(solids, -way * by, j) == 0)
             run = run + going
         link = 2 + beside * 2 / (3 * run - 2) + STEP * (beside == 1)
+        link *= np.where(beside == 1, (sides[j] / sides[i]) ** STRETCH, 1)
         for k, side in product(set(range(fluid.ndim)) - {i, j}, (1, -1)):
             exposed = ~np.roll(fluid, way, j) & np.roll(fluid & np.roll(fluid, way, j), side, k)
             link += EDGE * (1 * exposed + np.roll(exposed, 1, i))

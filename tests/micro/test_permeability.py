@@ -34,7 +34,9 @@ def test_a_slit_is_exact_and_blocks_the_flow_across_it(width, shape, boundary):
     assert result.tensor.diagonal()[1:] == pytest.approx(exact, rel=1e-11)
     assert result.tensor[0, 0] == 0 and result.blocked == (0,)
     assert result.tortuosity[1:] == pytest.approx(1) and result.connected.tolist() == [0] + [1] * len(shape)
-    assert result.uncertainty.pixels.max() < 1e-5 * exact
+    assert (
+        result.uncertainty.pixels.max() < 1e-5 * exact and (result.smoothed == result.tensor.diagonal()).all()
+    )
 
 
 @pytest.mark.parametrize(("width", "allowed"), [(1, 0.19), (3, 0.11), (8, 0.02), (16, 0.005)])
@@ -59,7 +61,7 @@ def test_the_arrays_of_sangani_and_acrivos_and_of_zick_and_homsy_are_approached(
         errors.append(abs(result.tensor.trace() / d / exact - 1))
         steps.append(result.steps / d)
     assert errors[2] < min(0.7 * errors[1], allowed) and errors[1] < 0.7 * errors[0]
-    assert max(steps) <= 11
+    assert abs(result.smoothed.mean() / exact - 1) < 0.5 * errors[2] and max(steps) <= 11
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -116,14 +118,30 @@ def test_a_weak_direction_between_the_axes_is_within_tol_too():
     assert micro.permeability(image, boundary="periodic").principal_values == pytest.approx(exact, rel=1e-4)
 
 
-@pytest.mark.parametrize(("shape", "sides"), [((30, 26), (1, 1)), ((9, 10, 8), (1, 1, 1))])
+@pytest.mark.parametrize(
+    ("shape", "sides"), [((30, 26), (1, 1)), ((9, 10, 8), (1, 1, 1)), ((20, 30), (3, 1))]
+)
 def test_the_error_from_pixels_covers_a_refined_solve(shape, sides):
     image = blobs(shape, 5, 0.75)
     coarse, fine = (micro.permeability(image, spacing=sides, refine=n, boundary="plates") for n in (1, 4))
     distance = np.abs(coarse.tensor - fine.tensor).diagonal()
     assert (distance / 0.75 < coarse.uncertainty.pixels).all()
     assert (fine.uncertainty.pixels < 0.35 * coarse.uncertainty.pixels).all()
-    assert (coarse.uncertainty.pixels < 0.2 * coarse.tensor.diagonal()).all()
+    assert (coarse.uncertainty.pixels < 0.2 * max(sides) * coarse.tensor.diagonal()).all()
+
+
+def test_smooth_walls_are_estimated_from_their_steps():
+    """A round pipe and an oblique slit, whose edges run along the flow and across it."""
+    y, x = np.indices((14, 14))
+    pipe = np.stack([(y - 6.3) ** 2 + (x - 6.6) ** 2 > 36] * 2)
+    for image, exact in (
+        (pipe, (~pipe).mean() ** 2 * 14**2 / (8 * np.pi)),
+        ((y - x) % 14 >= 10, 10 / 14 * 50 / 24),
+    ):
+        for refine in (1, 2):
+            result = micro.permeability(image, boundary="periodic", refine=refine)
+            assert abs(result.smoothed[0] - exact) < 0.5 * (exact - result.tensor[0, 0])
+            assert any("stepped" in note for note in result.notes)
 
 
 def test_the_error_from_sampling_matches_the_scatter_of_windows():

@@ -42,6 +42,15 @@ def test_a_batch_gives_json_and_a_table_and_goes_on_past_a_failure(permeability,
     assert permeability(*files[::2], "--fluid", "255").out.count("voxel²  ") == 2
 
 
+def test_a_sample_that_is_far_too_small_leads_with_its_own_value(permeability):
+    image = np.zeros((40, 50), np.uint8)
+    image[4:12, 3:9] = 1
+    np.save("grain.npy", image)
+    first = permeability("grain.npy", "--boundary", "plates", "--mask", "none").out.splitlines()[0]
+    value, error = map(float, first.split()[1:4:2])
+    assert error < 0.02 * value and "from pixels), for this sample alone" in first
+
+
 def test_the_report_and_the_fields_are_written(permeability, tmp_path):
     (tmp_path / "slit.png").rename("<b>.png")
     assert permeability("<b>.png", "--fluid", "255", "--report", "k.html", "--fields", "k.vti").code == 0

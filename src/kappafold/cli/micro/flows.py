@@ -26,6 +26,7 @@ class FlowView(BatchView):
             *("shape", "boundary", "unit"),
             *(f"{what}_{name}" for what in ("k", "darcy") for name in self.names),
             *(f"{what}_{name}" for what in _ERRORS for name in self.diagonal),
+            *(f"smoothed_{name}" for name in self.diagonal),
             "porosity",
             *(f"{what}_{axis}" for what in ("connected", "tortuosity") for axis in self.axes),
             *("too_small", "threshold", "outside"),
@@ -41,7 +42,9 @@ class FlowView(BatchView):
             "tensor_unit": result.tensor_unit,
             "darcy": result.darcy,
         }
+        notes = list(result.notes)
         if self.heading:
+            notes += [f"Left out: {result.history['outside']}."] if "outside" in result.history else []
             values, errors = (
                 self._by_axis(each) for each in (result.tensor.diagonal(), result.uncertainty.total)
             )
@@ -60,12 +63,13 @@ class FlowView(BatchView):
             *("x".join(map(str, result.shape)), result.boundary, result.tensor_unit.replace("²", "^2")),
             *(term for tensor in (result.tensor, darcy) for term in terms(tensor, self.names)),
             *(cell for part in _ERRORS.values() for cell in self._by_axis(getattr(result.uncertainty, part))),
+            *self._by_axis(result.smoothed),
             *(result.porosity, *self._by_axis(result.connected), *self._by_axis(result.tortuosity)),
             bool(result.uncertainty.too_small(result.tensor.diagonal()).any()),
             " ".join(f"{level:.8g}" for level in result.history.get("threshold", ())),
             result.history.get("outside"),
         ]
-        return Shown(record, [row], text, result.notes)
+        return Shown(record, [row], text, notes)
 
     def _by_axis(self, values: np.ndarray) -> list[Any]:
         """With None along z for a 2D image among volumes."""

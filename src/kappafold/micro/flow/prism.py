@@ -31,7 +31,7 @@ class Flows:
 
     Attributes:
         tensor: (d, d), with the shortest side of a split voxel as the unit of length.
-        error, pixels, sampling: (d,), relative to the diagonal.
+        error, pixels, sampling, gain: (d,), relative to the diagonal. The last is what smooth walls would add.
         lost: how many principal values of a periodic cell are exactly 0.
     """
 
@@ -41,13 +41,14 @@ class Flows:
     error: np.ndarray
     pixels: np.ndarray
     sampling: np.ndarray
+    gain: np.ndarray
     steps: np.ndarray
     lost: int = 0
 
     @classmethod
     def blocked(cls, d: int) -> "Flows":
-        connected, error, pixels, sampling, steps = np.zeros((5, d))
-        return cls(np.zeros((d, d)), connected, np.full(d, np.nan), error, pixels, sampling, steps)
+        connected, error, pixels, sampling, gain, steps = np.zeros((6, d))
+        return cls(np.zeros((d, d)), connected, np.full(d, np.nan), error, pixels, sampling, gain, steps)
 
 
 @dataclass
@@ -121,9 +122,8 @@ class Prism:
                 return None
             totals = np.take(stokes.flows(solved.x), np.argsort(order))
             found[column, column] = solved.value
-            for row, times in enumerate(
-                earlier
-            ):  # in the form whose error is the product of two fields' errors
+            # In the form whose error is the product of two fields' errors.
+            for row, times in enumerate(earlier):
                 found[row, column] = found[column, row] = totals[axes[row]] + times(solved.r)
             flows.error[axis] = solved.error / solved.value + round_off(self.sides, dtype)
             flows.steps[axis] += solved.steps
@@ -141,7 +141,7 @@ class Prism:
         """All but the tensor, from the solution `x` and its velocity summed over the voxels."""
         sums, flows = FlowSums(stokes, x, order.index(axis)), self.flows
         flows.tortuosity[axis] = sums.speed / (math.hypot(*total) if self.periodic else total[axis])
-        flows.pixels[axis] = sums.pixel_error()
+        flows.pixels[axis], flows.gain[axis] = sums.pixel_error(), sums.smoothing_gain()
         flows.sampling[axis] = 0 if self.periodic else sums.sampling_error()
         if self.fields:
             velocity, pressure = (each[axis] for each in self.fields)

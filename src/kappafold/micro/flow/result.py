@@ -40,6 +40,8 @@ class Permeability(Plotted):
             off-diagonal terms are NaN.
         uncertainty: the 95% half-widths of the diagonal terms, from pixels, sampling and segmentation, and their
             total. None if it was turned off.
+        smoothed: (d,), an estimate of the diagonal for the smooth walls that the voxels' steps stand for. `tensor` and
+            its uncertainty are those of the stepped shape itself.
         boundary: "periodic" or "plates".
         shape, spacing, unit, history: those of the `Sample`.
         regions: with a mask, the part that was solved along each axis, in words. Else empty.
@@ -61,6 +63,7 @@ class Permeability(Plotted):
 
     tensor: np.ndarray
     uncertainty: Uncertainty | None
+    smoothed: np.ndarray
     boundary: str
     shape: tuple[int, ...]
     spacing: tuple[float, ...] | None

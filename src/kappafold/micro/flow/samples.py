@@ -21,7 +21,7 @@ from kappafold.micro.principal import principal
 from kappafold.micro.sample import Sample, axis_names
 from kappafold.micro.uncertainty.total import Uncertainty
 from kappafold.micro.uncertainty.variants import segmentation_error
-from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
+from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE, percent
 
 _VARIANT_TOL = 2e-2
 """The iteration's true error is a tenth of this or less."""
@@ -135,6 +135,8 @@ def _result(
     result = Permeability(
         tensor=tensor,
         uncertainty=Uncertainty(pixels, sampling, segmentation) if settings.uncertainty else None,
+        # Split voxels keep the size of the steps, of whose drag each link then sees less.
+        smoothed=tensor.diagonal() * (1 + settings.refine * flows.gain),
         boundary="periodic" if stack.periodic else "plates",
         shape=sample.shape,
         spacing=sample.spacing,
@@ -159,6 +161,7 @@ def _result(
 
 def _notes(result: Permeability) -> tuple[str, ...]:
     notes, plates, errors = [], result.boundary == "plates", result.uncertainty
+    values = result.tensor.diagonal()
     if not result.porosity:
         notes.append("No pixel is fluid. Check --fluid (fluid=).")
     if result.blocked:
@@ -168,7 +171,14 @@ def _notes(result: Permeability) -> tuple[str, ...]:
         )
     if result.principal_values.tolist().count(0) > len(result.blocked):
         notes.append("Every pore that crosses runs obliquely, so the permeability across them is exactly 0.")
-    if plates and errors and errors.too_small(result.tensor.diagonal()).any():
+    if (
+        gain := np.divide(result.smoothed, values, out=np.ones(len(values)), where=values > 0).max() - 1
+    ) > 0.01:
+        notes.append(
+            f"This is the permeability of the voxels' stepped shape. If the real walls are smooth, it is up to about "
+            f"{percent(gain)} higher. That is not in the error, and only a finer image shrinks it."
+        )
+    if plates and errors and errors.too_small(values).any():
         notes.append(TOO_SMALL_NOTE)
     if len(result.shape) == 2 or 1 in result.shape:
         notes.append(FLAT_NOTE)

@@ -1,7 +1,11 @@
-"""What one pass over a solved flow tells: its tortuosity, and its errors from pixels and from sampling.
+"""What one pass over a solved flow tells: its tortuosity, its errors, and what the voxels' steps cost it.
 
 The scheme is exact where the velocity bends along one axis only. So the error from pixels is taken from the products
-of its second differences along two, which gather in narrow throats and at the solid's edges.
+of its second differences along two, which gather in narrow throats and at the solid's edges, and from the
+edges of stretched voxels.
+
+Voxels turn an oblique or curved wall into steps, whose convex edges drag more than it does. To first order, taking
+drag off a link raises the permeability by the square of the velocity there.
 """
 
 from typing import Any
@@ -11,15 +15,18 @@ from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
 from kappafold.micro.flow.stokes import Stokes
-from kappafold.micro.flow.walls import BEYOND, FLUID, OPEN, OUTSIDE, SLIDING, face_kinds
+from kappafold.micro.flow.walls import BEYOND, FLUID, OPEN, OUTSIDE, SLIDING, face_kinds, open_sides
 from kappafold.micro.solver.backends.cpu import spread
 from kappafold.micro.uncertainty.blocks import block_edges, block_volumes
 from kappafold.micro.uncertainty.sampling import mean_slopes, sampling_error
 
-_FLOW, _SPEED, _PRESSURE, _VOXELS, _DISSIPATION, _IN_THROATS, _AT_EDGES = _QUANTITIES = range(7)
+_FLOW, _SPEED, _PRESSURE, _VOXELS, _DISSIPATION, _IN_THROATS, _AT_EDGES, _STEPS = _QUANTITIES = range(8)
 
 _THROAT_FACTOR, _EDGE_FACTOR = 0.3, 1.3
 """The first covers square ducts, which are the worst throats. The second is fitted to generated media."""
+
+_STEP_DRAG, _EDGE_DRAG = 1.6, 1.0
+"""What an edge across the velocity, and one along it, add to a smooth wall's link. Fitted to generated media."""
 
 
 class FlowSums:
@@ -49,6 +56,10 @@ class FlowSums:
             self.totals[[_IN_THROATS, _AT_EDGES]] @ (_THROAT_FACTOR, _EDGE_FACTOR) / self.totals[_FLOW]
         )
 
+    def smoothing_gain(self) -> float:
+        """By what share the permeability would rise if the walls were smooth."""
+        return float(self.totals[_STEPS] / self.totals[_FLOW])
+
     def sampling_error(self) -> float:
         """The relative 95% half-width between plates, from the local velocity over K less the local driving force."""
         voxels, blocks = self.stokes.voxels, self.blocks[:, None]
@@ -74,6 +85,7 @@ def _sums(
 ) -> None:  # fmt: skip
     d, row, bends = len(steps), np.zeros((len(out), edges[2][-1])), np.zeros(3)
     weights = (sides.reshape(-1, 1) / sides) ** 2
+    stretches = 1 - np.sqrt(np.minimum(weights, 1 / weights))
     for layer in range(first, last):
         for band in range(len(edges[1]) - 1):
             for z in range(edges[0][layer], edges[0][layer + 1]):
@@ -95,6 +107,15 @@ def _sums(
                                 behind = _fall(u, faces, at, -steps[j], i == j)
                                 row[_DISSIPATION, column] += w[j] * (ahead**2 + behind**2)
                                 bends[j] = ahead + behind
+                                for step in (steps[j], -steps[j]):
+                                    kind = faces[uint64(at - step)]
+                                    if i != j and kind < OPEN:
+                                        square = w[j] * np.float64(u[uint64(at)]) ** 2
+                                        along = open_sides(states, at, step, steps, i, j)
+                                        row[_STEPS, column] += square * (
+                                            _STEP_DRAG * kind + _EDGE_DRAG * along
+                                        )
+                                        row[_AT_EDGES, column] += square * kind * stretches[i, j]
                                 for k in range(j):
                                     both = max(w[j], w[k]) * bends[j] * bends[k]
                                     if i in (j, k):

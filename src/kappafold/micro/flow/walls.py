@@ -24,6 +24,9 @@ from kappafold.micro.solver.leaky import CLOSED
 STEP, EDGE = 0.5, 0.45
 """For a convex edge across the velocity, and for each voxel's length of one along it."""
 
+STRETCH = 0.4
+"""At an edge across the velocity, all but the last term scale with this power of the voxel's width over its length."""
+
 SOLID, FLUID, OUTSIDE = 0, 1, 4
 """A voxel's state. A face's kind is the sum of its two voxels'."""
 
@@ -47,8 +50,9 @@ def wall_ground(
 ) -> np.ndarray:
     """The ground of the velocities along `axis`. See `LeakyNetwork`."""
     ground, axes = np.empty(grid.size, dtype), np.array([grid.cells, grid.strides[1:]])
-    arguments = (states, face_kinds(grid, states, axis), axis, axes, weights, shares, grid.periodic, ground)
-    spread(_ground, grid.cells[0], 8 * grid.size, *arguments)
+    stretch = np.where(weights, weights, 1) ** (-STRETCH / 2)
+    arguments = (states, face_kinds(grid, states, axis), axis, axes, weights, stretch, shares, grid.periodic)
+    spread(_ground, grid.cells[0], 8 * grid.size, *arguments, ground)
     grid.clear(ground.reshape(grid.padded), CLOSED)
     return ground
 
@@ -63,10 +67,22 @@ def _run(faces: Any, at: int, step: int, to_seam: int, count: int) -> int:
     return 2 * run if faces[uint64(at)] == PLATE or faces[uint64(at)] >= SLIDING else run
 
 
+@inlined
+def open_sides(states: Any, at: int, step: int, steps: Any, own: int, axis: int) -> int:
+    """The convex edges along the velocity at a face, of the two voxels that lie a `step` back along `axis`."""
+    count = 0
+    for corner in range(4 * (len(steps) - 2)):
+        voxel = at - step - steps[own] * (corner & 1)
+        beside = voxel + steps[3 - own - axis] * ((corner & 2) - 1)
+        exposed = (states[uint64(voxel)] == SOLID) & (states[uint64(beside)] == FLUID)
+        count += exposed & (states[uint64(beside + step)] == FLUID)
+    return count
+
+
 @kernel
 def _ground(
-    first: int, last: int, states: Any, faces: Any, own: int, axes: Any, weights: Any, shares: Any,
-    periodic: bool, out: Any,
+    first: int, last: int, states: Any, faces: Any, own: int, axes: Any, weights: Any, stretch: Any,
+    shares: Any, periodic: bool, out: Any,
 ) -> None:  # fmt: skip
     cells, steps, d, place = axes[0], axes[1], axes.shape[1], np.zeros(3, np.int64)
     for z in range(first + 1, last + 1):
@@ -81,7 +97,7 @@ def _ground(
                 for side in range(2 * d):
                     axis, back = uint64(side >> 1), side & 1
                     step = steps[axis] * (1 - 2 * back)
-                    wall, kind = at - step, faces[uint64(at - step)]
+                    kind = faces[uint64(at - step)]
                     if kind == OPEN or (axis == own and kind != BEYOND):
                         continue
                     link = 0.0 if kind >= SLIDING else 2.0
@@ -89,10 +105,7 @@ def _ground(
                         to_seam = place[axis] if back else cells[axis] + 1 - place[axis]
                         run = _run(faces, at, step, periodic * to_seam, cells[axis])
                         link += STEP + 2 / (3 * run - 2) if kind else 4 / (3 * run - 2)
-                        for corner in range(4 * (d - 2)):
-                            voxel = wall - steps[own] * (corner & 1)
-                            beside = voxel + steps[3 - own - (side >> 1)] * ((corner & 2) - 1)
-                            exposed = (states[uint64(voxel)] == SOLID) & (states[uint64(beside)] == FLUID)
-                            link += EDGE * (exposed & (states[uint64(beside + step)] == FLUID))
+                        link *= stretch[axis] if kind else 1.0
+                        link += EDGE * open_sides(states, at, step, steps, own, side >> 1)
                     ground += (link - 1) * weights[axis] * (shares[z] if axis else 1.0)
                 out[uint64(at)] = ground

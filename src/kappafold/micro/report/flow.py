@@ -1,6 +1,7 @@
 """A permeability in words and tables, which the terminal and the report both show."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kappafold import __version__
 from kappafold.micro.colours import label_name
@@ -9,7 +10,7 @@ from kappafold.micro.report import sentences
 from kappafold.micro.report.tables import Table, error_table, tensor_tables
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import Uncertainty
-from kappafold.micro.uncertainty.wording import plus_minus
+from kappafold.micro.uncertainty.wording import plus_minus, rounded
 
 BOUNDARIES = {
     "periodic": sentences.BOUNDARIES["periodic"],
@@ -18,9 +19,18 @@ BOUNDARIES = {
 
 
 def lead(result: Permeability) -> str:
-    """Such as "0.38 ± 0.09 along y, 0.34 ± 0.07 along x, in voxel² (95% intervals from pixels)"."""
-    coverage = f" ({sentences.intervals(result.uncertainty)})" if result.uncertainty else ""
-    return f"{sentences.lead(result)}, in {result.tensor_unit}{coverage}"
+    """Such as "0.38 ± 0.09 along y, 0.34 ± 0.07 along x, in voxel² (95% intervals from pixels)".
+
+    An interval from sampling that reaches below 0 says nothing, so then the sample's own values are given.
+    """
+    errors, scope = result.uncertainty, ""
+    if errors and not (errors.sampling <= result.tensor.diagonal()).all():
+        errors, scope = (
+            _alone(errors),
+            ", for this sample alone, which is too small to stand for the material",
+        )
+    coverage = f" ({sentences.intervals(errors)})" if errors and errors.total.any() else ""
+    return f"{sentences.lead(replace(result, uncertainty=errors))}, in {result.tensor_unit}{coverage}{scope}"
 
 
 def pores(result: Permeability) -> str:
@@ -45,14 +55,15 @@ def flow_tables(result: Permeability) -> Iterator[Table]:
     units = {result.tensor_unit: 1.0}
     if result.darcy is not None:
         units |= {"darcy": DARCY_M2} if values.max() >= DARCY_M2 else {"millidarcy": DARCY_M2 / 1000}
-    columns = {"estimate (95%)": known.total}
-    if (known.total > known.pixels).any():
-        columns["these pixels alone"] = known.pixels
+    gains = result.smoothed - values
     for name, unit in units.items():
-        cells = (map(plus_minus, values / unit, errors / unit) for errors in columns.values())
-        yield Table(
-            [f"Permeability ({name}) along", *columns], [list(row) for row in zip(axes, *cells, strict=True)]
-        )
+        columns = {"estimate (95%)": map(plus_minus, values / unit, known.total / unit)}
+        if known.sampling.any():
+            columns["this sample alone"] = map(plus_minus, values / unit, _alone(known).total / unit)
+        if gains.any():
+            columns["if walls are smooth"] = map(rounded, result.smoothed / unit, gains / unit / 3)
+        rows = zip(axes, *columns.values(), strict=True)
+        yield Table([f"K ({name}) along", *columns], [list(row) for row in rows])
     yield Table(
         ["Pores along", "connected", "hydraulic tortuosity"],
         [
@@ -64,3 +75,8 @@ def flow_tables(result: Permeability) -> Iterator[Table]:
         yield error_table(axes, values, result.uncertainty)
     if result.boundary == "periodic":
         yield from tensor_tables(result, max(known.total.max(), values.max() * result.error))
+
+
+def _alone(errors: Uncertainty) -> Uncertainty:
+    """Of the sample itself, and not of the material."""
+    return replace(errors, sampling=0 * errors.pixels)
