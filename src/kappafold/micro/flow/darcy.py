@@ -13,12 +13,16 @@ from kappafold.micro.solver.backends.cpu import CpuBackend, spread
 from kappafold.micro.solver.grid import Grid
 from kappafold.micro.solver.preconditioners.blocks import BlockMultigrid
 from kappafold.micro.solver.preconditioners.hierarchy import Hierarchy, Outline
-from kappafold.micro.solver.preconditioners.multigrid import Multigrid
+from kappafold.micro.solver.preconditioners.multigrid import OVERCORRECTION, Multigrid
 from kappafold.micro.solver.protocols import Stencil
 from kappafold.micro.solver.stencil_operator import StencilOperator
 
 _DROPPED_BITS, _SCALE = 21, 2.0**95
 """Bytes then stand for 2^-31 to 2^31."""
+
+_AHEAD = 1 / (OVERCORRECTION - 0.95)
+"""The second cycle starts from this times the first's result. An eigenvalue e of one cycle, which is at most the
+overcorrection, becomes e (1 + this - this e), and so stays positive."""
 
 
 def darcy_cycle(voxels: Grid, viscous: BlockMultigrid, dtype: type[np.floating]) -> Multigrid:
@@ -41,7 +45,17 @@ def darcy_cycle(voxels: Grid, viscous: BlockMultigrid, dtype: type[np.floating])
         voxels.wrap(each.reshape(d, *voxels.padded[1:]))
     operator = StencilOperator(voxels, CpuBackend(dtype))
     operator.stencil, operator.coefficients = _STENCIL, (codes,)
-    return Multigrid(operator, Hierarchy(voxels, Outline(weights, 2.0), operator.backend))
+    return _TwoCycles(operator, Hierarchy(voxels, Outline(weights, 2.0), operator.backend))
+
+
+class _TwoCycles(Multigrid):
+    """In tight media one cycle is what holds the iteration back. A second halves its steps, and costs far less."""
+
+    def _cycle(self, depth: int, b: Any, x: Any, product: Any, out: Any, warm: bool = False) -> None:
+        if not depth:
+            super()._cycle(depth, b, x, product, x)
+            x *= _AHEAD
+        super()._cycle(depth, b, x, product, out, warm or not depth)
 
 
 @inlined
