@@ -16,7 +16,7 @@ from benchmarks.timing import best_time, print_header, print_row
 from kappafold import micro
 from kappafold._core.jobs import on_one_core
 
-MEDIA = {"open": ("rods", 4, 0.15), "tight": ("field", 4, 0.83)}
+MEDIA = {"open": ("rods", 4, 0.15), "tight": ("field", 4, 0.8)}
 
 
 def generated(name, size):
@@ -34,38 +34,50 @@ def ball():
 
 
 def sizes():
-    sides = (48, 100, 200)
+    sides = (80, 160)
     print_header("Medium", *(f"{size}^3" for size in sides))
     for name in MEDIA:
         runs = [
-            best_time(partial(micro.permeability, generated(name, size), boundary="plates")) for size in sides
+            best_time(partial(micro.permeability, generated(name, size), boundary="plates"), budget_s=2)
+            for size in sides
         ]
-        print_row(name, *(f"{seconds:.2f} s, {result.steps / 3:.0f} steps" for seconds, result in runs))
+        print_row(
+            name,
+            *(
+                f"{seconds:.2f} s, {result.steps / (3 - len(result.blocked)):.0f} steps"
+                for seconds, result in runs
+            ),
+        )
 
 
 def electrode():
     image = ELECTRODE()
     print_header("Electrode's pores", "Conduction (s)", "Flow (s)", "Ratio")
+    micro.solve(image[:96, :96, :96], [1, 0])
     for size in (128, 256):
         part = image[:size, :size, :size]
         heat, flow = (
-            best_time(solve)[0]
+            best_time(solve, budget_s=3)[0]
             for solve in (partial(micro.solve, part, [1, 0]), partial(micro.permeability, part))
         )
         print_row(f"{size}^3", f"{heat:.2f}", f"{flow:.2f}", f"{flow / heat:.1f}")
 
 
 def solve(row, image):
-    return micro.permeability(image, boundary=row.boundary)
+    """A loose tolerance takes the same memory."""
+    return micro.permeability(image, boundary=row.boundary, tol=0.1)
 
 
 def memory():
     print_header("256^3", "Peak bytes a voxel, with the image")
-    for name, image in (("electrode", ELECTRODE), ("open", partial(generated, "open", 256))):
-        for boundary in ("plates", "periodic"):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                peak = process.submit(bytes_a_voxel, Row(name, image, (), boundary=boundary), solve).result()
-            print_row(f"{name}, {boundary}", f"{peak:.0f}")
+    for row in (
+        Row("electrode", ELECTRODE, (), boundary="plates"),
+        Row("open", partial(generated, "open", 256), (), boundary="periodic"),
+    ):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            print_row(
+                f"{row.name}, {row.boundary}", f"{process.submit(bytes_a_voxel, row, solve).result():.0f}"
+            )
 
 
 if __name__ == "__main__":

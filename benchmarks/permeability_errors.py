@@ -56,7 +56,7 @@ def awkward(rng, longest):
     return image
 
 
-def iteration(small=600, large=300):
+def iteration(small=200, large=50):
     print_header(
         "Media", "Reference", "Error / stated: median", "largest", "Steps an axis: median", "largest"
     )
@@ -94,11 +94,16 @@ def iteration(small=600, large=300):
         )
 
 
-def pixels(count=40):
+def pixels(count=30):
     """The truth is extrapolated from two refined solves, with the power 1.09 of a convex edge's singularity."""
     print_header("Media", "Axes", "True error: median", "largest", "Stated: median", "Covered")
     rng = np.random.default_rng(12)
-    cases = {"2D": ((64, 64), 1, 5), "3D": ((20, 20, 20), 1, 2), "3D, voxels up to 5:1": ((20, 20, 20), 5, 2)}
+    cases = {
+        "2D": ((64, 64), 1, 5),
+        "2D, pixels up to 5:1": ((48, 48), 5, 5),
+        "3D": ((14, 14, 14), 1, 2),
+        "3D, voxels up to 5:1": ((12, 12, 12), 5, 2),
+    }
     for name, (shape, stretch, refine) in cases.items():
         found = []
         for _ in range(count):
@@ -122,11 +127,11 @@ def pixels(count=40):
         print_row(name, len(true), *(f"{share:.1%}" for share in shares))
 
 
-def steps(count=25):
+def steps(count=20):
     """Each medium is drawn finely and then sampled coarsely. The smooth walls' value is extrapolated from the two."""
     print_header("Media", "Axes", "Steps cost: median", "90%", "`smoothed` is off by: median", "90%")
     rng = np.random.default_rng(14)
-    cases = {"2D": (432, (9, 9)), "3D": (90, (5, 5, 5)), "3D, voxels of 2:1:1": (80, (8, 4, 4))}
+    cases = {"2D": (432, (9, 9)), "3D": (75, (5, 5, 5)), "3D, voxels of 2:1:1": (64, (8, 4, 4))}
     for name, (side, strides) in cases.items():
         found, d = [], len(strides)
         for _ in range(count):
@@ -153,19 +158,19 @@ def steps(count=25):
 
 
 WINDOWS = [
-    ("balls", (512, 512), 3, 0.25, 1),
-    ("field", (512, 512), 4, 0.3, 1),
+    ("balls", (256, 256), 3, 0.25, 1),
+    ("field", (256, 256), 4, 0.3, 1),
     ("rods", (256, 256), 5, 0.15, 3),
-    ("grains", (512, 512), 3, 0.2, 1),
-    ("balls", (64, 64, 64), 2.5, 0.6, 1),
+    ("grains", (256, 256), 3, 0.2, 1),
+    ("balls", (48, 48, 48), 2.5, 0.6, 1),
     ("field", (48, 48, 48), 4, 0.7, 1),
-    ("rods", (64, 64, 64), 2.5, 0.15, 1),
+    ("rods", (48, 48, 48), 2.5, 0.15, 1),
     ("two scales", (48, 48, 48), 3, 0.5, 1),
     ("mixed balls", (48, 48, 48), 2.5, 0.5, 3),
 ]
 
 
-def sampling(count=50):
+def sampling(count=30):
     """The material's value is the mean over all windows, and over the axes that are alike."""
     print_header("Medium", "Scatter", "Stated: median", "Covered", "Called too small", "Covered or called so")
     rng = np.random.default_rng(13)

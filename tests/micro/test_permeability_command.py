@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.test_manual import blocks_of
+
 # A slit of 6 white pixels in 10, which passes 0.6 * 6^2 / 12 = 1.8 along x.
 SLIT = np.repeat(np.uint8([0, 255, 255, 255, 0]), 24).reshape(10, 12)
 
@@ -39,16 +41,18 @@ def test_a_batch_gives_json_and_a_table_and_goes_on_past_a_failure(permeability,
         rows = list(csv.DictReader(file))
     assert rows[0]["k_zz"] == "" and float(rows[2]["darcy_zz"]) == volume["darcy"][0][0]
     assert float(rows[0]["tortuosity_x"]) == pytest.approx(1) and rows[2]["connected_y"] == "0.0"
-    assert permeability(*files[::2], "--fluid", "255").out.count("voxel²  ") == 2
+    assert permeability(*files[::2], "--fluid", "255").out.count(" voxel²\n") == 2
 
 
 def test_a_sample_that_is_far_too_small_leads_with_its_own_value(permeability):
     image = np.zeros((40, 50), np.uint8)
     image[4:12, 3:9] = 1
     np.save("grain.npy", image)
-    first = permeability("grain.npy", "--boundary", "plates", "--mask", "none").out.splitlines()[0]
+    first, _, smooth, *_ = permeability(
+        "grain.npy", "--boundary", "plates", "--mask", "none"
+    ).out.splitlines()
     value, error = map(float, first.split()[1:4:2])
-    assert error < 0.02 * value and "from pixels), for this sample alone" in first
+    assert error < 0.02 * value and "from pixels), for this sample alone" in first and "% more" in smooth
 
 
 def test_the_report_and_the_fields_are_written(permeability, tmp_path):
@@ -59,6 +63,20 @@ def test_the_report_and_the_fields_are_written(permeability, tmp_path):
     assert (
         b'Name="velocity_load_x" type="Float32" NumberOfComponents="3"' in (tmp_path / "k.vti").read_bytes()
     )
+
+
+def test_the_widest_tables_fit_a_narrow_window(permeability, open_report):
+    np.save("grain.npy", np.pad(np.ones((3, 4), np.uint8), [(2, 9), (4, 7)]))
+    permeability("grain.npy", "--boundary", "plates", "--spacing", "1.3e-6", "--report", "k.html")
+    page = open_report("k.html")
+    page.set_viewport_size({"width": 700, "height": 900})
+    assert "if walls are smooth" in page.content()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 700
+
+
+def test_the_manuals_example_runs():
+    exec(blocks_of("docs/permeability.md", "python")[0], names := {})
+    assert names["result"].boundary == "periodic" and names["result"].darcy.diagonal().all()
 
 
 def test_a_grey_scan_of_fibres_goes_from_file_to_report(permeability, real_data, open_report):

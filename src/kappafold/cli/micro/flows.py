@@ -32,7 +32,7 @@ class FlowView(BatchView):
             *("too_small", "threshold", "outside"),
         ]
         titles = [f"{what}_{name}" for what in ("k", "error") for name in self.diagonal]
-        self.set_heading([*titles, "unit", "porosity", "boundary"])
+        self.set_heading([*titles, "porosity", "boundary", "unit"])
 
     def show(self, path: Path, result: Permeability) -> Shown:
         assert result.uncertainty
@@ -52,9 +52,11 @@ class FlowView(BatchView):
                 "-" if value is None else rounded(value, error)
                 for value, error in zip(values + errors, errors * 2, strict=True)
             )
-            text = self.line(path, [*cells, result.tensor_unit, percent(result.porosity), result.boundary])
+            text = self.line(path, [*cells, percent(result.porosity), result.boundary, result.tensor_unit])
         else:
-            first = filter(None, [f"{path}: {flow.lead(result)}", sentences.remedy(result)])
+            first = filter(
+                None, [f"{path}: {flow.lead(result)}", sentences.remedy(result), flow.smoothing(result)]
+            )
             how = f"{setting(result.boundary, self.batch.boundary == 'auto')}\nFluid: {flow.pores(result)}."
             tables = (table_text(table.header, table.rows) for table in flow.flow_tables(result))
             text = "\n\n".join(["\n".join(first), described(result, result.regions, how), *tables])

@@ -21,7 +21,7 @@ from kappafold.micro.principal import principal
 from kappafold.micro.sample import Sample, axis_names
 from kappafold.micro.uncertainty.total import Uncertainty
 from kappafold.micro.uncertainty.variants import segmentation_error
-from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE, percent
+from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
 
 _VARIANT_TOL = 2e-2
 """The iteration's true error is a tenth of this or less."""
@@ -171,12 +171,10 @@ def _notes(result: Permeability) -> tuple[str, ...]:
         )
     if result.principal_values.tolist().count(0) > len(result.blocked):
         notes.append("Every pore that crosses runs obliquely, so the permeability across them is exactly 0.")
-    if (
-        gain := np.divide(result.smoothed, values, out=np.ones(len(values)), where=values > 0).max() - 1
-    ) > 0.01:
+    if (result.smoothed > 1.01 * values).any():
         notes.append(
-            f"This is the permeability of the voxels' stepped shape. If the real walls are smooth, it is up to about "
-            f"{percent(gain)} higher. That is not in the error, and only a finer image shrinks it."
+            "This is the permeability of the voxels' stepped shape. If the real walls are smooth it is higher, as "
+            "estimated beside it (smoothed). That is not in the error, and only a finer image shrinks it."
         )
     if plates and errors and errors.too_small(values).any():
         notes.append(TOO_SMALL_NOTE)

@@ -33,6 +33,15 @@ def lead(result: Permeability) -> str:
     return f"{sentences.lead(replace(result, uncertainty=errors))}, in {result.tensor_unit}{coverage}{scope}"
 
 
+def smoothing(result: Permeability) -> str:
+    """What smooth walls would add, as a sentence. Empty if that is next to nothing."""
+    values = result.tensor.diagonal()
+    gain = (result.smoothed[values > 0] / values[values > 0]).max(initial=1) - 1
+    return f"Smooth walls in place of the voxels' steps would give up to about {gain:.0%} more." * bool(
+        gain > 0.01
+    )
+
+
 def pores(result: Permeability) -> str:
     """Such as "label 0, a porosity of 45%"."""
     labels = ", ".join(map(label_name, result.fluid))
@@ -40,12 +49,13 @@ def pores(result: Permeability) -> str:
 
 
 def for_a_paper(result: Permeability) -> str:
-    """Two sentences that state the result and how it was made."""
-    how = "as a periodic cell" if result.boundary == "periodic" else "with sides that add no drag"
+    """Sentences that state the result and how it was made."""
+    how = "as a periodic cell" if result.boundary == "periodic" else "with sealed sides that add no drag"
     return (
         f"The permeability is {lead(result)}. It was computed with kappafold {__version__} from Stokes flow in a "
-        f"{len(result.shape)}D image of {sentences.voxels(result)} and {100 * result.porosity:.3g}% porosity, {how}."
-    )
+        f"{len(result.shape)}D image of {sentences.voxels(result)} and {100 * result.porosity:.3g}% porosity, {how}. "
+        f"{smoothing(result)}"
+    ).strip()
 
 
 def flow_tables(result: Permeability) -> Iterator[Table]:
