@@ -125,6 +125,33 @@ def margins():
         print_row(" x ".join(map(str, shape)), count, sum(find_outline(cell) is not None for cell in cells))
 
 
+def windows():
+    """Pictures that the material fills, with sparse particles or pores among them."""
+    print_header(
+        "Windows on a material", "Cases", "Given an outside, as labels", "As a shaded, noisy scan", "Refused"
+    )
+    rng = np.random.default_rng(88)
+    for fraction in (0.05, 0.15, 0.5, 0.85, 0.95):
+        outcomes = []
+        for _ in range(100):
+            labels = medium(
+                rng,
+                rng.choice(["field", "balls", "grains", "rods"]),
+                (200, 240),
+                rng.uniform(4, 12),
+                fraction,
+            )
+            grey = simulate(
+                rng, labels, noise=rng.choice([0.05, 0.2, 0.4]), shading=rng.choice([0, 0.4, 0.8])
+            ).grey
+            try:
+                own = (micro.segment(grey).mask is not None, False)
+            except InputError:
+                own = (False, True)
+            outcomes.append((find_outline(labels) is not None, *own))
+        print_row(f"{fraction:.0%} bright", len(outcomes), *np.sum(outcomes, axis=0))
+
+
 def real_scans():
     print_header("File", "Conductivities", "Automatic", "Reference", "Difference", "Inside `total`")
     alloy, rock = [1, 20], [0.6, 7.7]
@@ -236,7 +263,18 @@ def real_speed():
 
 STUDIES = {
     study.__name__: study
-    for study in (sampling, electrodes, segmentation, margins, real_scans, tiles, speed, real_speed, memory)
+    for study in (
+        sampling,
+        electrodes,
+        segmentation,
+        margins,
+        windows,
+        real_scans,
+        tiles,
+        speed,
+        real_speed,
+        memory,
+    )
 }
 
 if __name__ == "__main__":

@@ -73,6 +73,16 @@ def test_a_core_in_a_black_surround_may_have_a_border_too(border):
     assert micro.segment(grey).mask.sum() == pytest.approx(scan.inside.sum(), rel=0.06)
 
 
+def test_sparse_particles_have_no_outside_and_a_shaded_mount_is_one():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        grey = simulate(rng, medium(rng, "field", (160, 180), 9, 0.94), shading=0.5 * (seed % 2)).grey
+        assert micro.segment(grey).mask is None
+    for seed in (30_004, 30_028):  # a frame in a JPEG, and a mount under uneven light
+        scan = random_scan(seed, 2)[0]
+        assert np.mean(micro.segment(scan.grey).mask != scan.inside) < 0.03
+
+
 def test_the_fringe_of_phase_contrast_is_no_phase():
     fibres = medium(np.random.default_rng(0), "balls", (240, 240), 9, 0.15)
     grey = 60 + 110.0 * fibres - 260 * (ndimage.gaussian_filter(fibres * 1.0, 5) * (1 - fibres))

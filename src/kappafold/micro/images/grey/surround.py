@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from kappafold.micro.images.grey.fit import Scan
+from kappafold.micro.images.grey.fit import Fit, Scan
 from kappafold.micro.images.grey.levels import facing, group_levels
 from kappafold.micro.images.outside.cores import core_planes
 from kappafold.micro.images.outside.outline import Outline, within
 from kappafold.micro.segmentation import grown
 
-_MIDDLE = 0.56
+_MIDDLE, _COMMON = 0.56, 0.05
 
 
 def surround_planes(scan: Scan) -> np.ndarray | None:
@@ -29,6 +29,17 @@ def surround_planes(scan: Scan) -> np.ndarray | None:
     fit = replace(scan, outline=Outline("", box)).fit
     groups = group_levels(fit.levels, min(scan.phases, len(fit.levels)))[0]
     greys = sorted({level.grey for pair in facing(groups) for level in pair} or {fit.levels[0].grey})
+    planes = _planes(scan, fit, greys, one_side=True)
+    if planes is None and scan.fit.shading and scan.fit.holds_phases:
+        # The middle says too little of strong shading in the corners.
+        common = [level.grey for level in scan.fit.levels if level.share >= _COMMON]
+        return _planes(scan, scan.fit, common, one_side=False) if len(common) > 1 else None
+    return planes
+
+
+def _planes(scan: Scan, fit: Fit, greys: list[float], one_side: bool) -> np.ndarray | None:
+    """From a fit's flattened values, which lie near `greys`. `one_side` is whether some corners may hold material."""
+    indices = fit.survey.indices
     corners = np.sort(np.median(_corners(fit.flat), axis=1))
     own = float(corners[np.diff(corners).argmin()])
     apart = 0.25 * np.diff(greys).min() if len(greys) > 1 else 6 * fit.levels[0].width
@@ -41,21 +52,27 @@ def surround_planes(scan: Scan) -> np.ndarray | None:
         blank = int(np.bincount(at_corners).argmax())
         share = np.mean(at_corners == blank)
         # A mount may lie along one side alone, if it is dark or has a level of its own.
-        if share < (0.5 if blank == 0 or levels[blank] == own else 1):
+        if share < (0.5 if one_side and (blank == 0 or levels[blank] == own) else 1):
             continue
         planes = core_planes(classes, indices, blank, noisy=True)
         inside = None if planes is None else within(planes, indices)
         if inside is None or not _is_abrupt(fit.flat, classes != blank, inside, levels, blank):
             continue
-        if share == 1 or _is_bare(scan.fit.flat, inside):
+        if share == 1 or _is_bare(scan, inside, classes != blank):
             return planes
     return None
 
 
-def _is_bare(flat: np.ndarray, inside: np.ndarray) -> bool:
-    """Whether the outside stays empty when all is flattened. The dim side of a picture then shows its features."""
+def _is_bare(scan: Scan, inside: np.ndarray, marks: np.ndarray) -> bool:
+    """Whether the outside stays empty when all is flattened.
+
+    A dim side then shows features, or the level of the `marks`.
+    """
+    flat, noise = scan.fit.flat, scan.noise_after(scan.fit.survey.sigma) ** 2
     beyond = flat[~grown(inside, 2)]
-    return bool(beyond.size and beyond.std() < 0.7 * flat[inside].std())
+    if not beyond.size or abs(beyond.mean() - flat[inside & marks].mean()) < flat[inside].std():
+        return False
+    return bool(beyond.var() - noise < 0.3 * (flat[inside].var() - noise))
 
 
 def _corners(values: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from kappafold.micro.solver.grid import along
 _LEAST_OUTSIDE, _PLAINLY_OUTSIDE = 0.06, 0.3
 _CORNER_RUN = 0.1
 _FEATURES_IF_PLAIN, _FEATURES, _FEATURES_IF_VAGUE, _FEATURES_IF_WHOLE = 6, 15, 40, 60
-_THICKEST_SLEEVE = 0.14
+_SPARSE, _THICKEST_SLEEVE = 0.2, 0.14
 """As a share of the hull's width."""
 
 
@@ -173,6 +173,9 @@ class _Hull:
             needed = _FEATURES_IF_WHOLE if self.is_round else np.inf
         elif (
             not self.all_round
+            or (
+                filled < _SPARSE and not self.is_round
+            )  # a few scattered features leave wide margins by chance
             or not (solid or self.is_round or layer <= 2 - noisy)
             or self._wraps(classes, blank)
         ):

@@ -107,8 +107,9 @@ def _bar_depth(lines: np.ndarray, noisy: bool) -> int:
         if busy[depth : depth + 3].min() < 0.25 * typical and not noisy:
             continue
         abrupt = busy[depth : depth + 4].max() >= 0.5 * typical
-        # A core's surround is plain too. Beside it, a bar shows by its other level, or by its writing.
-        other = np.flatnonzero(plain[:depth] & (np.abs(levels[:depth] - levels[depth + 3]) > span / 4))
+        # Beside a core's plain surround, or in a JPEG's ringing, a bar shows by its other level or its writing.
+        beyond = levels[: depth + 9][-1]
+        other = np.flatnonzero(plain[:depth] & (np.abs(levels[:depth] - beyond) > span / 4))
         if noisy and not abrupt and other.size:
             depth, abrupt = int(other[-1]) + 1, True
         if not (abrupt or noisy) or busy[:depth].mean() > 0.5 * max(typical, 0.5):
