@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.unseen_shapes import KINDS, unseen_images
 from kappafold import InputError, micro
+from kappafold._core.digits import plus_minus
 from kappafold.micro.surrogate.model import SHIPPED
-from kappafold.micro.uncertainty.wording import plus_minus
 
 pytest_plugins = ["tests.cluster"]
 

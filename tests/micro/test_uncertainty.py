@@ -6,9 +6,10 @@ import pytest
 from benchmarks.media import medium
 from benchmarks.scans import ROUGH, coverage
 from kappafold import micro
+from kappafold._core.digits import plus_minus
 from kappafold.micro.uncertainty.blocks import block_sums, block_volumes
 from kappafold.micro.uncertainty.sampling import sampling_error
-from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE, advice, plus_minus
+from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE, advice
 
 TILTED = [[3, 1], [1, 2]]
 

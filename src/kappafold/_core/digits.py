@@ -35,3 +35,8 @@ def _place(value: float, error: float) -> int:
     """The power of ten of the last digit to show."""
     own = math.floor(math.log10(error / 2.95))
     return max(own, math.floor(math.log10(abs(value))) + 1 - _MOST_DIGITS) if value else own
+
+
+def significant(value: float, digits: int) -> str:
+    """To that many digits, with an exponent only where it is tiny or huge: "27400", not "2.74e+04"."""
+    return f"{float(f'{value:.{digits}g}'):.9g}"

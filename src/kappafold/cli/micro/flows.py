@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.digits import percent, rounded
 from kappafold.cli.micro.results import BatchView, described
 from kappafold.cli.output import Shown
 from kappafold.cli.terminal import table_text
@@ -13,7 +14,6 @@ from kappafold.micro.colours import label_name
 from kappafold.micro.flow.result import Permeability
 from kappafold.micro.report import flow, sentences
 from kappafold.micro.report.tables import setting, terms
-from kappafold.micro.uncertainty.wording import percent, rounded
 
 _ERRORS = {"error": "total", **{f"error_{part}": part for part in ("pixels", "sampling", "segmentation")}}
 

@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from kappafold._core.digits import percent, rounded
 from kappafold.cli.micro.results import described
 from kappafold.cli.output import Shown, line
 from kappafold.cli.terminal import table_text
@@ -16,7 +17,6 @@ from kappafold.micro.elasticity.voigt import PAIRS, row_names
 from kappafold.micro.report.stiffness_tables import lead, modulus_names, remedy, stiffness_tables
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
-from kappafold.micro.uncertainty.wording import percent, rounded
 
 _MOST_FRACTIONS = 16
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from kappafold.cli.micro.results import BatchView
+from kappafold._core.digits import percent, plus_minus, rounded
+from kappafold.cli.micro.results import BatchView, described
 from kappafold.cli.output import Shown
 from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
@@ -10,7 +11,7 @@ from kappafold.micro.report.tables import setting, terms
 from kappafold.micro.sample import axis_names
 from kappafold.micro.surrogate.prediction import Prediction
 from kappafold.micro.surrogate.uncertainty import INTERVAL
-from kappafold.micro.uncertainty.wording import headline, percent, plus_minus, rounded
+from kappafold.micro.uncertainty.wording import headline
 
 _PIXEL_GAP = (
     "The interval is the distance from what micro solve gives. That command states the errors from pixels, "
@@ -32,10 +33,12 @@ class PredictionView(BatchView):
             cells = ["-" if value is None else rounded(value, error) for value, error in pairs]
             text = self.line(path, [*cells, percent(found.interval), found.source, found.boundary])
         else:
+            assert isinstance(self.batch, Batch)
+            how = setting(found.boundary, self.batch.boundary == "auto")
             lead = headline(found.tensor.diagonal(), errors.diagonal(), [f"along {axis}" for axis in axes])
             text = (
-                f"{path}: {lead}{' (95% intervals)' * bool(found.interval > 0)}\n"
-                f"Source: {found.source}. {setting(found.boundary, self.batch.boundary == 'auto')} {self.phases}"
+                f"{path}: {lead}{' (95% intervals for what micro solve gives)' * bool(found.interval > 0)}\n"
+                f"Source: {found.source}. {self.phases}\n\n{described(self.batch.sample(0), after_size=how)}"
             )
             if found.boundary == "periodic":
                 rows = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.digits import percent, rounded
 from kappafold.cli.output import Shown, line
 from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
@@ -20,7 +21,6 @@ from kappafold.micro.report import sentences
 from kappafold.micro.report.tables import figure, result_tables, setting, term_names, terms
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
-from kappafold.micro.uncertainty.wording import percent, rounded
 
 _ENDS = ("k", "lower", "upper")
 _MOST_FRACTIONS = 16

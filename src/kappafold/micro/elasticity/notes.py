@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kappafold._core.digits import percent
 from kappafold.micro.brackets import WIDE_GAP
 from kappafold.micro.elasticity.moduli import is_carried
 from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.elasticity.voigt import row_names
-from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE, percent
+from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE
 
 _REFINE = "--refine 2 (refine=2)"
 _THIN_STRUTS = 0.2

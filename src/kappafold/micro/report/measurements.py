@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from kappafold._core.digits import plus_minus, significant
 from kappafold.micro.colours import label_name
 from kappafold.micro.morphology.measure import Measurement
 from kappafold.micro.report.tables import Table
 from kappafold.micro.sample import axis_names
-from kappafold.micro.uncertainty.wording import plus_minus
 
 _POWERS = {-2: "1/{}²", -1: "1/{}", 0: "number", 1: "{}", 2: "{}²"}
 
@@ -27,8 +27,7 @@ def measurement_tables(found: Measurement) -> Iterator[Table]:
         return f"{title} ({_POWERS[power].format(unit)})"
 
     def cell(value: float, power: int) -> str:
-        size = float(f"{value * scale**power:.3g}")
-        return "-" if not size < float("inf") else f"{size:,.0f}" if 1e3 <= size < 1e9 else f"{size:g}"
+        return significant(value * scale**power, 3) if value < float("inf") else "-"
 
     yield Table(
         ["Label", "fraction (95%)", titled("specific surface", -1), titled("mean chord", 1)],

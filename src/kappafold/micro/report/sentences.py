@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kappafold import __version__
+from kappafold._core.digits import significant
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.interfaces import ALL_INTERFACES
 from kappafold.micro.conduction.result import Result
@@ -118,14 +119,14 @@ def _resistances(history: Mapping[str, Any]) -> str:
 def _threshold(history: Mapping[str, Any]) -> str:
     if "threshold" not in history:
         return ""
-    levels, method = ", ".join(f"{level:.4g}" for level in history["threshold"]), history.get("method")
+    levels, method = ", ".join(significant(level, 4) for level in history["threshold"]), history.get("method")
     if method != "auto":
         return levels + " (Otsu's)" * (method == "otsu")
     steps = [f"smoothing by {history['denoised_px']:g} pixels"] * bool(history["denoised_px"])
     steps += ["removing shading"] * history["flattened"]
     after = f", after {' and '.join(steps)}" if steps else ""
     joined = "".join(
-        f"; the levels {' and '.join(f'{grey:.3g}' for grey in group)} make up label {label}"
+        f"; the levels {' and '.join(significant(grey, 3) for grey in group)} make up label {label}"
         for label, group in enumerate(history["levels"])
         if len(group) > 1
     )

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.digits import percent, plus_minus, rounded
 from kappafold._core.display import Table
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.result import Result
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS, Uncertainty
-from kappafold.micro.uncertainty.wording import percent, plus_minus, rounded
 
 _REASONS = {
     "periodic": "opposite sides continue each other",

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from kappafold._core.digits import percent, plus_minus
-from kappafold._core.digits import rounded as rounded
 from kappafold.micro.uncertainty.total import PARTS, TOO_WIDE, Uncertainty
 
 _AIM, _FIRST_AIM = 0.02, 0.1

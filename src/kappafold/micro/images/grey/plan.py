@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kappafold._core.digits import significant
 from kappafold._core.errors import InputError
 from kappafold.micro.images.grey.fit import Fit, Scan
 from kappafold.micro.images.grey.histogram import percentiles
@@ -171,7 +172,9 @@ def _near_middle(box: Box) -> Box:
 
 
 def _listed(levels: list[Level], what: str) -> str:
-    return f"{what} ({', '.join(f'{level.share:.0%} at {level.grey:.4g}' for level in levels[:8])})"
+    return (
+        f"{what} ({', '.join(f'{level.share:.0%} at {significant(level.grey, 4)}' for level in levels[:8])})"
+    )
 
 
 def _evidence(fit: Fit, picture: np.ndarray) -> Evidence:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kappafold._core.digits import significant
 from kappafold._core.errors import InputError
 
 _WIDTH = 64
@@ -30,7 +31,7 @@ def refusal(message: str, evidence: Evidence) -> SegmentationError:
     counts = np.histogram(evidence.values, _WIDTH, (low, high if high > low else low + 1))[0]
     heights = np.ceil(5 * np.sqrt(counts / counts.max()))
     rows = ["".join("#" if height > row else " " for height in heights).rstrip() for row in range(4, -1, -1)]
-    axis = f"{low:.4g}".ljust(_WIDTH // 2) + f"{high:.4g}".rjust(_WIDTH // 2)
+    axis = significant(low, 4).ljust(_WIDTH // 2) + significant(high, 4).rjust(_WIDTH // 2)
     error = SegmentationError("\n  ".join([f"{message} Its grey values:", *rows, axis]))
     error.evidence, error.reason = evidence, message
     return error
