@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-install
+.PHONY: demo docs test test-install
 
 demo: .venv/installed
 	$(BIN)/kappafold demo --force
 
+docs: .venv/installed-dev
+	$(BIN)/mkdocs build
+
 # Two test processes fill two cores, so the libraries' own threads would only spin.
-test: .venv/installed-dev
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -1,20 +1,31 @@
-"""The README's examples, the example scripts and the manual's links."""
+"""The code and the links of the README and the manual, and the example scripts."""
 
+import json
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
+import typer
+from matplotlib import pyplot
+from PIL import Image
 
 from kappafold import micro, origami
+from kappafold.cli import app
+from tests import pages
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text()
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS, NAME = ROOT / "docs", attrgetter("name")
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+NOT_INSTALLED = ["dask_jobqueue"]
 
 
 @pytest.fixture
@@ -90,35 +101,112 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=NAME)
 def test_an_example_prints_the_right_values(script, empty_folder, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script)])
     runpy.run_path(str(script), run_name="__main__")
     CHECKS[script.name](capsys.readouterr().out)
 
 
-def test_the_origami_pages_code_runs_and_gives_the_values_beside_it(empty_folder):
-    first, _, campaigns = blocks_of("docs/simulating.md", "python")
-    exec(first + campaigns, names := {})
-    for code, comment in re.findall(r"^(origami\.\w+\(.*)  # (.*)", first, re.MULTILINE):
-        stated = numbers_in(comment)
-        assert np.atleast_1d(eval(code, names))[: len(stated)] == pytest.approx(stated, rel=0.01)
-    campaign = names["campaign"].where(frequency_hz=2, position=list("adh"))
-    rows = ["file,mass_g,position"]
-    for number, run in enumerate(campaign):
-        run.save(f"{number}.h5")
-        rows.append(f"{number}.h5,{campaign.labels['mass_g'][number]},{campaign.labels['position'][number]}")
-    Path("runs.csv").write_text("\n".join(rows))
-    names["run"] = origami.simulate(names["sheet"], origami.Sine(2, 4), payload=origami.Payload(9, "d"))
-    exec(blocks_of("docs/readouts.md", "python")[0], names)
-    assert names["found"].values == {"mass_g": pytest.approx(9, abs=0.1), "position": "d"}
+def follow(page, names, slack=0.0):
+    """Run a page's code, and check the output that it shows and the numbers in its comments."""
+    text = re.sub(r"\b(1000|3000)\b(?=[),])", "12", page.read_text())  # fewer images
+    for step in pages.STEP.finditer(text):
+        if any(library in step["code"] for library in NOT_INSTALLED):
+            continue
+        output = pages.printed(step, names)
+        shown = step["output"] or step["code"] * (step["language"] == "console" and "$ " in step["code"])
+        assert pages.missing(shown, output, slack) is None, f"Run python -m tests.pages {page}:\n{output}"
+        for code, stated in re.findall(
+            r"^([^=\n]+?|[\w.]+\(.*\S)  # (-?\d[-\d.e, ]*)\w*$", step["code"], re.M
+        ):
+            value = eval(code, names | {"print": lambda *values: values})
+            assert pages.missing(stated, str(value)) is None, f"{code} is now {value}"
+    pyplot.close("all")
+    return names
 
 
-def test_the_reservoir_pages_table_is_what_its_commands_print(empty_folder, cli):
-    simulate, benchmark, *shown = blocks_of("docs/reservoir-benchmarks.md", "console")[0].splitlines()
-    assert cli(*simulate.split()[2:]).code == 0
-    printed = cli(*benchmark.split()[2:]).out
-    assert numbers_in(printed) == pytest.approx(numbers_in("\n".join(shown)), rel=0.02)
+def test_the_scan_tutorial_finds_the_truth_within_its_errors(empty_folder, cli):
+    names = follow(DOCS / "tutorial-scan.md", {})
+    result, measured = names["result"], micro.measure(names["sample"])
+    assert (abs(result.tensor - names["truth"].tensor).diagonal() < result.uncertainty.total).all()
+    assert abs(measured.fractions[0] - 0.25) < measured.fraction_errors[0].total < 0.05
+    [command], readme = (
+        commands_in(DOCS / "tutorial-scan.md"),
+        blocks_of("README.md", "console")[0].splitlines(),
+    )
+    assert readme[0] == f"$ kappafold {shlex.join(command)}"
+    printed = cli(*command).out
+    assert str(result).split("conductivity ")[1].splitlines()[0] in printed
+    assert pages.missing(readme[1], printed) is None
+
+
+def test_the_video_tutorial_weighs_its_payload(empty_folder):
+    # The encoder's noise, and so the last hundredths of a gram, depend on the machine.
+    names = follow(DOCS / "tutorial-videos.md", {}, slack=0.03)
+    found = names["found"]
+    assert found.values["mass_g"] == pytest.approx(12.5, abs=0.05) and 0 < found.std["mass_g"] < 0.1
+    assert names["doubtful"].unfamiliar and not found.unfamiliar
+
+
+@pytest.fixture(scope="module")
+def belongings(tmp_path_factory):
+    """Small stand-ins for the files and variables that the pages take a reader to have."""
+    folder, random = tmp_path_factory.mktemp("reader"), np.random.default_rng(0)
+    with micro.open_dataset(ROOT / "tests/stored/dataset.h5") as stored:
+        images = np.array(list(stored))
+    grey = 60 + 120 * micro.generate(shape=(128, 128), feature_px=12)[0] + random.normal(0, 5, (128, 128))
+    Image.fromarray(255 * images[0]).save(folder / "scan.png")
+    Image.fromarray(grey.astype(np.uint8)).save(folder / "core.tif")
+    shutil.copy(ROOT / "tests/stored/hybrid-model.h5", folder / "model.h5")
+
+    sheet, drive = origami.miura(), origami.Sine(2, 4)
+    runs = origami.simulate_campaign(sheet, masses_g=[3, 8, 13, 16], positions="adh", drives=[drive])
+    files = [f"{number}.h5" for number in range(len(runs))]
+    for file, run in zip(files, runs, strict=True):
+        run.save(folder / file)
+    runs.to_frame().assign(file=files)[["file", "mass_g", "position"]].to_csv(
+        folder / "runs.csv", index=False
+    )
+    origami.render(runs[0].between(14), folder / "run01.mp4", size=(320, 240), radius_px=3)
+    fold = {"vertices_coords": sheet.positions_mm.tolist(), "faces_vertices": sheet.faces}
+    (folder / "pattern.fold").write_text(json.dumps(fold))
+    with av.open(folder / "disc.mp4", "w") as video:
+        stream, texture = video.add_stream("mpeg4", 25, width=320, height=240), np.tile(grey, (2, 3))
+        for shift in range(5):
+            frame = av.VideoFrame.from_ndarray(texture[:240, shift : shift + 320].astype(np.uint8), "gray")
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+
+    run = origami.simulate(sheet, drive, payload=origami.Payload(9, "d"))
+    names = {"images": images, "targets": images.mean(axis=(1, 2)), "run": run}
+    names |= {"positions_mm": sheet.positions_mm[[0, 1, 7, 8]], "faces": [[0, 1, 3, 2]]}
+    return folder, names | {"micro": micro, "origami": origami}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES[1:] if "tutorial" not in page.name], ids=NAME)
+def test_a_pages_code_runs_and_gives_the_values_beside_it(page, belongings, empty_folder):
+    folder, names = belongings
+    shutil.copytree(folder, empty_folder, dirs_exist_ok=True)
+    follow(page, dict(names))
+
+
+def commands_in(page):
+    code = "".join(page.read_text().split("```")[1::2])
+    lines = re.findall(r"^(?:\$ )?kappafold ((?:.*\\\n)*.*)", code, re.MULTILINE)
+    return [shlex.split(line.replace("\\\n", ""), comments=True) for line in lines]
+
+
+def test_the_pages_commands_and_their_options_exist():
+    root = typer.main.get_command(app)
+    for page in PAGES:
+        for words in commands_in(page):
+            command = root
+            while hasattr(command, "commands") and words and not words[0].startswith("-"):
+                command = command.commands[words.pop(0)]
+            known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+            given = {word.split("=")[0] for word in words if re.match(r"--\w|-[a-w]$", word)}
+            assert given <= known | {"--help"}, page.name
 
 
 def test_the_demo_weighs_its_payload_and_keeps_earlier_files(empty_folder, cli):
@@ -129,7 +217,7 @@ def test_the_demo_weighs_its_payload_and_keeps_earlier_files(empty_folder, cli):
     assert cli("demo").code == 2
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("page", PAGES, ids=NAME)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page

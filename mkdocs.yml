@@ -1,0 +1,38 @@
+site_name: kappafold
+strict: true
+use_directory_urls: false  # so that the pages open from disk
+exclude_docs: "images/*.py\nsite.py"
+hooks: [docs/site.py]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            separate_signature: true
+            merge_init_into_class: true
+            members_order: source
+            inherited_members: true
+            filters: ["!^_", "^__call__$"]
+            docstring_section_style: list
+            docstring_options: { warnings: false }
