@@ -17,7 +17,10 @@ Symbol = Callable[[Sequence[Wave], Sequence[Any]], list[list[Any]]]
 
 @dataclass
 class Green:
-    """See `protocols.Preconditioner`. It leaves out the uniform wave, which is the load's or has no energy."""
+    """See `protocols.Preconditioner`. It leaves out the uniform wave, which is the load's or has no energy.
+
+    `numbers` are the symbol's, and then a factor on the whole inverse.
+    """
 
     spectra: Spectra
     symbol: Symbol
@@ -33,8 +36,8 @@ class Green:
 def _inverse(symbol: Symbol) -> WaveFormula:
     def solve(waves: Sequence[Wave], numbers: Sequence[Any], amplitudes: Sequence[Any]) -> list[Any]:
         """By Gaussian elimination."""
-        matrix, uniform = symbol(waves, numbers), math.prod([wave.uniform for wave in waves])
-        scale = math.prod([wave.weight for wave in waves]) * (1 - uniform)
+        matrix, uniform = symbol(waves, numbers[:-1]), math.prod([wave.uniform for wave in waves])
+        scale = math.prod([wave.weight for wave in waves]) * (1 - uniform) * numbers[-1]
         values, size = [scale * each for each in amplitudes], len(amplitudes)
         for pivot in range(size):
             inverse = 1 / (matrix[pivot][pivot] + uniform)
