@@ -34,6 +34,10 @@ def scan(shape, seed=0, size=3):
         ({"stiffness": np.ones((6, 6))}, "positive definite"),
         ({"stiffness": np.tril(np.ones((6, 6)))}, "symmetric"),
         ({"stiffness": np.eye(4)}, "6 x 6"),
+        ({"stiffness": [121, 168, 75]}, "positive definite"),
+        ({"young": [230, 15], "poisson": 0.2}, "A fibre needs"),
+        ({"young": [15, 230], "poisson": [0.2, 0.4], "shear": 9}, "no stable fibre"),
+        ({"young": [230, 0], "poisson": [0.2, 0.4], "shear": 9}, "no stable fibre"),
         ({"young": 3, "poisson": 0.3, "expansion": [1, 2, 3, 4]}, "a term for each axis"),
     ],
 )
@@ -108,6 +112,13 @@ def test_the_sampling_error_covers_the_scatter_between_scans():
     )
     assert (np.abs(values - values.mean(axis=0)) < errors).mean() > 0.88
     assert errors.mean() < 3.5 * values.std(axis=0).mean()
+
+
+def test_a_barely_connected_scan_does_not_drift_in_its_voids(real_data):
+    solid = micro.load(real_data / "micro/three_phase.tiff").squeeze()[::4, ::4] > 100
+    result = micro.stiffness(solid, [Elastic(0), Elastic(200, 0.3)], scheme="element")
+    assert result.young == pytest.approx([0.41, 0.46], abs=0.005)
+    assert (result.moduli.uncertainty.sampling < 4 * result.moduli.value).all()
 
 
 def test_a_grey_scan_gets_an_error_from_its_threshold():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from kappafold import micro
@@ -42,9 +42,9 @@ def exceeds(larger, smaller):
         ((7, 10), 2, "periodic"),
         ((5, 67), 300, "periodic"),
         ((1, 4), 2, "plates"),
-        ((7, 34), 20, "plates"),
+        ((2, 34), 20, "plates"),
         ((4, 5, 3), 2, "periodic"),
-        ((1, 2, 35), 20, "periodic"),
+        ((1, 2, 33), 20, "periodic"),
         ((2, 3, 2), 20, "plates"),
     ],
 )
@@ -142,7 +142,6 @@ def test_plane_strain_is_a_slice_of_an_extruded_volume_and_plane_stress_a_free_s
         assert uniform.shear == pytest.approx([2]) and uniform.gap == 0
 
 
-@settings(max_examples=40)
 @given(
     shape=st.lists(st.integers(1, 6), min_size=2, max_size=3),
     seed=st.integers(0, 999),

@@ -30,22 +30,26 @@ def stiffness(
     young: Annotated[
         _Texts,
         _phase(
-            help="Young's moduli: darkest phase first (3,72), or by label or colour (0=3,255=72). 0 is a void."
+            help="Young's moduli: darkest phase first (3,72), or by label or colour (0=3,255=72). 0 is a void. "
+            "A fibre has [along,across]. In any of these lists, - skips a phase."
         ),
     ] = None,
-    poisson: Annotated[_Texts, _phase(help="Poisson's ratios, likewise, or one for all.")] = None,
+    poisson: Annotated[
+        _Texts, _phase(help="Poisson's ratios, likewise, or one for all. A fibre has [nu12,nu23].")
+    ] = None,
     bulk: Annotated[_Texts, _phase(help="Bulk moduli, with --shear, in place of the two above.")] = None,
-    shear: Annotated[_Texts, _phase(help="Shear moduli.")] = None,
+    shear: Annotated[_Texts, _phase(help="Shear moduli. A fibre needs its G12.")] = None,
     matrices: Annotated[
         _Texts,
         _phase(
             "--stiffness",
-            help="6 x 6 matrices such as 1=[[9,4,4,0,0,0],...], in the order zz, yy, xx, yx, zx, zy.",
+            help="[C11,C12,C44] if cubic, [C11,C12,C13,C33,C44] if hexagonal, or a 6 x 6 matrix. The axes 1, 2, 3 "
+            "follow the orientation, or else are z, y, x.",
         ),
     ] = None,
     expansion: Annotated[
         _Texts,
-        _phase(help="Thermal expansions, or one for all. Each may be a term for each of z, y, x: [1,5,5]."),
+        _phase(help="Thermal expansions, or one for all. Each may be a term for each own axis: [1,5,5]."),
     ] = None,
     boundary: inputs.Boundary = "auto",
     plane: Annotated[
@@ -133,7 +137,7 @@ def _phases(**texts: _Texts) -> list[Any] | dict[int, Any]:
     arguments: dict[int, dict[str, Any]] = {}
     for name, values in given.items():
         for key, value in values.items() if by_label else enumerate(values):
-            arguments.setdefault(key, {})[name] = value
+            arguments.setdefault(key, {}).update({} if value is None else {name: value})
     phases = {}
     for key, own in arguments.items():
         common = {name: value for name, value in for_all.items() if name != "poisson" or "young" in own}
@@ -147,12 +151,12 @@ def _phases(**texts: _Texts) -> list[Any] | dict[int, Any]:
 
 
 def _value(name: str, text: str) -> Any:
+    if text.strip() == "-":
+        return None
     try:
         return ast.literal_eval(text) if text.startswith("[") else float(text)
     except (ValueError, SyntaxError):
-        form = {"stiffness": "a matrix such as [[4,1,0],[1,4,0],[0,0,1]]"}.get(
-            name, "a number, without a unit"
-        )
+        form = {"stiffness": "a list such as [168,121,75], or a matrix"}.get(name, "a number, without a unit")
         raise InputError(
             f"--{name} has {text!r}, which must be {form}. Commas go between the phases."
         ) from None

@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
+from kappafold.micro.elasticity.cells import Cells
 from kappafold.micro.elasticity.moduli import isotropic_moduli
 from kappafold.micro.elasticity.voigt import orthotropic
 from kappafold.micro.solver.grid import differences, pair_sums
@@ -19,12 +20,18 @@ _NEARLY_VOID = 1e-3
 _SIDES, _VOXELS = (4096, 1024, 256, 100), 2**20
 
 
-def lies_askew(codes: np.ndarray, tensors: np.ndarray, spacing: np.ndarray) -> bool:
-    """Whether a phase is tilted, or else the features of this one image."""
-    if tensors[:, ~orthotropic(codes.ndim)].any():
-        return True
-    levels = isotropic_moduli(tensors)[:, 1]
-    return lean(codes, levels / (levels.max() or 1), spacing) > LEANING
+def lies_askew(cells: Cells) -> set[bool]:
+    """For the images of a stack: whether the phases' axes are tilted, or else the features."""
+    tensors, tilt = cells.tensors, 0.0
+    if cells.oriented and cells.oriented.about_a_fibre:  # no fibre is quite straight, so their mean decides
+        tensors, tilt = np.tensordot(cells.fractions, tensors, 1), LEANING
+    roots, tilted = np.sqrt(tensors.diagonal(axis1=1, axis2=2)), ~orthotropic(len(cells.stack.shape))
+    if (np.abs(tensors) > tilt * roots[:, None] * roots[..., None])[:, tilted].any():
+        return {True}
+    levels = isotropic_moduli(cells.tensors)[:, 1]
+    return {
+        lean(codes, levels / (levels.max() or 1), cells.stack.spacing) > LEANING for codes in cells.codes()
+    }
 
 
 def is_dense(tensors: np.ndarray) -> bool:

@@ -6,6 +6,8 @@ import numpy as np
 
 from kappafold._core.digits import percent
 from kappafold.micro.brackets import WIDE_GAP
+from kappafold.micro.colours import label_name
+from kappafold.micro.elasticity.cells import Cells
 from kappafold.micro.elasticity.moduli import is_carried
 from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.elasticity.voigt import row_names
@@ -52,6 +54,19 @@ def notes_on(result: Stiffness) -> Iterator[str]:
         yield _PLANE_STRAIN
     if result.boundary == "plates":
         yield _PLATES
+
+
+def notes_on_phases(cells: Cells) -> Iterator[str]:
+    """On what the phases, or the sample's orientation, leave unsaid."""
+    labels, unknown = cells.stack.labels, np.isnan(cells.expansions).any(axis=1)
+    if 0 < unknown.sum() < np.count_nonzero(cells.tensors[:, 0, 0]):
+        label = label_name(labels[cells.owners[unknown][0]])
+        yield f"There is no thermal expansion, as label {label} has none. Give it one, even if it is 0."
+    turned = set(cells.owners[cells.oriented.turned].tolist()) if cells.oriented else set()
+    for owner, (label, phase) in enumerate(cells.stack.own_values.items()):
+        if owner not in turned and (np.ndim(phase.young) or np.ndim(phase.stiffness) == 1):
+            yield f"Label {label_name(label)} has no orientation, so its own axes 1, 2, 3 lie along z, y, x."
+            break
 
 
 def _with_voids(result: Stiffness, loaded: np.ndarray) -> str:

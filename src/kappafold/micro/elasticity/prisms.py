@@ -9,8 +9,8 @@ import numpy as np
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.batch import Stack
+from kappafold.micro.elasticity.cells import Cells, stack_cells
 from kappafold.micro.elasticity.homogenize import homogenize
-from kappafold.micro.elasticity.material import phase_table
 from kappafold.micro.elasticity.medium import Kinds, Medium
 from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.elasticity.settings import MEMORY_REMEDY, Settings
@@ -22,39 +22,28 @@ from kappafold.micro.uncertainty.variants import segmentation_error
 _VARIANT_TOL = 4e-3
 
 
-def stack_table(settings: Settings, stack: Stack) -> tuple[np.ndarray, np.ndarray]:
-    """The `phase_table` of the labels that a stack holds."""
-    own = {label: stack.values[label] for label in stack.labels}
-    return phase_table(own, len(stack.shape), settings.plane)
-
-
 def bytes_needed(settings: Settings, stack: Stack) -> float:
     """The peak memory of solving one sample."""
-    kinds, shape = (
-        Kinds(*stack_table(settings, stack), stack.spacing),
-        np.multiply(stack.shape, settings.refine),
-    )
-    return kinds.bytes_needed(shape.tolist(), True, settings.tol, settings.fields)
+    cells, shape = stack_cells(stack, settings.plane), [size * settings.refine for size in stack.shape]
+    kinds = Kinds(cells.tensors, cells.expansions, stack.spacing)
+    return kinds.bytes_needed(shape, True, settings.tol, settings.fields)
 
 
-def solve_prisms(settings: Settings, stack: Stack, periodic: bool, progress: Progress) -> list[Stiffness]:
+def solve_prisms(settings: Settings, cells: Cells, periodic: bool, progress: Progress) -> list[Stiffness]:
     """Boxes, or one sample with a section as its mask, outside which lies a void."""
-    (phases, expansions), fractions = stack_table(settings, stack), stack.fractions
-    tensors, shape = phases, [size * settings.refine for size in stack.shape]
-    if stack.mask is not None:
-        tensors, expansions = np.r_[phases, 0 * phases[:1]], np.r_[expansions, 0 * expansions[:1]]
-        fractions = np.c_[fractions * stack.share, 1 - stack.share]
-    kinds = Kinds(tensors, expansions, stack.spacing)
+    stack = cells.stack
+    kinds, shape = (
+        Kinds(cells.tensors, cells.expansions, stack.spacing),
+        [size * settings.refine for size in stack.shape],
+    )
     needed = len(stack.samples) * kinds.bytes_needed(shape, periodic, settings.tol, settings.fields)
     purpose = f"Solving {' x '.join(map(str, shape))} pixels"
     with device_memory(settings.device, needed, purpose, MEMORY_REMEDY):
         require_memory(8 * math.prod(shape), purpose, MEMORY_REMEDY)
-        medium, mask = (
-            Medium(stack.codes(settings.refine), kinds, fractions),
-            stack.fine_mask(settings.refine),
-        )
+        medium = Medium(cells.codes(settings.refine), kinds, cells.fractions)
+        mask = stack.fine_mask(settings.refine)
         found = homogenize(medium, periodic, settings, progress, scan=not stack.periodic, mask=mask)
-    results = summarize(found, stack, phases, periodic, settings)
+    results = summarize(found, cells, periodic, settings)
     for item, sample in enumerate(stack.samples):
         if settings.uncertainty and sample.segmentation:
             progress("Varying the thresholds", 1.0)
@@ -73,7 +62,8 @@ def _with_segmentation(result: Stiffness, settings: Settings, stack: Stack, void
         return np.array([found.tensor.diagonal(), found.moduli.value])
 
     def evaluate(variant: Sample) -> np.ndarray:
-        return by_elements(solve_prisms(rough, stack.of(variant), result.boundary == "periodic", silent)[0])
+        cells = stack_cells(stack.of(variant), settings.plane)
+        return by_elements(solve_prisms(rough, cells, result.boundary == "periodic", silent)[0])
 
     def including(own: Any, error: np.ndarray) -> Any:
         return replace(own, uncertainty=replace(own.uncertainty, segmentation=error))

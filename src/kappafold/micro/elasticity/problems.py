@@ -114,7 +114,8 @@ class CellProblems:
             return u
 
         def report(load: int, share: float) -> None:
-            self._done[int(scheme is not Elements), group.rows[load]] = share
+            at = int(scheme is not Elements), group.rows[load]
+            self._done[at] = max(self._done[at], share)  # the error can rise for a while
             self.progress(f"Solving by {scheme.name}", float(self._done.mean()))
 
         operator, solved = converge(

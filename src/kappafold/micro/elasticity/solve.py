@@ -38,6 +38,7 @@ def stiffness(
     Args:
         image: a 2D or 3D array of phase labels, a `Sample`, or a file to read as one.
         phases: an `Elastic` for each, as a dict by label or colour, or a list with the darkest phase first.
+            A sample's orientation turns them from their own axes. One serves all labels if those are grains.
         boundary: "periodic" gives all terms and suits generated cells. "plates" holds the sample between frictionless
             plates, gives the orthotropic terms, and suits scans. "auto" looks at the image's seams, and also wraps
             a dense scan whose grains or features lie askew.

@@ -9,14 +9,14 @@ import numpy as np
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress
 from kappafold.micro.batch import Stack
-from kappafold.micro.colours import label_name
 from kappafold.micro.elasticity.alignment import is_dense, lies_askew
-from kappafold.micro.elasticity.notes import notes_on
-from kappafold.micro.elasticity.prisms import solve_prisms, stack_table
+from kappafold.micro.elasticity.cells import stack_cells
+from kappafold.micro.elasticity.notes import notes_on, notes_on_phases
+from kappafold.micro.elasticity.prisms import solve_prisms
 from kappafold.micro.elasticity.result import Fields, Stiffness
 from kappafold.micro.elasticity.settings import MEMORY_REMEDY, Settings
 from kappafold.micro.regions import Box, regions
-from kappafold.micro.sample import Sample, not_a_colour_picture
+from kappafold.micro.sample import Sample
 
 _WRAPPED_NOTE = (
     "The scan is not periodic, and was wrapped round all the same: its grains or features lie askew, which plates "
@@ -33,21 +33,14 @@ def solve_stack(settings: Settings, choose: bool, stack: Stack, progress: Progre
     """A result for each sample. `choose` lets a scan be wrapped round where that suits it better than plates."""
     if stack.mask is not None:
         return [_masked(settings, choose, stack, progress)]
-    count, (tensors, expansions) = len(stack.samples), stack_table(settings, stack)
-    askew = (
-        {False} if stack.periodic else {lies_askew(codes, tensors, stack.spacing) for codes in stack.codes()}
-    )
+    count, cells = len(stack.samples), stack_cells(stack, settings.plane)
+    askew = {False} if stack.periodic else lies_askew(cells)
     if count > 1 and (settings.fields or len(askew) > 1):
         return [solve_stack(settings, choose, stack.part([at]), progress)[0] for at in range(count)]
-    wrapped = choose and True in askew and is_dense(tensors)
+    wrapped = choose and True in askew and is_dense(cells.tensors)
     notes = [_WRAPPED_NOTE if wrapped else _ASKEW_NOTE] * (True in askew)
-    unknown = np.flatnonzero(np.isnan(expansions).any(axis=1))
-    if 0 < len(unknown) < np.count_nonzero(tensors[:, 0, 0]):
-        label = label_name(stack.labels[unknown[0]])
-        notes.append(
-            f"There is no thermal expansion, as label {label} has none. Give it one, even if it is 0."
-        )
-    results = solve_prisms(settings, stack, stack.periodic or wrapped, progress)
+    notes += notes_on_phases(cells)
+    results = solve_prisms(settings, cells, stack.periodic or wrapped, progress)
     return [replace(each, notes=(*notes_on(each), *notes)) for each in results]
 
 
@@ -59,7 +52,7 @@ def _masked(settings: Settings, choose: bool, stack: Stack, progress: Progress) 
     sections = [region for region in regions(sample, stack.periodic) if region.section is not None]
     for region in sections:
         [axis] = region.axes
-        freed = stack.of(_freed(region.cut(sample), axis))
+        freed = stack_cells(stack.of(_freed(region.cut(sample), axis)), settings.plane)
         [core] = solve_prisms(replace(settings, fields=False), freed, False, progress)
         moduli = _where(np.arange(len(result.tensor)) == axis, core.moduli, moduli)
         texts[axis], steps = region.text, steps + core.steps
@@ -78,13 +71,11 @@ def _masked(settings: Settings, choose: bool, stack: Stack, progress: Progress) 
 
 def _freed(core: Sample, axis: int) -> Sample:
     """With a layer of outside round it, so that no plate touches its sides."""
-    margins, scan = [(int(other != axis),) * 2 for other in range(len(core.shape))], core.segmentation
-    return replace(
-        core,
-        labels=not_a_colour_picture(np.pad(core.labels, margins, "edge")),
-        mask=np.pad(core.mask, margins),
-        segmentation=scan and replace(scan, grey=np.pad(scan.grey, margins, "edge")),
+    margins = [(int(other != axis),) * 2 for other in range(len(core.shape))]
+    places: Any = np.ix_(
+        *(np.pad(np.arange(size), own, "edge") for size, own in zip(core.shape, margins, strict=True))
     )
+    return core.cut(places, np.pad(core.mask, margins))
 
 
 def _where(chosen: np.ndarray, first: Any, second: Any) -> Any:

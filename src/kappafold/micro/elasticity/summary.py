@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kappafold.micro.batch import Stack
 from kappafold.micro.brackets import Bracketed, relative_gaps
 from kappafold.micro.elasticity import moduli
+from kappafold.micro.elasticity.cells import Cells
 from kappafold.micro.elasticity.homogenize import Effective
 from kappafold.micro.elasticity.result import Fields, Stiffness
 from kappafold.micro.elasticity.settings import Settings
@@ -12,18 +12,17 @@ from kappafold.micro.elasticity.voigt import from_strain, orthotropic
 from kappafold.micro.uncertainty.total import Uncertainty
 
 
-def summarize(
-    found: Effective, stack: Stack, phases: np.ndarray, periodic: bool, settings: Settings
-) -> list[Stiffness]:
-    """A result for each sample, as yet without notes. `phases` has the tensor of each of the stack's labels."""
+def summarize(found: Effective, cells: Cells, periodic: bool, settings: Settings) -> list[Stiffness]:
+    """A result for each sample of the cells' stack, as yet without notes."""
+    stack, (phases, fractions) = cells.stack, cells.inside()
     d, tensors, projector = len(stack.shape), found.tensors / stack.share, found.projector
     if len(phases) == 1 and stack.mask is None and (periodic or not phases[0][~orthotropic(d)].any()):
         tensors = np.where(np.isnan(tensors), np.nan, phases[0])  # spare it the allowance for round-off
     diagonals, engineering = tensors.diagonal(axis1=2, axis2=3), moduli.engineering_moduli(tensors, projector)
     gaps, poisson = relative_gaps(diagonals), moduli.poisson_ratios(tensors[0], projector)
     expansions = from_strain(np.where(moduli.is_carried(projector), found.expansions, np.nan))
-    means = moduli.reuss_and_voigt(phases, stack.fractions, periodic)
-    hashin_shtrikman = moduli.hashin_shtrikman(phases, stack.fractions)
+    means = moduli.reuss_and_voigt(phases, fractions, periodic)
+    hashin_shtrikman = moduli.hashin_shtrikman(phases, fractions)
     estimates = np.where(found.softened, "softened", "mean" if settings.bracket else "element").tolist()
     sides = tuple((stack.spacing / settings.refine).tolist())
     if not periodic:
@@ -58,7 +57,7 @@ def summarize(
             shape=sample.shape,
             spacing=sample.spacing,
             unit=sample.unit,
-            history=sample.history,
+            history={**sample.history, "own_axes": True} if cells.oriented else sample.history,
             error=float(found.error[item]),
             steps=int(found.steps[item]),
             fractions=dict(zip(stack.labels, stack.fractions[item].tolist(), strict=True)),

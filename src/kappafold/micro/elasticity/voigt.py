@@ -48,6 +48,15 @@ def turned_rows(order: Sequence[int]) -> list[int]:
     return [row_of(order[a], order[b], len(order)) for a, b in PAIRS[len(order)]]
 
 
+def turned(tensor: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """(..., 6, 6): a stiffness whose own axes are the columns of `frames` (..., 3, 3)."""
+    frames = frames[..., None, :, :]
+    strains = as_strain(frames.swapaxes(-1, -2) @ from_strain(np.eye(6)) @ frames)
+    found = strains @ tensor @ strains.swapaxes(-1, -2)
+    found[np.abs(found) < 1e-14 * tensor.max()] = 0  # what a quarter turn leaves behind
+    return (found + found.swapaxes(-1, -2)) / 2
+
+
 def row_names(dimensions: int) -> list[str]:
     """Such as "yy", "xx" and "yx"."""
     axes = axis_names(dimensions)

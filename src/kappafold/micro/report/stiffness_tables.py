@@ -58,7 +58,7 @@ def phase_text(phase: Elastic) -> str:
     order = ("young", "poisson", "bulk", "shear", "stiffness", "expansion")
     given = {name: value for name in order if (value := getattr(phase, name)) is not None}
     return ", ".join(
-        "anisotropic" if name == "stiffness" else f"{name} {phase_value(value)}"
+        "anisotropic" if name == "stiffness" and np.ndim(value) == 2 else f"{name} {phase_value(value)}"
         for name, value in given.items()
     )
 
