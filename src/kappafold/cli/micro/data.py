@@ -9,12 +9,13 @@ import typer
 from typer import Argument, Option
 
 from kappafold import micro
+from kappafold._core.display import table_text
 from kappafold._core.errors import InputError
 from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
 from kappafold.cli.micro import inputs
 from kappafold.cli.output import Shown, failing_alone
-from kappafold.cli.terminal import progress_bar, table_text
+from kappafold.cli.terminal import progress_bar
 
 app = typer.Typer()
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.digits import percent, rounded
+from kappafold._core.display import table_text
 from kappafold.cli.micro.results import BatchView, described
 from kappafold.cli.output import Shown
-from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
 from kappafold.micro.flow.result import Permeability

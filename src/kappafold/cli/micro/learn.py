@@ -16,7 +16,7 @@ from kappafold.cli import lists, options
 from kappafold.cli.terminal import progress_bar, show_table
 
 if TYPE_CHECKING:
-    from kappafold.micro.report.tables import Table
+    from kappafold._core.display import Table
 
 app = typer.Typer()
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from kappafold._core.display import table_text
 from kappafold.cli.micro.results import described
 from kappafold.cli.output import Shown
-from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
 from kappafold.micro.morphology.measure import MOST_PHASES, Measurement

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from kappafold._core.digits import percent, rounded
+from kappafold._core.display import table_text
 from kappafold.cli.micro.results import described
 from kappafold.cli.output import Shown, line
-from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
 from kappafold.micro.elasticity.result import Stiffness

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from kappafold._core.digits import percent, plus_minus, rounded
+from kappafold._core.display import table_text
 from kappafold.cli.micro.results import BatchView, described
 from kappafold.cli.output import Shown
-from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.report.tables import setting, terms
 from kappafold.micro.sample import axis_names

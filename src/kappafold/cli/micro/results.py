@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.digits import percent, rounded
+from kappafold._core.display import table_text
 from kappafold.cli.output import Shown, line
-from kappafold.cli.terminal import table_text
 from kappafold.micro.batch import Batch
 from kappafold.micro.boundary import has_blank_border
 from kappafold.micro.colours import label_name

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from kappafold._core.display import Table
 from kappafold.micro.dataset.scores import Errors
-from kappafold.micro.report.tables import Table
 
 
 def percent(share: float) -> str:

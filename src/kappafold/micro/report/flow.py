@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from kappafold import __version__
 from kappafold._core.digits import plus_minus, rounded
+from kappafold._core.display import Table
 from kappafold.micro.colours import label_name
 from kappafold.micro.flow.result import DARCY_M2, Permeability
 from kappafold.micro.report import sentences
-from kappafold.micro.report.tables import Table, error_table, tensor_tables
+from kappafold.micro.report.tables import error_table, tensor_tables
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import Uncertainty
 

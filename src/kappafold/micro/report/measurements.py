@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kappafold._core.digits import plus_minus, significant
+from kappafold._core.display import Table
 from kappafold.micro.colours import label_name
 from kappafold.micro.morphology.measure import Measurement
-from kappafold.micro.report.tables import Table
 from kappafold.micro.sample import axis_names
 
 _POWERS = {-2: "1/{}²", -1: "1/{}", 0: "number", 1: "{}", 2: "{}²"}

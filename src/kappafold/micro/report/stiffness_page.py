@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from kappafold import __version__
 from kappafold._core import report
+from kappafold._core.display import Table
 from kappafold._core.files import PathLike
 from kappafold.micro.colours import label_name
 from kappafold.micro.elasticity.material import Elastic
@@ -18,7 +19,6 @@ from kappafold.micro.elasticity.result import Fields, Stiffness
 from kappafold.micro.report import sentences
 from kappafold.micro.report.pictures import sample_figure, segmentation_figure, show_plane, thinned
 from kappafold.micro.report.stiffness_tables import BOUNDARIES, lead, phase_text, remedy, stiffness_tables
-from kappafold.micro.report.tables import Table
 from kappafold.micro.sample import Sample, axis_names
 
 _MOST_LISTED = 6

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.digits import rounded
+from kappafold._core.display import Table
 from kappafold.micro.colours import label_name
 from kappafold.micro.elasticity.material import Elastic
 from kappafold.micro.elasticity.moduli import half_widths, isotropic_moduli
 from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.elasticity.voigt import PAIRS, row_names
-from kappafold.micro.report.tables import Table, error_table, gap_text, phase_value
+from kappafold.micro.report.tables import error_table, gap_text, phase_value
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 from kappafold.micro.uncertainty.wording import advice, headline

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from plotly.offline import get_plotlyjs
 
+from kappafold._core.display import Table
 from kappafold._core.files import PathLike
 from kappafold._core.report import data_uri, new_figure, write_report
 from kappafold.micro.dataset.dataset import Dataset
@@ -17,7 +18,6 @@ from kappafold.micro.learn.mining.result import Mining
 from kappafold.micro.learn.mining.selection import Selection
 from kappafold.micro.learn.mining.trial import Trial
 from kappafold.micro.learn.tables import percent
-from kappafold.micro.report.tables import Table
 
 _MOST_POINTS = 5000
 _THUMBNAIL_PX = 128

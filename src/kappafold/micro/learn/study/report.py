@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from kappafold._core.display import Table
 from kappafold._core.files import PathLike
 from kappafold._core.report import write_report
 from kappafold.micro.learn.mining.report import trial_table
@@ -9,7 +10,6 @@ from kappafold.micro.learn.study.claims import claims
 from kappafold.micro.learn.study.figures import study_figures
 from kappafold.micro.learn.study.result import ITERATIONS, TITLES, NetworkScores, Scores, Study
 from kappafold.micro.learn.tables import error_table, percent
-from kappafold.micro.report.tables import Table
 
 
 def finding(study: Study) -> str:
