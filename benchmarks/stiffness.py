@@ -39,6 +39,7 @@ DISCS, CUBE, PEERS = (
     partial(spheres, 64, 64, 64),
     (*ONE_CORE, TWO_CORES),
 )
+LOOSER = (3e-2, 1e-2, 3e-3, 1e-3, 3e-4, ACCURACY)
 VOIDS = ((0.0, 0.3), (1.0, 0.3))
 ROWS = [
     *(Row(f"400^2, contrast {c}", DISCS, pair(c), ONE_CORE[:1]) for c in (10, 100)),
@@ -47,7 +48,7 @@ ROWS = [
         Row(f"128^3, contrast {c}", partial(spheres, 128, 128, 128), pair(c), PEERS, CUBE, limit_s=120)
         for c in (10, 100)
     ),
-    Row("electrode 128^3, voids", partial(corner, 128), VOIDS, PEERS[1:], partial(corner, 64), limit_s=400),
+    Row("electrode 128^3, voids", partial(corner, 128), VOIDS, PEERS[1:], partial(corner, 32), limit_s=400),
 ]
 MEMORY_ROWS = [
     Row("memory 256^3, periodic", partial(spheres, 256, 256, 256), pair(3)),
@@ -60,9 +61,9 @@ def solve(row, image, scheme="bracket", tol=ACCURACY):
     return micro.stiffness(image, phases, boundary=row.boundary, scheme=scheme, tol=tol).tensor
 
 
-def ours(row, image, scheme, cores):
+def ours(row, image, scheme, cores, tol=ACCURACY):
     solve(row, image[(slice(48),) * image.ndim], scheme)
-    run = partial(best_time, lambda: solve(row, image, scheme), repeats=30, budget_s=3)
+    run = partial(best_time, lambda: solve(row, image, scheme, tol), repeats=30, budget_s=3)
     return run() if cores == 2 else on_one_core(lambda _: run(), None)
 
 
@@ -94,6 +95,11 @@ def compare(row, image, peers):
             "stopped" if theirs.error is None else f"{theirs.error:.0e}",
             *(duration(seconds), f"{error_of(tensor, case[1]):.0e}", f"{more}{net / seconds:.1f}x"),
         )
+    if peers and peers[-1].installed and image.ndim == 2:  # with the hindsight that the peer is given
+        tol = next(tol for tol in LOOSER if error_of(solve(row, image, "element", tol), case[1]) <= ACCURACY)
+        seconds, tensor = ours(row, image, "element", 1, tol)
+        found = duration(seconds), f"{error_of(tensor, case[1]):.0e}", f"{net / seconds:.1f}x"
+        print_row(row.name, f"the same, and ours at tol={tol:g}", "", "", *found)
     return [seconds for seconds, _ in times.values()]
 
 

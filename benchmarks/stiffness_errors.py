@@ -11,7 +11,7 @@ from benchmarks.media import medium
 from benchmarks.solver import real
 from benchmarks.timing import print_header, print_row
 from kappafold import micro
-from kappafold.micro.elasticity.voigt import PAIRS, from_strain
+from kappafold.micro.elasticity.voigt import turned
 
 SIDE, WINDOW = 96, 48
 
@@ -44,12 +44,10 @@ def foam(fraction):
 
 def crystals(count):
     """Copper, turned 30 degrees about x and then by up to 25 degrees at random."""
-    cubic = np.diag([47.0] * 3 + [75.0] * 3) + 121 * np.pad(np.ones((3, 3)), (0, 3))
+    cubic = micro.Elastic(stiffness=[168, 121, 75]).tensor
     turns = Rotation.from_rotvec(np.random.default_rng(0).uniform(-0.25, 0.25, (count, 3)))
-    rows, columns = np.transpose(PAIRS[3])
-    for turn in (turns * Rotation.from_euler("z", 30, degrees=True)).as_matrix():
-        strains = (turn.T @ from_strain(np.eye(6)) @ turn)[:, rows, columns] * np.where(rows == columns, 1, 2)
-        yield micro.Elastic(stiffness=strains @ cubic @ strains.T)
+    frames = (turns * Rotation.from_euler("z", 30, degrees=True)).as_matrix()
+    return [micro.Elastic(stiffness=each) for each in turned(cubic, frames)]
 
 
 def boundary():
@@ -92,7 +90,7 @@ def sampling():
         ("grains, contrast 5", 30, ("grains", (40, 40, 40), 3, 0.5), pair(0.2)),
         ("porous field", 30, ("field", (40, 40, 40), 4, 0.6), pair(0)),
     ]
-    print_header("Medium", "Windows", "Scatter", "Interval covers: moduli", "Diagonal", "Seen as askew")
+    print_header("Medium", "Windows", "Scatter", "Interval covers: moduli", "Diagonal")
     rng = np.random.default_rng(1)
     windows = [
         (name, [medium(rng, *kind) for _ in range(count)], phases) for name, count, kind, phases in cases
@@ -109,10 +107,9 @@ def sampling():
         covered = (
             (np.abs(own[:, 0] - own[:, 0].mean(axis=0)) <= own[:, 1]).mean() for own in (moduli, diagonal)
         )
-        askew = sum(any("askew" in note for note in each.notes) for each in results)
         scatter = (moduli[:, 0].std(axis=0) / moduli[:, 0].mean(axis=0)).mean()
         size = " x ".join(map(str, images[0].shape))
-        print_row(name, f"{len(images)} of {size}", *(f"{share:.0%}" for share in (scatter, *covered)), askew)
+        print_row(name, f"{len(images)} of {size}", *(f"{share:.0%}" for share in (scatter, *covered)))
 
 
 def voids():

@@ -1,6 +1,7 @@
 """`micro.stiffness` on scans, in batches and on torch, and what it refuses."""
 
 import pickle
+import re
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from kappafold import InputError, micro
 from kappafold.micro import Elastic
 from kappafold.micro.elasticity.settings import Settings
 from kappafold.micro.elasticity.solve import stiffness_task
+from tests.test_manual import blocks_of, numbers_in
 
 EPOXY, GLASS = Elastic(3, 0.35, 6e-5), Elastic(72, 0.22, 5e-6)
 
@@ -62,6 +64,12 @@ def test_bad_moduli(arguments, message):
 def test_bad_calls(phases, options, message):
     with pytest.raises(InputError, match=message):
         micro.stiffness(scan((4, 5, 6), size=1), phases, **options)
+
+
+def test_the_manuals_examples_print_the_values_beside_them(capsys):
+    exec(code := "".join(blocks_of("docs/stiffness.md", "python")), {})
+    stated = numbers_in(" ".join(re.findall("  # (.*)", code)))
+    assert len(stated) == 9 and numbers_in(capsys.readouterr().out) == pytest.approx(stated, rel=2e-3)
 
 
 def test_an_expansion_that_is_left_out_is_not_taken_for_zero():
