@@ -68,6 +68,8 @@ def test_times_that_are_missing_or_unclear_need_the_rate(line, tmp_path):
         (rows("{t}"), {}, "no column of numbers beside"),
         (rows("{n},{ms}"), {"fps": 100}, "commas may be decimal"),
         (rows("{t},{a},{b}") + "0.2,oops,1\n", {}, "Row 13 .* 'oops'"),
+        ("NaN,0.5,0.25\n" + rows("{t},{a},{b}"), {}, "Row 1 has no readable"),
+        ("t,a,b\nca. 0,0.5,0.25\n" + rows("{t},{a},{b}"), {}, "Row 2 .* 'ca. 0'"),
         (rows("{t},{a},{b}"), {"drive": "force"}, "no channel force. Its channels are c1, c2"),
     ],
 )

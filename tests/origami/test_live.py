@@ -61,6 +61,8 @@ def check(lines, expected):
         ("", "{a}\r\n"),
         ("Logger ready\nTime (ms);C1\n", "{ms};{comma}\n"),
         ("t,c1\n", "{t},{a}\n\n"),
+        ("t,c1\r", "{t},{a}\r"),
+        ("0417\n", "{t},{a}\n"),
     ],
 )
 def test_rows_give_what_follow_gives(cli, pipe, beam, head, line):
@@ -97,6 +99,10 @@ def test_bad_rows_are_explained(cli, pipe, beam, text, reason):
     pipe(text)
     done = cli("origami", "live", beam[0], "-")
     assert done.code == 2 and reason in done.err
+
+
+def test_a_missing_file_is_named(cli, beam):
+    assert "There is no file gone.txt" in cli("origami", "live", beam[0], "gone.txt").err
 
 
 def test_a_file_is_played_at_its_own_rate(cli, beam, tmp_path, monkeypatch):

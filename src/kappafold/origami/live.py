@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.origami.io.camera import is_camera, open_camera
 from kappafold.origami.io.columns import title_parts
 from kappafold.origami.io.load import is_video
 from kappafold.origami.io.raw import DATE_S, MILLIMETRES, Options, RawRecording, naming_file, plain
@@ -48,16 +49,14 @@ def live_estimates(
     settings = readout.settings | settings
     if source == "-":
         samples = _from_rows(setup, exclude, settings)
-    elif Path(source).is_file() and not is_video(Path(source)):
-        samples = _played(_in_pieces(setup, exclude, read_run(source, **settings).signals()), wait)
-    else:
-        from kappafold.origami.io.camera import is_camera, open_camera
+    elif is_camera(source):
+        samples = _tracked(open_camera(source, setup.fps, camera_size), setup, exclude, settings)
+    elif is_video(Path(source)):
         from kappafold.origami.video.decode import VideoFile, open_video
 
-        if is_camera(source):
-            samples = _tracked(open_camera(source, setup.fps, camera_size), setup, exclude, settings)
-        else:
-            samples = _played(_tracked(open_video(VideoFile(Path(source))), setup, exclude, settings), wait)
+        samples = _played(_tracked(open_video(VideoFile(Path(source))), setup, exclude, settings), wait)
+    else:
+        samples = _played(_in_pieces(setup, exclude, read_run(source, **settings).signals()), wait)
     count = 0
     with naming_file("stdin" if source == "-" else source):
         for timeline in filter(None, (stream.push(*each) for each in samples)):

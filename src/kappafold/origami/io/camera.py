@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import av
+from typing import TYPE_CHECKING
 
 from kappafold._core.errors import InputError
-from kappafold.origami.video.decode import Video
+
+if TYPE_CHECKING:
+    from kappafold.origami.video.decode import Video
 
 
 def is_camera(source: str) -> bool:
@@ -18,8 +19,12 @@ def is_camera(source: str) -> bool:
 
 
 @contextmanager
-def open_camera(source: str, fps: float, size: str | None) -> Iterator[Video]:
+def open_camera(source: str, fps: float, size: str | None) -> Iterator["Video"]:
     """Ask a camera for `fps` frames a second, and for a `size` such as "1280x720" if one is given."""
+    import av
+
+    from kappafold.origami.video.decode import Video
+
     if size is not None and not re.fullmatch(r"\d{2,5}x\d{2,5}", size):
         raise InputError(
             f"The camera's size is {size!r}, and must be its width and height, such as 1280x720."

@@ -160,12 +160,17 @@ def _first_numbers(head: Rows) -> int:
     words = [row for row, cells in enumerate(head) if any(cell.lower() not in MISSING for cell in cells)]
     for row in data:
         following = [later for later in words if later >= row][:3]
-        # An oscilloscope numbers its channels in the header, as in "x-axis,1,2".
         if set(following) <= set(data) and not (
-            following[1:] and head[row][0][:1].isalpha() > head[following[1]][0][:1].isalpha()
+            following[1:] and _numbers_channels(head[row], head[following[1]])
         ):
             return row
     return data[0] if data else len(head)
+
+
+def _numbers_channels(row: list[str], below: list[str]) -> bool:
+    """Whether `row` is a header such as an oscilloscope's "x-axis,1,2", and no row of data with a bad first cell."""
+    starts_with_word = row[0][:1].isalpha() and row[0].lower() not in MISSING and not below[0][:1].isalpha()
+    return starts_with_word and all(cell.isdigit() for cell in row[1:] if is_number(cell))
 
 
 def _is_units(row: list[str]) -> bool:

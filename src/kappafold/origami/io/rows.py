@@ -1,8 +1,9 @@
 """A table whose rows are still arriving, as through a pipe from a logger."""
 
 import csv
+from codecs import getincrementaldecoder
 from collections.abc import Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, IncrementalNewlineDecoder
 from itertools import chain
 
 import numpy as np
@@ -36,6 +37,9 @@ def read_rows(source: BufferedIOBase, options: Options) -> Iterator[RawRecording
     if separator == "\t" and "," in filled[-1] and "\t" not in filled[-1]:
         separator = ","
     head = [list(map(tidy, row)) for row in _split(filled[:HEAD_ROWS], separator)]
+    if len(head) > 2 and is_data(head[0]) and len(head[0]) < min(map(len, head[1:])):
+        # A serial port is often opened in the middle of a row.
+        lines[lines.index(filled[0])], head = "", head[1:]
     layout = ChannelColumns.of(
         Table(head, find_channel_header(head), lambda *_: Cells(np.empty(0), [])), options
     )
@@ -55,15 +59,14 @@ def read_rows(source: BufferedIOBase, options: Options) -> Iterator[RawRecording
 
 def _arriving(source: BufferedIOBase) -> Iterator[list[str]]:
     """The whole lines that have arrived. It waits only while there is none."""
-    rest = b""
+    text, rest = IncrementalNewlineDecoder(getincrementaldecoder("utf-8-sig")("replace"), translate=True), ""
     while data := source.read1(2**16):
-        *lines, rest = (rest + data).split(b"\n")
+        *lines, rest = (rest + text.decode(data)).split("\n")
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(f"A row is over {MAX_LINE_BYTES:,} bytes long. End each row with a line break.")
         if lines:
-            yield b"\n".join([*lines, b""]).decode("utf-8-sig", "replace").replace("\r", "").split("\n")[:-1]
-    if rest:
-        yield [rest.decode("utf-8-sig", "replace").replace("\r", "")]
+            yield lines
+    yield [(rest + text.decode(b"", final=True)).rstrip("\n")]
 
 
 def _split(lines: list[str], separator: str) -> Rows:
