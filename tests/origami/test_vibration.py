@@ -12,6 +12,7 @@ from scipy.signal import detrend
 from kappafold import InputError, origami
 from kappafold.origami.readout.curves import _interpolated, link_series
 from kappafold.origami.readout.modes import find_modes
+from kappafold.origami.studies.disturbances import AgedSheet
 from tests.origami.toy_beam import Beam
 from tests.origami.toy_sheet import changed, hidden, toy_campaign, toy_run
 
@@ -105,6 +106,18 @@ def test_a_damper_and_a_tension_are_read_by_their_own_laws(change, values, sourc
     assert readout.estimate(runs[3])["y"] == pytest.approx((low + middle) / 2, rel=0.01)
 
 
+def test_three_masses_keep_the_transfer_function_as_a_check_on_the_pose():
+    sheet, drive, camera = origami.miura(), origami.Sine(4, 4), origami.Camera()
+    cases = [(drive, origami.Payload(mass, at)) for mass in (3, 9, 15) for at in "ac"]
+    runs = origami.simulate_many(sheet, cases, duration_s=8, camera=camera)
+    readout = origami.fit(runs, {"mass_g": [load.mass_g for _, load in cases]}, trim_s=1.5)
+    aged = AgedSheet.of(sheet, left_under=origami.Payload(9))
+    found = readout.predict(
+        origami.simulate(aged, drive, payload=origami.Payload(6), duration_s=8, camera=camera)
+    )
+    assert found.read_from == {"mass_g": "transfer"} and found.values["mass_g"] == pytest.approx(6, abs=0.5)
+
+
 def test_a_crack_is_a_class_of_ring_down():
     runs = [replace(BEAM, hz=hz + 0.01 * seed).struck(0, seed) for seed in range(5) for hz in (20, 19.4)]
     readout = origami.fit(runs[:4], {"state": ["whole", "cracked"] * 2})
@@ -162,12 +175,15 @@ def test_a_moved_camera_is_taken_out_and_named(axes):
         assert "a turn of 2.0° and a zoom of +3.0% were taken out" in found.unfamiliar[1]
 
 
-@pytest.mark.parametrize("columns", [[2], [1, 2, 3], "drive"])
-def test_the_real_beam_is_weighed_from_its_raw_columns(real_data, columns):
+@pytest.mark.parametrize(("columns", "end_s"), [([2], 3), ([1, 2, 3], 3), ([1, 2, 3], 1.2), ("drive", 3)])
+def test_the_real_beam_is_weighed_from_its_raw_columns(real_data, columns, end_s):
     files = sorted((real_data / "origami" / "beam").iterdir())
     masses, tables = np.array([float(re.match(r"\d+", f.name)[0]) for f in files]), map(np.loadtxt, files)
     channels, drive = ([2], 3) if columns == "drive" else (columns, None)
-    runs = [origami.Signals(t[:, 0], t[:, channels], drive=drive and t[:, drive]) for t in tables]
+    runs = [
+        origami.Signals(t[:, 0], t[:, channels], drive=drive and t[:, drive]).between(0, end_s)
+        for t in tables
+    ]
     misses = []
     for held in np.flatnonzero(masses < masses.max()):
         readout = origami.fit(runs[:held] + runs[held + 1 :], {"mass_g": np.delete(masses, held)})

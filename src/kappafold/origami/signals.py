@@ -175,6 +175,13 @@ class Signals(Run, Plotted):
         return self.values.reshape(len(self.values), len(self.sensors), -1)
 
     @property
+    def frames_seen(self) -> np.ndarray:
+        """(sensors,) in how many frames each has all its channels."""
+        if not (missing := np.isnan(self.by_sensor)).any():
+            return np.full(len(self.sensors), len(missing))
+        return (~missing.any(axis=2)).sum(axis=0)
+
+    @property
     def vertical(self) -> np.ndarray:
         """(T, sensors) each sensor's upward component."""
         return upward(self.by_sensor, self.up)

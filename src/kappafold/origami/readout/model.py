@@ -140,7 +140,7 @@ class Readout(Plotted):
         """
         whole = self.setup.matched(run, exclude=exclude)
         values, std, read_from, readings, reasons = {}, {}, self.read_from, {}, []
-        seen = ~np.isnan(whole.by_sensor).any(axis=2).all(axis=0)
+        seen = whole.frames_seen > 0
         if self._steady:
             windowed = Windowed([self.setup.without_ends(whole)], self.windows)
             features = windowed.features.mean(axis=1)

@@ -16,7 +16,7 @@ from kappafold.origami.readout.observations import Observations
 from kappafold.origami.readout.selection import of_sines
 from kappafold.origami.readout.training_set import EXACT, Trained, TrainingSet
 
-# The preferred estimator stays while its error is under this share of a guess's, or the second with no run to hold out.
+# The preferred estimator stays while its error is under this share of a guess's, or the second with too few tests.
 _GOOD_ENOUGH, _GOOD_ENOUGH_UNTESTED = 0.02, 0.1
 # With more values than this, the runs may each have a load and a position of their own, and form no series.
 _MANY_VALUES = 8
@@ -106,13 +106,18 @@ def _in_order_of_preference(runs: TrainingSet, sines: Trained, extractor: Extrac
     steady, resonance, transfer = extractor.edges_hz is None, None, None
     if extractor.resonance:
         resonance = runs.on("resonance", "decay" if extractor.resonance.law == "decay" else "resonance")
+    is_sheet = runs.examples.axes > 1 and extractor.used.sum() > 2
+    # Only curves can check a pose, so they stay where the pose is good enough to be the usual choice.
+    checks_pose = (
+        is_sheet and sines.name == POSE and sines.error < _GOOD_ENOUGH * guessing_error(runs.outputs)
+    )
     # Bands make so many columns that only held-out runs can tell a fit from chance.
     if runs.differ_in("transfer") and (steady or runs.folds.held_out):
         transfer = runs.on("transfer") if runs.is_class else runs.curves("transfer")
-        if transfer and len(np.unique(runs.outputs)) > _MANY_VALUES and (regression := runs.on("transfer")):
+        many = len(np.unique(runs.outputs)) > _MANY_VALUES
+        if transfer and many and not checks_pose and (regression := runs.on("transfer")):
             transfer = regression if 2 * regression.error < transfer.error else transfer
     spectrum = runs.on("spectrum") if runs.differ_in("spectrum") and runs.folds.enough else None
-    is_sheet = runs.examples.axes > 1 and extractor.used.sum() > 2
     if sines.name == "amplitude":
         ways = [resonance, transfer, sines]
     elif is_sheet if sines.name == POSE else steady:
@@ -121,20 +126,24 @@ def _in_order_of_preference(runs: TrainingSet, sines: Trained, extractor: Extrac
         # A plain channel's level may follow a label by chance, as a temperature does that creeps up during the tests.
         ways = [resonance, sines, transfer]
     guess = guessing_error(runs.outputs)
-    return [way for way in [*ways, spectrum] if way and (way is sines or way.error < guess)]
+    # Without the middle one of three values, a transfer function's loop is a line, whose error says little.
+    kept = [sines, transfer] if is_sheet and steady and len(np.unique(runs.outputs)) == 3 else [sines]
+    return [
+        way for way in [*ways, spectrum] if way and (way.error < guess or any(way is each for each in kept))
+    ]
 
 
 def _best(ways: list[Trained], runs: TrainingSet) -> Trained:
     """The first of `ways` that no later one beats by more than luck. Without skill, the sines are left."""
     guess, held_out = guessing_error(runs.outputs), runs.folds.held_out
-    luck, margin = (
-        np.exp(1.5 / np.sqrt(max(held_out, 1))),
-        _GOOD_ENOUGH if held_out else _GOOD_ENOUGH_UNTESTED,
-    )
+    luck = np.exp(1.5 / np.sqrt(max(held_out, 1)))
     best, *others = [way for way in ways if way.error < NO_SKILL * guess] or [
         w for w in ways if w.name in OF_SINES
     ]
     for way in others:
+        # A resonance has a law behind it, which a lucky fit to a few held-out runs must not displace.
+        is_tested = runs.folds.enough if best.name == "resonance" else held_out > 0
+        margin = _GOOD_ENOUGH if is_tested else _GOOD_ENOUGH_UNTESTED
         if luck * way.error + margin * guess < best.error:
             best = way
     return best

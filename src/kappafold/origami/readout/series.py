@@ -59,13 +59,14 @@ class SeriesModel:
     ) -> "SeriesModel":
         """Fit a value (T,) for each frame of each run, or NaN. Cross-validation picks `taps` and `ridge` if None."""
         _check_options(taps, ridge)
-        seen = np.sum([(~np.isnan(run.by_sensor).any(axis=2)).sum(axis=0) for run in runs], axis=0)
+        seen = np.sum([run.frames_seen for run in runs], axis=0)
         used = seen >= _USUALLY_SEEN * sum(len(run.time_s) for run in runs)
         if not used.any():
             raise InputError("No marker or channel is seen in nine of ten frames. Fill the gaps first.")
         x, y = [_channels(run, used) for run in runs], np.concatenate(series)
         centre, mean = seen_mean(joined := np.concatenate(x), axis=0), np.nanmean(y)
-        scale = np.sqrt(seen_mean((joined - centre) ** 2, axis=0))
+        joined -= centre
+        scale = _rms(joined)
         scale = np.where(scale > 1e-12 * abs(centre), scale, np.inf)
         known, channels = int(np.isfinite(y).sum()), len(centre)
         room = min(_MOST_WEIGHTS, known // _FRAMES_A_WEIGHT) // channels
@@ -75,12 +76,13 @@ class SeriesModel:
         )
 
         # A row is a frame whose label and whole past are known.
-        whole = np.concatenate([_has_past(np.isfinite(each).all(axis=1), most) for each in x]) & np.isfinite(
-            y
-        )
+        whole = np.concatenate([_has_past(np.isfinite(each).all(axis=1), most) for each in x])
+        whole &= np.isfinite(y)
         if (rows := np.flatnonzero(whole)).size < 2 * _FOLDS:
             raise InputError(f"Only {rows.size} frames have a label and {most} taps. Record for longer.")
-        table = np.column_stack([np.nan_to_num((joined - centre) / scale), np.nan_to_num(y - mean)])
+        joined /= scale
+        table = np.column_stack([joined, y - mean])
+        table[np.isnan(table)] = 0
         cuts = np.cumsum([len(each) for each in x])
         parts = np.array([_moments(table, part, cuts, most) for part in np.array_split(rows, _FOLDS)])
         penalties = _PENALTIES if ridge is None else [ridge]
@@ -111,7 +113,7 @@ class SeriesModel:
 
     def wild(self, run: Signals) -> np.ndarray:
         """(sensors,) whether each leaves the values that it had in training."""
-        spread = np.sqrt(seen_mean((_channels(run, self.used) - self.centre) ** 2, axis=0))
+        spread = _rms(_channels(run, self.used) - self.centre)
         wild = np.zeros(len(self.used), bool)
         wild[self.used] = (spread > _WILD * self.scale).reshape(self.used.sum(), -1).any(axis=1)
         return wild
@@ -134,6 +136,12 @@ def _channels(run: Signals, used: np.ndarray) -> np.ndarray:
     return np.where(frames - last <= HELD_FRAMES, np.take_along_axis(x, last, axis=0), np.nan)
 
 
+def _rms(x: np.ndarray) -> np.ndarray:
+    """(channels,) of what was seen of `x` (T, channels)."""
+    squares = np.einsum("tc,tc->c", x, x) / len(x)
+    return np.sqrt(seen_mean(x**2, axis=0) if np.isnan(squares).any() else squares)
+
+
 def _has_past(seen: np.ndarray, taps: int) -> np.ndarray:
     """(T,) whether a frame and the `taps` - 1 before it are all `seen`."""
     frames = np.arange(len(seen))
@@ -146,12 +154,13 @@ def _moments(table: np.ndarray, rows: np.ndarray, cuts: np.ndarray, taps: int) -
     Over unbroken rows, the block of taps (i + 1, j + 1) is that of (i, j) but for one term at each end. So the work
     grows with the taps, and not with their square.
     """
-    x, y, channels = table[:, :-1], table[:, -1], table.shape[1] - 1
+    x, channels = table[:, :-1], table.shape[1] - 1
     breaks = np.flatnonzero((np.diff(rows) > 1) | np.isin(rows[1:], cuts)) + 1
     first, last = rows[np.r_[0, breaks]], rows[np.r_[breaks - 1, -1]]
     span, inside = slice(rows[0], rows[-1] + 1), np.zeros(len(table))
     inside[rows] = 1
-    now = np.column_stack([inside[span], x[span], y[span]]) * inside[span, None]
+    now = np.column_stack([inside[span], table[span]])
+    now[inside[span] == 0] = 0
     lagged = np.array([now.T @ x[span.start - k : span.stop - k] for k in range(taps)]).transpose(1, 0, 2)
     moments = np.empty((taps * channels + 2,) * 2)
     edge = np.r_[0 : channels + 1, -1]

@@ -43,7 +43,9 @@ class _Problem:
         stop_if_cancelled()
         windows = self.training[:, :, markers]
         try:
-            model = FeatureModel.fit(windows, self.taught, self.sources, self.others, quick=True)
+            # Markers have a pose to go by, and plain channels may have only their vibration.
+            quick = windows.phasors.shape[-1] > 1
+            model = FeatureModel.fit(windows, self.taught, self.sources, self.others, quick=quick)
         except InputError:
             return np.inf
         return float(np.fmin(model.held_out_error, model.training_error))
