@@ -144,6 +144,20 @@ def test_a_sheet_its_runs_and_their_readout(campaign):
     assert drawn(timeline).lines[0].get_ydata().tolist() == timeline.to_frame().mass_g.tolist()
 
 
+def test_a_delay_line_and_a_study_as_tables(campaign):
+    drive = np.random.default_rng(0).uniform(size=1500)
+    delays = origami.Signals(
+        np.arange(1500), np.transpose([np.roll(drive, lag) for lag in (1, 2, 3)]), drive=drive
+    )
+    scores = origami.benchmark(delays, max_lag=12, max_degree=1)
+    memory = scores.to_frame().set_index("score").loc["memory_capacity"]
+    assert memory.tolist() == pytest.approx([3, 10], abs=0.05) and "3.00" in str(scores)
+    study = origami.study(campaign, quick=True)
+    errors = study.to_frame().query("task == 'unseen_masses' and unit == 'g'").set_index("readout").value
+    assert errors["default"] < 0.1 and repr(study) == "<Study: 6 recorded runs>"
+    assert "static pose" in study._repr_html_()
+
+
 def test_users_text_stays_text(result, campaign, open_report, tmp_path):
     readout = origami.fit(campaign, campaign.labels)
     named = replace(result, history={"file": HOSTILE})

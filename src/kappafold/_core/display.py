@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Rows = list[dict[str, Any]]
-MOST_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -27,13 +26,11 @@ class Table:
     header: list[str]
     rows: list[list[str]]
 
-    def shortened(self) -> "Table":
+    def shortened(self, most: int = 12) -> "Table":
         """Its first rows, and a line that counts the others."""
-        if (more := len(self.rows) - MOST_ROWS) <= 1:
+        if (more := len(self.rows) - most) <= 1:
             return self
-        return Table(
-            self.header, [*self.rows[:MOST_ROWS], [f"and {more} more", *[""] * len(self.header[1:])]]
-        )
+        return Table(self.header, [*self.rows[:most], [f"and {more} more", *[""] * len(self.header[1:])]])
 
 
 @dataclass(frozen=True)

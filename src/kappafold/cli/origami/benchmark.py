@@ -70,24 +70,9 @@ def benchmark(
 
 
 def _show(file: Path, scores: "Benchmark", baseline_lags: int, kind: str) -> None:
+    from kappafold.origami.notebook.summaries import benchmark_notes, score_table
+
     typer.echo(f"{file}: {len(scores.markers)} {kind}s, {scores.samples} frames after the washout")
-    rows: list[tuple[str, ...]] = [
-        (f"NARMA{task.order} error (NMSE)", f"{task.nmse:.3f}", f"{task.baseline_nmse:.3f}")
-        for task in scores.narma
-        if task.nmse == task.nmse
-    ]
-    if scores.capacity and scores.baseline_capacity:
-        both = (scores.capacity, scores.baseline_capacity)
-        rows.append(("memory capacity", *(f"{each.memory:.2f}" for each in both)))
-        for degree in range(1, len(scores.capacity.by_degree)):
-            rows.append((f"capacity of degree {degree + 1}", *(f"{c.by_degree[degree]:.2f}" for c in both)))
-        rows.append(("total capacity", *(f"{each.total:.2f} of {each.bound}" for each in both)))
-    show_table(["", "reservoir", f"{baseline_lags} lags of the drive"], rows)
-    for task in scores.narma:
-        if task.nmse != task.nmse:
-            typer.echo(f"No NARMA{task.order}: with this drive its target blows up or stands still.")
-    if scores.capacity_refused:
-        typer.echo(f"No capacity: {scores.capacity_refused}")
-    for reason in dict.fromkeys(scores.left_out.values()):
-        names = [name for name, why in scores.left_out.items() if why == reason]
-        typer.echo(f"Left out ({reason}): {', '.join(names)}")
+    show_table(**vars(score_table(scores, f"{baseline_lags} lags of the drive")))
+    for note in benchmark_notes(scores):
+        typer.echo(note)

@@ -96,18 +96,13 @@ def study(
 
 
 def _show(found: "Study") -> None:
-    from kappafold._core.report import number
+    from kappafold.origami.notebook import summaries
 
-    typer.echo(f"{found.about['runs']} {'simulated' if found.about['simulated'] else 'recorded'} runs.")
-    rows = []
-    for task in found.tasks.values():
-        rows.append([task.title, "", "", ""])
-        for score in task.scores:
-            cells = (number(score.values.get(readout), ".3g") for readout in ("linear", "default", "pose"))
-            rows.append([f"  {score.name}{f' ({score.unit})' if score.unit else ''}", *cells])
-    show_table(["", "paper's readout", "default", "static pose"], rows)
-    for name, reason in found.skipped.items():
-        typer.echo(f"Skipped {name.replace('_', ' ')}: {reason}")
+    summary = summaries.study(found)
+    typer.echo(f"{summary.headline}.")
+    show_table(**vars(summaries.task_table(found)))
+    for note in summary.notes:
+        typer.echo(note)
     if tested := [claim for claim in found.claims.values() if claim.reproduced is not None]:
         fitted = " The rig is fitted to those marked *." * any(claim.fitted for claim in tested)
         typer.echo(f"\nThe runs test {len(tested)} of the paper's {len(found.claims)} claims.{fitted}")

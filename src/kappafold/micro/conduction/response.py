@@ -93,7 +93,7 @@ def response(
 ) -> Response:
     """One run that gives a two-phase image's tensor at any conductivities: `response(image)([1, 0.01])`.
 
-    Either phase may conduct up to `max_contrast` times the other; the run's length grows with its square root.
+    Either phase may conduct up to `max_contrast` (at most 1e5) times the other; the run's length grows with its root.
     `labels` names both phases for an image that may hold only one. The other options are those of `solve`.
     """
     options: dict[str, Any] = {"scheme": scheme, "tol": tol, "labels": labels, "device": device}

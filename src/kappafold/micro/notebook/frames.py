@@ -75,7 +75,7 @@ def stiffness(result: "Stiffness") -> Rows:
 def permeability(result: "Permeability") -> Rows:
     columns = {"permeability": result.tensor, **_errors(result.uncertainty)}
     columns |= {} if result.darcy is None else {"darcy": result.darcy}
-    columns |= {"connected": result.connected, "tortuosity": result.tortuosity}
+    columns |= {"smoothed": result.smoothed, "connected": result.connected, "tortuosity": result.tortuosity}
     return _by_term(
         result.boundary, columns, {"unit": result.tensor_unit, "porosity": result.porosity} | _inputs(result)
     )

@@ -38,7 +38,7 @@ def conductivity(result: "Result") -> Summary:
     return Summary(
         f"conductivity {sentences.lead(result)}",
         {
-            "Error": sentences.coverage(result),
+            "Error" if result.scheme == "bracket" else "Computed": sentences.coverage(result),
             "Conductivities": _listed(phases),
             **_inputs(result, sentences.BOUNDARIES),
         },

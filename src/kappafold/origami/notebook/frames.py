@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from kappafold.origami.readout.stream import Timeline
     from kappafold.origami.simulation.calibration.result import Calibration
     from kappafold.origami.simulation.sheet import Sheet
+    from kappafold.origami.studies.reservoir.benchmark import Benchmark
+    from kappafold.origami.studies.study import Study
 
 Columns = dict[str, Any]
 
@@ -67,6 +69,24 @@ def calibration(found: "Calibration") -> Rows:
     return [
         {"parameter": name, "value": value, "std": found.std[name]}
         for name, value in found.parameters.items()
+    ]
+
+
+def study(found: "Study") -> Rows:
+    return [
+        {"task": name, "score": score.name, "unit": score.unit, "readout": readout, "value": value}
+        for name, task in found.tasks.items()
+        for score in task.scores
+        for readout, value in score.values.items()
+    ]
+
+
+def benchmark(scores: "Benchmark") -> Rows:
+    pairs = {f"narma{task.order}_nmse": (task.nmse, task.baseline_nmse) for task in scores.narma}
+    if (own := scores.capacity) and (lags := scores.baseline_capacity):
+        pairs |= {"memory_capacity": (own.memory, lags.memory), "total_capacity": (own.total, lags.total)}
+    return [
+        {"score": name, "value": value, "baseline": baseline} for name, (value, baseline) in pairs.items()
     ]
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from kappafold.origami.readout.stream import Timeline
     from kappafold.origami.simulation.calibration.result import Calibration
     from kappafold.origami.simulation.sheet import Sheet
+    from kappafold.origami.studies.reservoir.benchmark import Benchmark
+    from kappafold.origami.studies.study import Study
 
 _MOST_LISTED = 8
 
@@ -149,12 +151,66 @@ def calibration(found: "Calibration") -> Summary:
 
 def parameter_table(found: "Calibration") -> Table:
     rows = [
-        [name, rounded(value, found.std[name]), f"{found.std[name]:.2g}"]
+        [name, rounded(value, found.std[name]), rounded(found.std[name], found.std[name])]
         if isfinite(value)
         else [name, "far away", ""]
         for name, value in found.parameters.items()
     ]
     return Table(["", "fitted", "standard error"], rows)
+
+
+def study(found: "Study") -> Summary:
+    tested = [claim for claim in found.claims.values() if claim.reproduced is not None]
+    rows = [[claim.statement, "yes" if claim.reproduced else "no", "yes" * claim.fitted] for claim in tested]
+    return Summary(
+        f"{found.about['runs']} {'simulated' if found.about['simulated'] else 'recorded'} runs",
+        {"Tasks": ", ".join(found.tasks)},
+        [Table(["The paper's claim", "reproduced", "rig fitted to it"], rows)] * bool(rows),
+        [f"Skipped {name.replace('_', ' ')}: {reason}" for name, reason in found.skipped.items()],
+        [task_table(found)],
+    )
+
+
+def task_table(found: "Study") -> Table:
+    from kappafold._core.report import number
+
+    rows = []
+    for task in found.tasks.values():
+        rows.append([task.title, "", "", ""])
+        for score in task.scores:
+            cells = (number(score.values.get(readout), ".3g") for readout in ("linear", "default", "pose"))
+            rows.append([f"  {score.name}{f' ({score.unit})' if score.unit else ''}", *cells])
+    return Table(["", "paper's readout", "default", "static pose"], rows)
+
+
+def benchmark(scores: "Benchmark") -> Summary:
+    headline = f"{_counted(len(scores.markers), 'sensor')}, {scores.samples} frames after the washout"
+    return Summary(headline, {}, [score_table(scores, "lags of the drive")], benchmark_notes(scores))
+
+
+def score_table(scores: "Benchmark", baseline: str) -> Table:
+    rows = [
+        [f"NARMA{task.order} error (NMSE)", f"{task.nmse:.3f}", f"{task.baseline_nmse:.3f}"]
+        for task in scores.narma
+        if task.nmse == task.nmse
+    ]
+    if scores.capacity and scores.baseline_capacity:
+        both = (scores.capacity, scores.baseline_capacity)
+        rows.append(["memory capacity", *(f"{each.memory:.2f}" for each in both)])
+        for degree in range(1, len(scores.capacity.by_degree)):
+            rows.append([f"capacity of degree {degree + 1}", *(f"{c.by_degree[degree]:.2f}" for c in both)])
+        rows.append(["total capacity", *(f"{each.total:.2f} of {each.bound}" for each in both)])
+    return Table(["", "reservoir", baseline], rows)
+
+
+def benchmark_notes(scores: "Benchmark") -> list[str]:
+    failed = [task.order for task in scores.narma if task.nmse != task.nmse]
+    notes = [f"No NARMA{order}: with this drive its target blows up or stands still." for order in failed]
+    notes += [f"No capacity: {scores.capacity_refused}"] * bool(scores.capacity_refused)
+    for reason in dict.fromkeys(scores.left_out.values()):
+        names = [name for name, why in scores.left_out.items() if why == reason]
+        notes.append(f"Left out ({reason}): {', '.join(names)}")
+    return notes
 
 
 def _frames(run: Run) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from kappafold._core.display import Displayed
 from kappafold._core.errors import InputError
 from kappafold._core.files import PathLike
 from kappafold._core.jobs import Scheduler
@@ -23,8 +24,8 @@ from kappafold.origami.studies.results import Skipped, Task
 from kappafold.origami.studies.wang_li import paper_campaign
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Displayed):
     """What `study` finds.
 
     Attributes:
@@ -34,6 +35,8 @@ class Study:
         campaign: The runs that were studied.
         claims: The paper's claims by name, each with what its readout gives here.
     """
+
+    _VIEW = "origami.study"
 
     about: dict[str, Any]
     tasks: dict[str, Task]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kappafold._core.display import Displayed
 from kappafold._core.errors import InputError
 from kappafold.origami.signals import Run, Signals
 from kappafold.origami.studies.reservoir.capacity import Capacity, capacity, dependence, target_count
@@ -29,8 +30,8 @@ class Narma:
     baseline_nmse: float
 
 
-@dataclass(frozen=True, eq=False)
-class Benchmark:
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark(Displayed):
     """A recording's scores as a reservoir. Each baseline is the same readout on the drive's own lags.
 
     Attributes:
@@ -39,6 +40,8 @@ class Benchmark:
         left_out: The other markers, each with its reason.
         samples: The frames that were used, after the washout and without those that miss a marker.
     """
+
+    _VIEW = "origami.benchmark"
 
     narma: tuple[Narma, ...]
     capacity: Capacity | None
