@@ -30,9 +30,16 @@ plugins:
             show_source: false
             show_bases: false
             separate_signature: true
+            show_signature_annotations: true
+            signature_crossrefs: true
             merge_init_into_class: true
             members_order: source
             inherited_members: true
-            filters: ["!^_", "^__call__$"]
+            filters:
+              - "!^_"
+              # Methods that only kappafold's own modules call.
+              - "!^(require|check)_"
+              - "!^(assembly|cut|delivered_by|for_paraview|indices|inputs_of|mechanism|mesh|observe|pictured)$"
+              - "!^(processed|read_spans|saved|spans|take)$"
             docstring_section_style: list
             docstring_options: { warnings: false }
