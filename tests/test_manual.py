@@ -233,7 +233,7 @@ def test_every_public_name_exists_and_is_in_the_reference(instrument):
     reference = (ROOT / "docs/api.md").read_text()
     for name in instrument.__all__:
         assert getattr(instrument, name).__doc__, name
-        assert re.search(rf"`(\w+\.)?{name}\b", reference), name
+        assert f"::: {instrument.__name__}.{name}\n" in reference
 
 
 def test_help_imports_no_heavy_library():
