@@ -3,6 +3,7 @@ strict: true
 use_directory_urls: false  # so that the pages open from disk
 exclude_docs: "images/*.py\nsite.py"
 hooks: [docs/site.py]
+extra_css: [site.css]
 
 validation:
   omitted_files: warn
