@@ -220,14 +220,16 @@ def costs(name, grey, values):
         lambda: micro.solve(labels, values),
         lambda: micro.solve(micro.segment(grey), values),
     ]
-    bare, whole, segmented = np.min(
-        [[best_time(call, repeats=30, budget_s=0.2)[0] for call in calls] for _ in range(3)], axis=0
-    )
+    # Neighbouring calls share the machine's load, so ratios are taken within each round.
+    rounds = []
+    while len(rounds) < 5 or np.sum(rounds[1:]) < 4:
+        rounds.append([best_time(call, repeats=1)[0] for call in calls])
+    bare, whole, segmented = np.transpose(rounds[1:])
     print_row(
         f"{name}, k = {values[0]} and {values[1]}",
-        f"{1e3 * bare:.3g}" if bare < 1 else f"{1e3 * bare:.0f}",
-        f"{whole / bare - 1:+.0%}",
-        f"{segmented / whole:.2f}x",
+        f"{1e3 * np.median(bare):.1f}",
+        f"{np.median(whole / bare) - 1:+.0%}",
+        f"{np.median(segmented / whole):.1f}x",
     )
 
 
