@@ -236,7 +236,7 @@ def test_an_aged_sheet_has_turned_its_folds_and_kept_some_of_its_sag():
     )
 
 
-def test_plain_channels_are_studied_without_cutting_off_the_blow(open_report, tmp_path):
+def test_plain_channels_are_studied_without_cutting_off_the_blow(tmp_path):
     masses, beam = [0, 150, 400, 600, 900], Beam(fps=200, duration_s=12, zeta=0.03, ratios=())
     noise = np.random.default_rng(0).normal(size=(2400, 2))
     runs = [
@@ -248,4 +248,5 @@ def test_plain_channels_are_studied_without_cutting_off_the_blow(open_report, tm
     assert score.values["default"] < 10 and score.values["pose"] > 50 and "clamped" not in score.values
     assert study.tasks["markers"].details["mass"]["best_markers"][-1] == ["<b>", "x"]
     study.save_report(tmp_path / "study.html")
-    assert "There are 2 channels at 200 frames" in open_report(tmp_path / "study.html").inner_text("body")
+    page = (tmp_path / "study.html").read_text(encoding="utf-8")
+    assert "There are 2 channels at 200 frames" in page and "<canvas" not in page

@@ -118,6 +118,18 @@ def test_three_masses_keep_the_transfer_function_as_a_check_on_the_pose():
     assert found.read_from == {"mass_g": "transfer"} and found.values["mass_g"] == pytest.approx(6, abs=0.5)
 
 
+def test_many_masses_keep_it_too():
+    rig = origami.rig("fitted")
+    grid = {
+        "masses_g": [*range(3, 19, 2), 18],
+        "positions": "aceg",
+        "drives": [origami.Sine(6, rig.amplitude_mm)],
+    }
+    runs = origami.simulate_campaign(rig.sheet, **grid, duration_s=4, camera=rig.camera, shaker=rig.shaker)
+    found = origami.fit(runs, {"mass_g": runs.labels["mass_g"]}, trim_s=(2, 0)).predict(runs[1])
+    assert found.readings["mass_g"]["transfer"] == pytest.approx(5, abs=0.1)
+
+
 def test_a_crack_is_a_class_of_ring_down():
     runs = [replace(BEAM, hz=hz + 0.01 * seed).struck(0, seed) for seed in range(5) for hz in (20, 19.4)]
     readout = origami.fit(runs[:4], {"state": ["whole", "cracked"] * 2})

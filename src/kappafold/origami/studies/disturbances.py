@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,14 @@ class AgedSheet(Sheet):
         return fresh.mechanism.resting_at(rest + drift + self.creep * (loaded - rest))
 
 
+class _Test(NamedTuple):
+    """A row of the table: its runs, which of the campaign's they stand for, and whether position is a label."""
+
+    runs: list[Any]
+    rows: np.ndarray
+    labelled: bool = False
+
+
 def moved_camera(run: Recording, about: np.ndarray) -> Recording:
     """`run` as a camera sees it that is shifted, and turned and zoomed `about` a point (axes,) of the picture."""
     up = "xyz".index(run.up[-1])
@@ -89,16 +97,16 @@ def disturbances(data: StudyData, drift_deg: Any = DRIFT_DEG) -> Task:
         sheet, drift_deg=drift_deg, left_under=Payload(np.median(masses), _payloads(runs_of(same)[0])[0].at)
     )
 
-    def tests(runs: list[Any], elsewhere: list[Any], drifted: list[Any]) -> dict[str, Any]:
-        """For each row of the table, its test runs, their rows in the campaign, and whether position is a label."""
-        rows: dict[str, Any] = {"nothing changes": (runs, same, False)}
-        if isinstance(runs[0], Recording):
-            about = np.nanmean(runs[0].positions, axis=(0, 1))
-            rows["moved camera"] = [moved_camera(run, about) for run in runs], same, False
-        rows["aged creases"] = drifted, same, False
-        rows["new position"] = elsewhere, between, False
-        rows["new position, labelled"] = elsewhere, between, True
-        return {name: row for name, row in rows.items() if row[0]}
+    def tests(runs: list[Any], elsewhere: list[Any], drifted: list[Any]) -> dict[str, _Test]:
+        about = np.nanmean(runs[0].positions, axis=(0, 1)) if data.campaign.has_markers else None
+        table = {
+            "nothing changes": _Test(runs, same),
+            "moved camera": _Test([moved_camera(run, about) for run in runs if about is not None], same),
+            "aged creases": _Test(drifted, same),
+            "new position": _Test(elsewhere, between),
+            "new position, labelled": _Test(elsewhere, between, labelled=True),
+        }
+        return {name: test for name, test in table.items() if test.runs}
 
     shaken = tests(runs_of(same), runs_of(between), _simulated_again(runs_of(same), aged) if aged else [])
     if len(shaken) < 2:
@@ -111,27 +119,35 @@ def disturbances(data: StudyData, drift_deg: Any = DRIFT_DEG) -> Task:
         )
         off = _estimates(data, ["default"], _at_rest(runs_of(train), sheet), train, tests(*still))
         found = {name: found[name] | {"shaker_off": off[name]["default"]} for name in found}
-    scores = [rmse(name, mass.unit, found[name], mass.values[shaken[name][1]]) for name in found]
+    scores = [rmse(name, mass.unit, found[name], mass.values[shaken[name].rows]) for name in found]
     errors = {readout: [score.values[readout] for score in scores] for readout in scores[0].values}
-    told = {
-        "moved camera": f"The camera is shifted by {np.hypot(*SHIFT):g} {data.setup.unit}, turned by {TURN_DEG:g}° "
+    at = f", with the payload at {position.text(*trained_at)}" if "position" in data.roles else ""
+    told = _in_words(data.setup.unit, drift_deg)
+    setup = (
+        f"Each readout is trained once on {mass.text(*taught)}{data.where(frequency=hz)}{at}, and tested on the "
+        f"masses between them. {' '.join(told[name] for name in found if name in told)}"
+    )
+    details = {"unit": mass.unit, "by": "after training", "levels": list(found), "rmse": errors}
+    return Task("Disturbances", setup.strip(), scores, details)
+
+
+def _in_words(unit: Any, drift_deg: Any) -> dict[str, str]:
+    return {
+        "moved camera": f"The camera is shifted by {np.hypot(*SHIFT):g} {unit}, turned by {TURN_DEG:g}° "
         f"and zoomed by {ZOOM - 1:.0%}, which is computed from the same runs, with no reference markers.",
         "aged creases": f"The creases drift by {np.abs(drift_deg).max():g}°, and creep by {CREEP:.0%} of their turn "
         "under the middle mass. With the shaker off, the default readout is trained and tested on the sheet at rest.",
         "new position": "A new position is one between the trained ones. The readout is trained on the mass alone or, "
         "if labelled, on the position too.",
     }
-    at = f", with the payload at {position.text(*trained_at)}" if "position" in data.roles else ""
-    setup = (
-        f"Each readout is trained once on {mass.text(*taught)}{data.where(frequency=hz)}{at}, and tested on the "
-        f"masses between them. {' '.join(text for name, text in told.items() if name in found)}"
-    )
-    details = {"unit": mass.unit, "by": "after training", "levels": list(found), "rmse": errors}
-    return Task("Disturbances", setup.strip(), scores, details)
 
 
 def _estimates(
-    data: StudyData, methods: Sequence[str], training: Sequence[Run], train: np.ndarray, tests: dict[str, Any]
+    data: StudyData,
+    methods: Sequence[str],
+    training: Sequence[Run],
+    train: np.ndarray,
+    tests: dict[str, _Test],
 ) -> dict[str, dict[str, np.ndarray]]:
     """For each of the `tests`, each method's masses after it has learned from the runs `training`."""
 
@@ -141,9 +157,9 @@ def _estimates(
     learned = windowed(training)
     found: dict[str, dict[str, np.ndarray]] = {name: {} for name in tests}
     for labelled in False, True:
-        if names := [name for name, test in tests.items() if test[2] == labelled]:
-            tested = windowed([run for name in names for run in tests[name][0]])
-            ends = np.cumsum([len(tests[name][0]) for name in names])
+        if names := [name for name, test in tests.items() if test.labelled == labelled]:
+            tested = windowed([run for name in names for run in tests[name].runs])
+            ends = np.cumsum([len(tests[name].runs) for name in names])
             others: list[Label] = [data.position[train]] * labelled
             for method in methods:
                 values = fit_and_apply(
