@@ -208,7 +208,10 @@ def test_darcy_is_given_only_where_the_unit_is_known():
 def test_several_labels_may_be_fluid():
     image = slit(4, (6,)) * 7
     image[2] = 3
-    assert micro.permeability(image, [0, 3]).tensor[1, 1] == pytest.approx(4 / 7 * 16 / 12, rel=1e-4)
+    for labels, fluid in ((image, [0, 3]), (image, (0.0, 3)), (image < 7, True)):
+        result = micro.permeability(labels, fluid)
+        assert result.tensor[1, 1] == pytest.approx(4 / 7 * 16 / 12, rel=1e-4)
+        assert all(type(label) is int for label in result.fluid)
 
 
 @pytest.mark.parametrize(
@@ -239,3 +242,4 @@ def test_a_batch_gives_the_same_on_cores_and_on_a_cluster(cluster):
     for where in ({"workers": 2}, {"scheduler": cluster.address}):
         for result, tensor in zip(micro.permeability_many(images, **where), alone, strict=True):
             np.testing.assert_array_equal(result.tensor, tensor)
+    np.testing.assert_array_equal(micro.permeability(images[0], scheduler=cluster.address).tensor, alone[0])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,7 @@ def permeability(
     mask: Mask = "auto",
     fields: bool = False,
     uncertainty: bool = True,
+    scheduler: Scheduler = None,
     progress: Progress = silent,
     **reading: Any,
 ) -> Permeability:
@@ -47,7 +47,8 @@ def permeability(
         mask: "auto" leaves out a frame, a caption bar or the surround of a core, unless the boundary is "periodic".
             "none" keeps the whole image. Or booleans, or a file, that are not 0 inside the sample.
         fields: also return the velocity and pressure in each pixel.
-        uncertainty: False leaves out the error, which saves two rough solves of a grey-scale scan.
+        uncertainty: False leaves out the error, which saves one or two rough solves of a grey-scale scan.
+        scheduler: the Dask cluster to solve it on.
         progress: called with a stage's name and the share of the solve that is done.
         reading: for a file, further options of `load_sample`, such as `threshold="auto"`.
 
@@ -58,7 +59,7 @@ def permeability(
     settings = FlowSettings(fluid_labels(fluid), tol, refine, fields, uncertainty)
     check_reading(image, reading)
     batch = Batch([image], boundary=boundary, spacing=spacing, mask=mask, reading=reading)
-    return next(batch.run(flow_task(settings, batch), progress=progress))
+    return next(batch.run(flow_task(settings, batch), progress=progress, scheduler=scheduler))
 
 
 def permeability_many(
@@ -82,13 +83,19 @@ def permeability_many(
 
 
 def fluid_labels(fluid: Any) -> tuple[int, ...]:
-    """The labels that one key or a list of them names. A tuple is a colour, as it is in `solve`."""
-    keys = list(fluid) if isinstance(fluid, list | set | range | np.ndarray) else [fluid]
+    """The labels that one key or a list of them names. A tuple of three is a colour, as it is in `solve`."""
+    colour = isinstance(fluid, tuple) and len(fluid) == 3
+    keys = (
+        list(fluid) if isinstance(fluid, list | tuple | set | range | np.ndarray) and not colour else [fluid]
+    )
     if not keys:
         raise InputError("fluid is empty, and must name the label or colour of the pores.")
-    return tuple(
-        dict.fromkeys(np.array(key).item() if isinstance(key, Real) else label_of(key) for key in keys)
-    )
+    return tuple(dict.fromkeys(map(_label, keys)))
+
+
+def _label(key: Any) -> Any:
+    number: Any = key if isinstance(key, int | float | np.number | np.bool_) else label_of(key)
+    return int(number) if float(number).is_integer() else number
 
 
 def flow_task(settings: FlowSettings, batch: Batch) -> Task:
