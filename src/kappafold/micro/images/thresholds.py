@@ -29,7 +29,7 @@ def levels_as_labels(values: np.ndarray, max_phases: int | None) -> np.ndarray:
         raise InputError(
             f"It has {count} levels, so it looks like a grey-scale scan and not like a map of phases. "
             f"To segment it, {_REMEDY}. "
-            "If every level is a phase, give each a conductivity (max_phases= in Python)."
+            "If every level is a phase, give each a value (max_phases= in Python)."
         )
     if levels[0] < 0:
         raise InputError(
