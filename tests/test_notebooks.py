@@ -133,6 +133,9 @@ def test_a_sheet_its_runs_and_their_readout(campaign):
     assert gauges.to_frame().values[2].tolist() == [1, "a", 3, "V"] and "nan" not in str(gauges)
     assert drawn(gauges, channels=["a"]).lines[0].get_ydata().tolist() == [-2, 0, 2]
 
+    spike = drawn(origami.Signals(np.arange(10**5), np.arange(10**5) == 77_777)).lines[0]
+    assert len(spike.get_xdata()) < 5000 and 77_700 < spike.get_xdata()[spike.get_ydata().argmax()] <= 77_777
+
     assert campaign.to_frame().frames.tolist() == [100] * 6 and "2, 4, 6, 8, 10, 12" in str(campaign)
     assert (np.diff(np.concatenate([line.get_ydata() for line in drawn(campaign).lines])[:3]) > 0).all()
     readout = origami.fit(campaign, {"mass_g": campaign.labels["mass_g"]})

@@ -118,7 +118,7 @@ def measurement(found: "Measurement") -> Rows:
 
 
 def contrasts(found: "Response") -> list[float]:
-    """Even steps, on a logarithmic scale, through all that the response covers without a solve."""
+    """Even steps, on a logarithmic scale, through all that the response covers."""
     return np.unique(np.geomspace(1 / found.max_contrast, found.max_contrast, _CONTRASTS)).tolist()
 
 

@@ -89,7 +89,8 @@ def prediction(found: "Prediction") -> Summary:
 
 
 def response(found: "Response") -> Summary:
-    contrasts = [10.0**power for power in range(-5, 6) if 10 ** abs(power) <= found.max_contrast]
+    # Further out a response may have to solve the image, which a summary must not set off.
+    contrasts = [10.0**power for power in range(-2, 3) if 10 ** abs(power) <= found.max_contrast]
     rows = []
     for contrast in contrasts:
         values, lower, upper = found.bracket([contrast, 1]).diagonal(axis1=1, axis2=2)
@@ -99,7 +100,7 @@ def response(found: "Response") -> Summary:
         f"conductivity of two phases, up to a contrast of {found.max_contrast:g} either way",
         {"Contrast": f"{dark} over {bright}, which conducts 1 below", "Boundary": _boundary(found)},
         [Table(["Contrast", *_along(len(values))], rows)],
-        pictured=True,
+        pictured=1 < found.max_contrast <= 100,
     )
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kappafold.origami.simulation.calibration.result import Calibration
     from kappafold.origami.simulation.sheet import Sheet
 
-_STACKED = 5
+_STACKED, _STRETCHES = 5, 2000
 _MOST_IN_LEGEND = 16
 _MOST_NAMED = 60
 _AT_POINT: dict[str, Any] = {"textcoords": "offset points", "ha": "center"}
@@ -145,10 +145,19 @@ def _stacked(
     moves = values[:, shown] - seen_mean(values[:, shown], axis=0)
     reach = np.abs(np.nan_to_num(moves)).max(axis=0)
     places = -2.3 * np.arange(len(shown))
-    ax.plot(time_s, places + moves / np.where(reach > 0, reach, 1), linewidth=0.8)
+    ax.plot(*_envelope(time_s, places + moves / np.where(reach > 0, reach, 1)), linewidth=0.8)
     ticks = (f"{names[at]}\n±{size:.2g} {units[at]}" for at, size in zip(shown, reach, strict=True))
     ax.set_yticks(places, list(map(literal, ticks)), fontsize="small")
     ax.margins(x=0)
+
+
+def _envelope(time_s: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of a long run, the extremes of each short stretch. They look the same, and are far quicker to draw."""
+    if len(time_s) <= 4 * _STRETCHES:
+        return time_s, values
+    starts = np.linspace(0, len(time_s), _STRETCHES, endpoint=False).astype(int)
+    extremes = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], axis=1)
+    return time_s[starts].repeat(2), extremes.reshape(-1, values.shape[1])
 
 
 def _overlaid(
