@@ -277,3 +277,16 @@ def test_facets_that_sink_through_others_are_reported(caplog):
     assert [run.vertical[0, 4] < 0 for run in runs] == [False, True]
     assert [run.history[0]["crossed"] for run in runs] == [False, True]
     assert "pass through each other in 1 of 2 runs" in caplog.text
+
+
+@pytest.mark.parametrize(("hz", "is_copied"), [(3.5, True), (np.pi, False)])
+def test_a_motion_that_has_become_periodic_is_copied_and_stays_the_same(hz, is_copied, monkeypatch):
+    sheet = origami.miura(3, 3, paper=origami.Paper(damping_per_s=20))
+    cases = [(origami.Sine(hz, 6), origami.Payload(mass_g)) for mass_g in (1, 12)]
+    runs = origami.simulate_many(sheet, cases, duration_s=9)
+    alone = origami.simulate(sheet, cases[0][0], payload=cases[0][1], duration_s=9)
+    np.testing.assert_array_equal(alone.positions, runs[0].positions)
+    monkeypatch.setattr("kappafold.origami.simulation.stepping._PERIODIC", 0)
+    for run, stepped in zip(runs, origami.simulate_many(sheet, cases, duration_s=9), strict=True):
+        difference_mm = abs(run.positions - stepped.positions).max()
+        assert difference_mm < 1e-6 and (difference_mm > 0) == is_copied

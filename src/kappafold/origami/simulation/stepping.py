@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import stop_if_cancelled
-from kappafold.origami.simulation.drives import Drive
+from kappafold.origami.simulation.drives import Drive, Sine
 from kappafold.origami.simulation.mechanics.kernels import advance
 from kappafold.origami.simulation.mechanics.lanes import LANES, in_lanes, in_packs
 from kappafold.origami.simulation.mechanics.mechanism import lengths
@@ -24,7 +25,9 @@ _SAFETY = 0.95
 # magnify that.
 _STEPS_PER_CYCLE = 850
 _STEP_RATIO = 1.15
-_VERTEX_STEPS_PER_CALL = 2_000_000
+_VERTEX_STEPS_PER_CALL, _FRAMES_PER_CALL = 2_000_000, 25
+# A motion is periodic once it returns to within this share of the sheet's size, far below the error of any step.
+_PERIODIC = 1e-9
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,8 @@ def _integrate_pack(
     drag, direction = sheet.paper.damping_per_s * clock.step_s / 2, tuple(np.eye(3)[axis].tolist())
     motion = np.full((len(drives), clock.frames, len(x), 3), np.nan)
     # Short calls keep memory flat, and let Ctrl-C and progress through.
-    chunk = max(1, _VERTEX_STEPS_PER_CALL // (len(x) * clock.steps_per_frame))
+    chunk = min(_FRAMES_PER_CALL, max(1, _VERTEX_STEPS_PER_CALL // (len(x) * clock.steps_per_frame)))
+    unsettled, tolerance_m = list(range(len(drives))), _PERIODIC * sheet.size_mm / 1e3
     for first in range(0, clock.frames, chunk):
         stop_if_cancelled()
         last = min(first + chunk, clock.frames)
@@ -107,11 +111,28 @@ def _integrate_pack(
         kicks = in_lanes([kick_of[drive] for drive in drives])
         frames = np.empty((last - first, len(x), 3, LANES))
         advance(sheet.mechanism, state, weight, mobility, drag, kicks, direction, frames)
-        motion[:, first:last] = np.moveaxis(frames, 3, 0)[: len(drives)]
-        if not np.isfinite(x).all(axis=(0, 1)).any():
+        motion[unsettled, first:last] = np.moveaxis(frames, 3, 0)[unsettled]
+        for lane in list(unsettled):
+            if period := _period(drives[lane], motion[lane, :last], clock.fps, tolerance_m):
+                motion[lane, last:] = motion[lane, last - period + np.arange(clock.frames - last) % period]
+                unsettled.remove(lane)
+        if not np.isfinite(x[..., unsettled]).all(axis=(0, 1)).any():
             break
         done(last / clock.frames)
     return motion
+
+
+def _period(drive: Drive, motion: np.ndarray, fps: float, tolerance_m: float) -> int | None:
+    """The frames after which a (frames, vertices, 3) motion now repeats with its sine, so that the rest is a copy."""
+    if not isinstance(drive, Sine):
+        return None
+    cycles = Fraction(drive.frequency_hz / fps).limit_denominator(len(motion))
+    period, is_exact = cycles.denominator, math.isclose(cycles, drive.frequency_hz / fps, rel_tol=1e-14)
+    # Two frames stand for the positions and the velocities.
+    if not is_exact or len(motion) - period - 2 < drive.ramp_s * fps:
+        return None
+    with np.errstate(invalid="ignore", over="ignore"):
+        return period if abs(motion[-2:] - motion[-2 - period : -period]).max() < tolerance_m else None
 
 
 def has_diverged(sheet: Sheet, pose: np.ndarray) -> bool:
