@@ -74,7 +74,8 @@ def test_a_sheet_that_is_folded_otherwise_and_seen_with_gaps_is_found_within_its
     assert (found.residual_mm, found.camera.noise_mm) == pytest.approx((0.02, 0.02), rel=0.2)
     [twin] = found.simulate(masses_g=[4], positions="e", drives=[Sine(3, 4)], duration_s=4)
     assert twin.markers[-1] == "post"
-    assert np.std(twin.positions[:, :12] - runs[3].positions) < 2.5 * 0.04
+    misses = twin.positions[:, :12] - runs[3].positions
+    assert misses.std() < 2.5 * 0.04 and abs(misses.mean(axis=(0, 1))).max() < 0.02
 
 
 @pytest.mark.parametrize("start_s", [0, 2.1])

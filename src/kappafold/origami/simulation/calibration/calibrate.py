@@ -90,9 +90,9 @@ def _fitted(
     model, unknowns, spread = _from_poses(model, runs)
     for done in range(_ROUNDS):
         progress(_STAGE, 1 - 0.9 / (1 + done))
-        axis, tables = _read_shaker(model, unknowns, runs)
+        axis, tables = _read_shaker(model, view := unknowns, runs)
         tracks = [run.positions[table.compared] for run, table in zip(runs, tables, strict=True)]
-        fit = Fit(model, partial(shaken, runs, tables, axis), tracks, unknowns, axis)
+        fit = Fit(model, partial(shaken, runs, tables, axis), tracks, view, axis)
         start = unknowns if done else _first_guess(fit, unknowns, np.sqrt(spread[MODULUS, MODULUS]))
         unknowns, spread = fit.improve(start, _STEPS)
         moves = abs(unknowns - start) / np.maximum(_SETTLED, np.sqrt(spread.diagonal()) / 2)
@@ -104,6 +104,8 @@ def _fitted(
     # Runs that don't move say nothing of the damping, and the guess is then better than where it drifted to.
     unknowns[DAMPING] *= spread[DAMPING, DAMPING] < 1
     parts = fit.parts(unknowns)
+    # The shifts span the whole picture, so even the last round's small change of scale would move the simulated one.
+    parts = parts._replace(shifts=parts.shifts * np.exp(view[SCALE] - unknowns[SCALE]))
     floor = (1.5 * parts.noise) ** 2 + 1e-6
     left, whole = (np.maximum(each.by_run**2 - floor, 0) for each in (parts, _flexing(fit, unknowns)))
     return summarise(model, unknowns, spread, parts, axis, runs, tables, like), np.sqrt(
