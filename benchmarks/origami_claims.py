@@ -1,6 +1,7 @@
-"""The origami paper's claims on the fitted rig: over fresh noise and sequences, on nearby rigs, and with more noise.
+"""The origami paper's claims on the fitted rig: over fresh noise and sequences, on nearby rigs, with more noise, and
+without the sheet's or the lens's nonlinearity.
 
-python -m benchmarks.origami_claims [seeds] [region] [noise]
+python -m benchmarks.origami_claims [seeds] [region] [noise] [lens]
 """
 
 import sys
@@ -63,7 +64,7 @@ def nearby(share, seed):
     return claims_of([exact(rig, FITTED_CONDITIONS, [6], seed)], rig.camera.noise_mm, seed)
 
 
-def region(count=10):
+def region(count=8):
     for share in (0.02, 0.1):
         print_header(f"within {share:.0%}", "holds", "median (range)")
         tally(nearby(share, seed) for seed in range(count))
@@ -71,12 +72,26 @@ def region(count=10):
 
 def noise(count=3):
     campaign = exact(origami.rig(), FITTED_CONDITIONS, [6])
-    for noise_mm in (0.001, 0.003, 0.015, 0.03, 0.05, 0.1):
+    for noise_mm in (0.001, 0.003, 0.015, 0.03, 0.1):
         print_header(f"{noise_mm} mm", "holds", "median (range)")
         tally(claims_of([campaign], noise_mm, seed) for seed in range(count))
 
 
+def lens(count=3):
+    """Perspective shifts the mean heights too. What is recognised without it, and what by a sheet that cannot flex?"""
+    rig = origami.rig()
+    rest, filmed = rig.sheet.positions_mm, replace(rig.camera, aim_mm=rig.sheet.positions_mm.mean(axis=0))
+    distant = exact(replace(rig, camera=replace(filmed, distance_mm=None)), (), [6])
+    moved = (
+        replace(filmed, noise_mm=0).observe(rest + run.drive[:, None, None] * [0, 0, 1]) for run in distant
+    )
+    rigid = replace(distant, runs=[replace(run, positions=x) for run, x in zip(distant, moved, strict=True)])
+    for name, campaign in {"a distant camera": distant, "a rigid sheet": rigid}.items():
+        print_header(name, "holds", "median (range)")
+        tally(claims_of([campaign], filmed.noise_mm, seed) for seed in range(count))
+
+
 if __name__ == "__main__":
-    for part in (seeds, region, noise):
+    for part in (seeds, region, noise, lens):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -13,22 +13,22 @@ from kappafold.origami.simulation.miura import miura
 from kappafold.origami.simulation.sheet import Sheet
 
 FITTED = {
-    "a_mm": 34.4,
-    "b_mm": 130,
-    "sector_deg": 45.2,
-    "tilt_deg": 56.7,
-    "thickness_mm": 0.21,
-    "modulus_gpa": 5.3,
+    "a_mm": 35,
+    "b_mm": 126.8,
+    "sector_deg": 44.4,
+    "tilt_deg": 57,
+    "thickness_mm": 0.215,
+    "modulus_gpa": 5.28,
     "density_kg_m3": 500,
-    "crease_ratio": 0.148,
+    "crease_ratio": 0.143,
     "damping_per_s": 30,
-    "amplitude_mm": 17.8,
-    "corner_hz": 8.7,
-    "noise_mm": 0.007,
-    "distance_mm": 420,
-    "yaw_deg": -19.5,
-    "pitch_deg": -9.7,
-    "roll_deg": 11.4,
+    "amplitude_mm": 16.5,
+    "corner_hz": 8.85,
+    "noise_mm": 0.006,
+    "distance_mm": 395,
+    "yaw_deg": -17.9,
+    "pitch_deg": -14.6,
+    "roll_deg": 14.1,
 }
 """What a search found, so that Wang and Li's readout gives their results. None of it was measured."""
 

@@ -149,7 +149,7 @@ def _fewest(protocol: Protocol, is_enough: Callable[[np.ndarray], bool], low: fl
     for size in np.unique(np.ceil(count * np.arange(1, 8) / 7).astype(int)):
         if np.mean([is_enough(np.sort(random.permutation(count)[:size])) for _ in range(_DRAWS)]) > 0.5:
             return low <= size / count <= high, "{:g} of {:g} markers", [size, count]
-    return False, "all {:g} markers are too few", [count]
+    return False, "not even {:g} of {:g} markers", [count, count]
 
 
 def _markers_for_weight(protocol: Protocol) -> Finding:

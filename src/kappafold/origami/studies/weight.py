@@ -61,7 +61,7 @@ def weight_by_frequency(data: StudyData) -> Task:
     place = data.usual_position()
     details = _sweep(data, "frequency", data.position.among(place))
     means = {readout: float(np.mean(errors)) for readout, errors in details["rmse"].items()}
-    scores = [Score("mean RMSE over the frequencies", details["unit"], means, "0.364 g")]
+    scores = [Score("mean RMSE over the frequencies", details["unit"], means, "0.364 g, over its seven")]
     return Task("Weight by frequency", _setup(data, details, "frequency", position=place), scores, details)
 
 

@@ -40,6 +40,11 @@ function disc(point, radius, colour) {
 
 function write(text, x, y, align, colour = "#566173") {
   [pen.fillStyle, pen.textAlign, pen.font] = [colour, align, "14px system-ui, sans-serif"];
+  // A rim of the background's colour keeps the text legible over creases and markers.
+  pen.save();
+  [pen.strokeStyle, pen.lineWidth, pen.lineJoin] = ["#f7f9fb", 4, "round"];
+  pen.strokeText(text, x, y);
+  pen.restore();
   pen.fillText(text, x, y);
 }
 
@@ -51,7 +56,7 @@ function drawPlaces(frame) {
     line([x, y], [x, y - 11]);
     write(name, x, y - 15, "center", "#1c2430");
     if (clip().payload?.at !== name) continue;
-    disc([x, y], 10, "#d55e00");
+    disc([x, y], 9, "#d55e00");
     write(clip().payload.text, x, y - 31, "center", "#d55e00");
   }
 }
@@ -63,13 +68,13 @@ function draw() {
   pen.strokeStyle = "#8a97a8";
   pen.lineWidth = 1.5;
   for (const [from, to] of animation.edges) line(place(frame, from), place(frame, to));
-  drawPlaces(frame);
   for (let marker = 0; marker < frame.length / 2; marker++) {
     const point = place(frame, marker);
     if (!point) continue;
     pen.fillStyle = "#1c2430";
     animation.control.includes(marker) ? pen.fillRect(point[0] - 5, point[1] - 5, 10, 10) : disc(point, 4.5, "#009e73");
   }
+  drawPlaces(frame);
   const bar = 10 ** Math.floor(Math.log10(200 / scale / 100)), end = 20 + 100 * bar * scale;
   line([20, height - 15], [end, height - 15]);
   write(`${bar} ${animation.unit}`, end + 8, height - 10, "left");
