@@ -115,11 +115,11 @@ def test_a_scan_lies_between_plates_unless_it_is_dense_and_askew():
 def test_the_sampling_error_covers_the_scatter_between_scans():
     images = [scan((64, 64), seed) for seed in range(40)]
     results = micro.stiffness_many(images, [EPOXY, GLASS], boundary="plates", scheme="element", tol=1e-2)
-    values, errors = np.transpose(
-        [(each.moduli.value, each.moduli.uncertainty.sampling) for each in results], (1, 0, 2)
-    )
-    assert (np.abs(values - values.mean(axis=0)) < errors).mean() > 0.88
-    assert errors.mean() < 3.5 * values.std(axis=0).mean()
+    moduli = [(each.moduli.value, each.moduli.uncertainty.sampling) for each in results]
+    expansions = [(each.expansion.diagonal(), each.expansion_uncertainty.sampling) for each in results]
+    for values, errors in (np.swapaxes(pairs, 0, 1) for pairs in (moduli, expansions)):
+        assert (np.abs(values - values.mean(axis=0)) < errors).mean() > 0.88
+        assert errors.mean() < 3.5 * values.std(axis=0).mean()
 
 
 def test_a_barely_connected_scan_does_not_drift_in_its_voids(real_data):
@@ -136,6 +136,8 @@ def test_a_grey_scan_gets_an_error_from_its_threshold():
     moved = micro.stiffness(sample.segmentation.labels(-1), [EPOXY, GLASS], boundary="plates")
     shift = moved.moduli.value - result.moduli.value
     np.testing.assert_allclose(result.moduli.uncertainty.segmentation, shift, rtol=0.35)
+    shift = (result.expansion - moved.expansion).diagonal()
+    np.testing.assert_allclose(result.expansion_uncertainty.segmentation, shift, rtol=0.35)
 
 
 def test_a_core_is_whole_along_its_axis_and_a_box_across_it():

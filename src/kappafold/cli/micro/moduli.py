@@ -107,4 +107,4 @@ def _columns(d: int) -> list[tuple[str, str, Any]]:
         columns += [(f"{name}_{rows[a]}{rows[b]}", owner, (a, b)) for a, b in terms]
     for owner in ("expansion", "expansion_lower", "expansion_upper"):
         columns += [(f"{owner}_{row}", owner, pair) for row, pair in zip(rows, PAIRS[d], strict=True)]
-    return columns
+    return columns + [(f"expansion_error_{rows[a]}", "expansion_uncertainty.total", a) for a in range(d)]

@@ -24,7 +24,7 @@ class Effective:
         expansions: (3, batch, n), likewise, as strains.
         projector: (batch, n, n), on to the stresses that are carried.
         softened: (batch,), whether the estimate is the softened elements'.
-        sampling: (batch, 2, n), see `SamplingErrors`.
+        sampling, expansion_sampling: (batch, 2, n) and (batch, n), see `SamplingErrors`.
         error, steps: (batch,), of the iteration.
         fields: the strain and stress of `Fields`, if the settings ask for them.
     """
@@ -34,6 +34,7 @@ class Effective:
     projector: np.ndarray
     softened: np.ndarray
     sampling: np.ndarray
+    expansion_sampling: np.ndarray
     error: np.ndarray
     steps: np.ndarray
     fields: tuple[np.ndarray, np.ndarray] | None
@@ -60,6 +61,7 @@ def homogenize(
         problems.projector[:, back][..., back],
         softened,
         sampling.relative[..., back],
+        kinds.misfit_unit * sampling.expansion[..., back],
         problems.error,
         problems.steps,
         (fields.strain, fields.stress) if fields else None,

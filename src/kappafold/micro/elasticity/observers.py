@@ -46,21 +46,31 @@ class FieldRecorder:
 
 
 class SamplingErrors:
-    """`relative` (batch, 2, n) has the 95% half-widths of the tensor's diagonal, and of the engineering moduli.
+    """95% half-widths from the size of a scan, of which `mask` marks the inside.
 
-    To first order e . C e scatters as the mean of e . (stress - C strain) under the strain e. `mask` marks the inside.
+    To first order e . C e scatters as the mean of e . (stress - C strain) under the strain e, and the expansion as
+    that of strain - S stress under free heating.
+
+    Attributes:
+        relative: (batch, 2, n), for the tensor's diagonal and for the engineering moduli.
+        expansion: (batch, n), in the misfits' unit.
     """
 
     def __init__(self, projector: np.ndarray, mask: np.ndarray | None) -> None:
         self.projector, self.mask = projector, mask
         self.relative = np.zeros((len(projector), 2, projector.shape[1]))
+        self.expansion = np.zeros(projector.shape[:2])
 
-    def __call__(self, operator: Elements, rows: list[int], fields: list[Array], energy: np.ndarray) -> None:
+    def __call__(self, operator: Elements, loads: list[int], fields: list[Array], energy: np.ndarray) -> None:
         cells, n = operator.space.cells, self.projector.shape[1]
-        rows, volumes = [row for row in rows if row < n], block_volumes(cells, self.mask)
+        rows, volumes = [row for row in loads if row < n], block_volumes(cells, self.mask)
+        count = len(rows)
 
-        def sums(row: int, u: Array) -> np.ndarray:
-            strain, stress, density = operator.state(u, np.eye(n)[row], np.eye(n)[row])
+        def sums(load: int, u: Array) -> np.ndarray:
+            mean = np.eye(n + 1)[load, :n]
+            strain, stress, density = operator.state(
+                u, mean, mean if load < n else -operator.medium.kinds.misfits
+            )
             parts = (*(each[:, at] for each in (strain, stress) for at in rows), density[:, 0])
             return np.array(
                 [block_sums(each if self.mask is None else each * self.mask, len(cells)) for each in parts]
@@ -68,14 +78,22 @@ class SamplingErrors:
 
         # Each is (load, component, image, *blocks).
         strain, stress, density = np.split(
-            np.array(list(map(sums, rows, fields))), [len(rows), 2 * len(rows)], axis=1
+            np.array(list(map(sums, loads, fields))), [count, 2 * count], axis=1
         )
-        tensor = energy[:, : len(rows), : len(rows)] * np.prod(cells) / volumes.sum()
+        energy = energy * np.prod(cells) / volumes.sum()
+        tensor = energy[:, :count, :count]
         commutator = stress - np.einsum("bij,ljb...->lib...", tensor, strain)
         # Under a stress in one row alone, the strain is that row of the compliance.
         inverse = compliance(tensor, self.projector[:, rows][..., rows])
-        for kind, loads in enumerate((np.broadcast_to(np.eye(len(rows)), tensor.shape), inverse)):
-            own = np.einsum("bkl,bki,lib...->kb...", loads, loads, commutator, optimize=True)
-            widths = sampling_error(own, volumes, density[:, 0]).reshape(len(rows), -1).T
-            means = np.einsum("bki,bij,bkj->bk", loads, tensor, loads)
-            self.relative[:, kind, rows] = widths / np.where(means > 0, means, np.inf)
+
+        def widths(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+            """(batch, rows), from the commutator's combinations over its loads and over its components."""
+            own = np.einsum("bkl,bki,lib...->kb...", left, right, commutator[: left.shape[2]], optimize=True)
+            return sampling_error(own, volumes, density[:count, 0]).reshape(count, -1).T
+
+        for kind, strains in enumerate((np.broadcast_to(np.eye(count), tensor.shape), inverse)):
+            means = np.einsum("bki,bij,bkj->bk", strains, tensor, strains)
+            self.relative[:, kind, rows] = widths(strains, strains) / np.where(means > 0, means, np.inf)
+        if n in loads:
+            free = np.c_[-np.einsum("bij,bj->bi", inverse, energy[:, :-1, -1]), np.ones(len(energy))]
+            self.expansion[:, rows] = widths(free[:, None].repeat(count, axis=1), inverse)

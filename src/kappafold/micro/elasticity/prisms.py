@@ -47,30 +47,37 @@ def solve_prisms(settings: Settings, cells: Cells, periodic: bool, progress: Pro
     for item, sample in enumerate(stack.samples):
         if settings.uncertainty and sample.segmentation:
             progress("Varying the thresholds", 1.0)
-            results[item] = _with_segmentation(results[item], settings, stack.part([item]), kinds.has_voids)
+            results[item] = _with_segmentation(results[item], settings, stack.part([item]), kinds)
     return results
 
 
-def _with_segmentation(result: Stiffness, settings: Settings, stack: Stack, voids: bool) -> Stiffness:
+def _with_segmentation(result: Stiffness, settings: Settings, stack: Stack, kinds: Kinds) -> Stiffness:
     """Variants are solved by the elements alone, and compared with the upper bound where that is the same scheme."""
     tol, [sample] = max(settings.tol, _VARIANT_TOL), stack.samples
     rough = Settings(settings.plane, "element", tol, uncertainty=False, device=settings.device)
 
-    def by_elements(found: Stiffness) -> np.ndarray:
-        if found.scheme == "bracket":
-            return np.array([found.upper.diagonal(), found.moduli.upper])
-        return np.array([found.tensor.diagonal(), found.moduli.value])
+    def estimates(found: Stiffness) -> np.ndarray:
+        return np.r_[found.tensor.diagonal(), found.moduli.value, found.expansion.diagonal()]
 
     def evaluate(variant: Sample) -> np.ndarray:
         cells = stack_cells(stack.of(variant), settings.plane)
-        return by_elements(solve_prisms(rough, cells, result.boundary == "periodic", silent)[0])
+        return estimates(solve_prisms(rough, cells, result.boundary == "periodic", silent)[0])
 
-    def including(own: Any, error: np.ndarray) -> Any:
-        return replace(own, uncertainty=replace(own.uncertainty, segmentation=error))
+    def including(error: Any, part: np.ndarray) -> Any:
+        return replace(error, segmentation=part)
 
-    base = evaluate(sample) if settings.refine > 1 or voids else by_elements(result)
+    base, n = estimates(result), len(result.tensor)
+    if settings.refine > 1 or (settings.bracket and (kinds.has_voids or kinds.misfit_unit)):
+        base = evaluate(sample)
+    elif settings.bracket:
+        base[: 2 * n] = np.r_[result.upper.diagonal(), result.moduli.upper]
     strengths = {label: phase.tensor.trace() for label, phase in stack.values.items()}
     errors = segmentation_error(sample, strengths, evaluate, base)
-    estimates = [result.tensor.diagonal(), result.moduli.value]
-    errors *= np.divide(estimates, base, out=np.ones(base.shape), where=base > 0)
-    return replace(including(result, errors[0]), moduli=including(result.moduli, errors[1]))
+    errors[: 2 * n] *= np.divide(estimates(result), base, out=np.ones(base.shape), where=base > 0)[: 2 * n]
+    diagonal, moduli, expansion = np.split(errors, [n, 2 * n])
+    return replace(
+        result,
+        uncertainty=including(result.uncertainty, diagonal),
+        moduli=replace(result.moduli, uncertainty=including(result.moduli.uncertainty, moduli)),
+        expansion_uncertainty=including(result.expansion_uncertainty, expansion),
+    )

@@ -58,6 +58,7 @@ class Stiffness(Plotted):
         poisson: (d, d), the contraction along the column's axis for a stretch along the row's. The diagonal is NaN.
         expansion, expansion_lower, expansion_upper: (d, d), the free strain for each kelvin, and bounds on each term.
             NaN unless every solid has an expansion.
+        expansion_uncertainty: the whole error of the diagonal of `expansion`.
         reuss, voigt: (n, n), the harmonic and arithmetic means of the phases, which bound the result.
         hashin_shtrikman: (2, 2), the lower and then the upper bulk and shear modulus of an isotropic medium.
             None if a phase is anisotropic.
@@ -88,6 +89,7 @@ class Stiffness(Plotted):
     expansion: np.ndarray
     expansion_lower: np.ndarray
     expansion_upper: np.ndarray
+    expansion_uncertainty: Uncertainty | None
     reuss: np.ndarray
     voigt: np.ndarray
     hashin_shtrikman: np.ndarray | None

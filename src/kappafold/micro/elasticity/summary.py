@@ -29,10 +29,8 @@ def summarize(found: Effective, cells: Cells, periodic: bool, settings: Settings
         tensors = np.where(orthotropic(d), tensors, np.nan)
         expansions = np.where(np.eye(d), expansions, np.nan)
 
-    def with_error(ends: np.ndarray, sampling: np.ndarray) -> Bracketed:
-        value, lower, upper = ends
-        error = Uncertainty(moduli.half_widths(*ends), sampling * value) if settings.uncertainty else None
-        return Bracketed(value, lower, upper, error)
+    def error(ends: np.ndarray, sampling: np.ndarray) -> Uncertainty | None:
+        return Uncertainty(moduli.half_widths(*ends), sampling) if settings.uncertainty else None
 
     return [
         Stiffness(
@@ -40,12 +38,20 @@ def summarize(found: Effective, cells: Cells, periodic: bool, settings: Settings
             lower=tensors[1, item],
             upper=tensors[2, item],
             gap=float(gaps[item]),
-            uncertainty=with_error(diagonals[:, item], found.sampling[item, 0]).uncertainty,
-            moduli=with_error(engineering[:, item], found.sampling[item, 1]),
+            uncertainty=error(diagonals[:, item], found.sampling[item, 0] * diagonals[0, item]),
+            moduli=Bracketed(
+                engineering[0, item],
+                engineering[1, item],
+                engineering[2, item],
+                error(engineering[:, item], found.sampling[item, 1] * engineering[0, item]),
+            ),
             poisson=poisson[item],
             expansion=expansions[0, item],
             expansion_lower=expansions[1, item],
             expansion_upper=expansions[2, item],
+            expansion_uncertainty=error(
+                expansions[:, item].diagonal(axis1=1, axis2=2), found.expansion_sampling[item, :d]
+            ),
             reuss=means[0, item],
             voigt=means[1, item],
             hashin_shtrikman=None if hashin_shtrikman is None else hashin_shtrikman[item],

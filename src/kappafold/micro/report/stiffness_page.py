@@ -40,7 +40,7 @@ def write_stiffness_page(
     how = "wrapped round" if result.boundary == "periodic" else "between frictionless plates"
     inputs = {
         "Image": sentences.voxels(result) + plane,
-        "Phases": "; ".join(listed[:_MOST_LISTED]) + "; ..." * (len(listed) > _MOST_LISTED),
+        "Materials": "; ".join(listed[:_MOST_LISTED]) + "; ..." * (len(listed) > _MOST_LISTED),
         **sentences.preparation(result.history, result.regions),
         "Boundary": f"{result.boundary}: {BOUNDARIES[result.boundary]}",
     }

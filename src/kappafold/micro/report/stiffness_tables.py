@@ -15,7 +15,7 @@ from kappafold.micro.elasticity.result import Stiffness
 from kappafold.micro.elasticity.voigt import PAIRS, row_names
 from kappafold.micro.report.tables import error_table, gap_text, phase_value
 from kappafold.micro.sample import axis_names
-from kappafold.micro.uncertainty.total import PARTS
+from kappafold.micro.uncertainty.total import PARTS, Uncertainty
 from kappafold.micro.uncertainty.wording import advice, headline
 
 BOUNDARIES = {
@@ -70,9 +70,7 @@ def stiffness_tables(result: Stiffness, phases: Mapping[int, Elastic]) -> Iterat
     axes, rows = axis_names(d), row_names(d)
     names = [f"Young's along {axis}" for axis in axes] + [f"shear in {pair}" for pair in rows[d:]]
     yield _bracketed("Modulus", names, moduli.value, moduli.lower, moduli.upper)
-    if moduli.uncertainty and (moduli.uncertainty.sampling.any() or moduli.uncertainty.segmentation.any()):
-        table = error_table(names, moduli.value, moduli.uncertainty)
-        yield replace(table, header=["Error (95%)", *table.header[1:]])
+    yield from _errors("Error", names, moduli.value, moduli.uncertainty)
     yield Table(
         ["Poisson's ratio", *(f"across {axis}" for axis in axes)],
         [[f"pulled along {axis}", *map(_ratio, own)] for axis, own in zip(axes, result.poisson, strict=True)],
@@ -85,6 +83,12 @@ def stiffness_tables(result: Stiffness, phases: Mapping[int, Elastic]) -> Iterat
         terms = tuple(np.transpose(PAIRS[d])[:, known])
         yield _bracketed(
             "Thermal expansion", [rows[row] for row in known], *(end[terms] for end in ends), gaps=False
+        )
+        yield from _errors(
+            "Expansion's error",
+            rows[:d],
+            result.expansion.diagonal(),
+            result.expansion_uncertainty,
         )
     yield _phases(result, phases)
     yield _bounds(result)
@@ -101,6 +105,15 @@ def _bracketed(title: str, names: Sequence[str], *ends: np.ndarray, gaps: bool =
     if gaps and "lower" in columns:
         columns["gap"] = list(map(gap_text, *ends))
     return Table([title, *columns], list(map(list, zip(names, *columns.values(), strict=True))))
+
+
+def _errors(
+    title: str, names: Sequence[str], values: np.ndarray, error: Uncertainty | None
+) -> Iterator[Table]:
+    """The parts of the error, unless the bracket tells all."""
+    if error and (error.sampling.any() or error.segmentation.any()):
+        table = error_table(names, values, error)
+        yield replace(table, header=[f"{title} (95%)", *table.header[1:]])
 
 
 def _digits(value: float, width: float) -> str:
