@@ -86,7 +86,9 @@ class Cells:
         values, faults = self.numbers(column, unit)
         if faults:
             row, more = min(faults), f" ({len(faults) - 1} more such rows)" * (len(faults) > 1)
-            raise InputError(f"Row {row} of the column {title.removeprefix('column ')} holds {faults[row]}{more}.")
+            raise InputError(
+                f"Row {row} of the column {title.removeprefix('column ')} holds {faults[row]}{more}."
+            )
         return values
 
     def clock_s(self, column: int) -> np.ndarray | None:
