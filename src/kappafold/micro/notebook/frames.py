@@ -66,7 +66,7 @@ def stiffness(result: "Stiffness") -> Rows:
     ends = {"value": result.expansion, "lower": result.expansion_lower, "upper": result.expansion_upper}
     rows += [
         {"quantity": "expansion"} | row
-        for row in _by_term(result.boundary, ends, {})
+        for row in _by_term(result.boundary, ends | _errors(result.expansion_uncertainty), {})
         if not np.isnan(row["value"])
     ]
     return [row | _inputs(result) for row in rows]
