@@ -189,7 +189,71 @@ def hiding(rng, t, level):
     return [*dots, Thing(bar, 132, 10 + 120j + 300 * t / t[-1], followed=False, hides=True)]
 
 
-KINDS = {kind.__name__: kind for kind in (clutter, glare, blur, rotation, collisions, exits, hiding)}
+def patterns(rng, t, level):
+    """A ring, a quartered target, a two-tone ball or a speckled one, which spins across clutter."""
+    radius, colour, choice = int(rng.integers(8, 14)), vivid(rng, level), rng.integers(4)
+    darks = (
+        lambda z: soft(radius / 2 - abs(z)),
+        lambda z: soft(z.real * z.imag / (abs(z) + 0.1)),
+        lambda z: soft(z.real),
+    )
+
+    def paint(z):
+        return soft(radius - abs(z)), colour + darks[choice](z)[..., None] * (255 - colour.mean() - colour)
+
+    course = wandering(rng, t, rng.uniform(2, 6))
+    return [
+        Thing(paint if choice < 3 else speckled(rng, radius), radius, course, rng.uniform(-0.25, 0.25) * t)
+    ]
+
+
+def bounces(rng, t, level):
+    """A ball that is already a streak in the first frame, and bounces between floor and walls."""
+    radius, across, period = rng.uniform(4, 8), rng.uniform(4, 14), rng.uniform(24, 50)
+    height = 180 * (1 - (2 * ((t / period + rng.uniform(0, 0.3)) % 1) - 1) ** 2)
+    course = 20 + abs((across * t + 280) % 560 - 280) + 1j * (220 - height)
+    return [Thing(ball(radius, vivid(rng, level)), radius, course)]
+
+
+def crossings(rng, t, level):
+    """Two balls, of one colour or two, of which one passes in front of the other."""
+    radius, colour, speed = rng.uniform(5, 9), vivid(rng, level), rng.uniform(1.5, 3)
+    ways = np.exp(1j * (rng.uniform(-0.5, 0.5) + np.array([0, rng.uniform(1.2, 3.1)])))
+    colours = colour, colour if rng.random() < 0.6 else vivid(rng, level)
+    return [
+        Thing(ball(radius, own), radius, 160 + 120j + speed * way * (t - 35) + rng.normal(0, 2))
+        for own, way in zip(colours, ways, strict=True)
+    ]
+
+
+def shadows(rng, t, level):
+    """A ball and a dot on a puck, which pass from a light table to a dark one as the lamp is switched."""
+    radius, course = rng.uniform(5, 9), 40 + 70j + 3 * t
+    turning = course + 100j + 0.65 * 18 * np.exp(0.12j * t)
+    return [
+        Thing(block(80, 120, np.full(3, 255 - level)), 145, np.full(len(t), 240 + 120j), followed=False),
+        Thing(ball(radius, vivid(rng, level) if rng.random() < 0.5 else np.full(3, 128.0)), radius, course),
+        Thing(puck(18, np.array([230.0, 200, 90])), 18, course + 100j, 0.12 * t, followed=False),
+        Thing(None, 3.6, turning),
+    ]
+
+
+KINDS = {
+    kind.__name__: kind
+    for kind in (
+        clutter,
+        glare,
+        blur,
+        rotation,
+        collisions,
+        exits,
+        hiding,
+        patterns,
+        bounces,
+        crossings,
+        shadows,
+    )
+}
 
 
 def film(kind, seed, path, frames=80):
@@ -201,7 +265,7 @@ def film(kind, seed, path, frames=80):
     wall = backdrop(rng, level, {"clutter": 70, "hiding": 0}.get(kind, 15)).astype(np.float32)
     z = np.arange(WIDTH) + 1j * np.arange(HEIGHT)[:, None]
     lamp = np.exp(-((abs(z - 160 - 120j) / 40) ** 2))[..., None].astype(np.float32) * (kind == "glare")
-    shutter = np.arange(SUBSTEPS - 1 if kind == "blur" else 3)
+    shutter = np.arange(SUBSTEPS - 1 if kind in ("blur", "bounces") else 3)
     grain = rng.normal(0, 3, (HEIGHT + frames, WIDTH, 1)).astype(np.float32)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(
@@ -212,7 +276,8 @@ def film(kind, seed, path, frames=80):
             picture = wall.copy()
             for thing in things:
                 _draw(picture, z, thing, frame * SUBSTEPS + shutter)
-            picture = picture * (1 + 0.08 * np.float32(np.sin(2 * frame))) + 200 * lamp
+            light = (1 + 0.08 * np.sin(2 * frame)) * (0.6 if kind == "shadows" and frame > 20 else 1)
+            picture = picture * np.float32(light) + 200 * lamp
             picture = np.clip(picture + grain[rng.integers(frames) :][:HEIGHT], 0, 255).astype(np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())

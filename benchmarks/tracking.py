@@ -7,6 +7,8 @@ import logging
 import subprocess
 import sys
 import tempfile
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -18,6 +20,23 @@ import trackpy
 from benchmarks.timing import best_time, print_header, print_row
 from kappafold import origami
 
+QUIET_HEVC = {"preset": "ultrafast", "x265-params": "log-level=none"}
+ENCODINGS = {
+    "x264.mp4": ("libx264", "yuv420p", {"preset": "medium"}),
+    "slices.mp4": ("libx264", "yuv420p", {"preset": "superfast", "bf": "0", "slices": "4"}),
+    "ultrafast.mp4": ("libx264", "yuv420p", {"preset": "ultrafast", "slices": "2"}),
+    "422p10.mov": ("libx264", "yuv422p10le", {"preset": "veryfast"}),
+    "444.mkv": ("libx264", "yuv444p", {"preset": "veryfast"}),
+    "rgb.mkv": ("libx264rgb", "rgb24", {"preset": "ultrafast"}),
+    "hevc.mp4": ("libx265", "yuv420p", QUIET_HEVC),
+    "hevc10.mp4": ("libx265", "yuv420p10le", QUIET_HEVC),
+    "vp9.webm": ("libvpx-vp9", "yuv420p", {"deadline": "realtime", "cpu-used": "8", "b": "2M"}),
+    "av1.mp4": ("libsvtav1", "yuv420p", {"preset": "12"}),
+    "mjpeg.avi": ("mjpeg", "yuvj422p", {"b": "20M"}),
+    "prores.mov": ("prores", "yuv422p10le", {"profile": "0"}),
+    "mpeg4.avi": ("mpeg4", "yuv420p", {"b": "4M"}),
+    "mpeg2.ts": ("mpeg2video", "yuv420p", {"b": "6M"}),
+}
 MEASURE = """
 import sys, time
 from kappafold import origami
@@ -111,6 +130,22 @@ def as_table(recording):
     return pd.DataFrame({"frame": frame, "particle": marker, "x": x, "y": y})
 
 
+def print_encodings(video):
+    """The same clip as other cameras and programs would store it."""
+    print_header("720p as", "Decoding alone (s)", "Tracking (s)", "Ratio")
+    for name, (codec, pixels, options) in ENCODINGS.items():
+        if not (path := video.with_name(name)).exists():
+            with av.open(str(video)) as source, av.open(str(path), "w") as target:
+                stream = target.add_stream(codec, 25, options=options)
+                stream.width, stream.height, stream.pix_fmt, stream.thread_type = 1280, 720, pixels, "FRAME"
+                for number, frame in enumerate(source.decode(video=0)):
+                    frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 25), 0
+                    target.mux(stream.encode(frame))
+                target.mux(stream.encode())
+        alone_s, ours_s = decoding_s(path, repeats=2), best_time(partial(origami.track, path), repeats=3)[0]
+        print_row(name, f"{alone_s:.2f}", f"{ours_s:.2f}", f"{ours_s / alone_s:.2f}")
+
+
 def main(folder):
     logging.disable(logging.WARNING)
     clean, truth = clip(folder, "clean", 3, 15)
@@ -140,6 +175,8 @@ def main(folder):
     print_header("6 Hz, blur, occlusion, noise", "Tracks", "Sightings on a wrong marker")
     print_row("kappafold", *identities(as_table(origami.track(hard, markers=28)), hard_truth))
     print_row("trackpy", *identities(with_trackpy(hard), hard_truth))
+
+    print_encodings(clean)
 
     print_header("Clip", "Decoding alone (s)", "Tracking (s)", "Peak memory (MB)")
     for name, video in {**lengths, "4K, 3 s": large, "720p, 15 s, 6 Hz with noise": hard}.items():

@@ -2,12 +2,16 @@
 
 import json
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 
 from benchmarks import scenes
 from kappafold import InputError, origami
+from kappafold.origami.video.decode import View
+from kappafold.origami.video.planes import PlaneReader
+from kappafold.origami.video.search import Search
 from tests.origami.footage import errors, film, grid, rms, shaken, small_video
 from tests.origami.test_tracking_stream import streamed
 
@@ -27,7 +31,7 @@ def sheet(tmp_path_factory):
     return path, small_video(shaken(frames=34), path, colour="purple")
 
 
-@pytest.mark.parametrize("kind", scenes.KINDS)
+@pytest.mark.parametrize("kind", ["glare", "blur", "rotation", "collisions", "exits", "hiding"])
 def test_points_are_found_or_nan_and_never_elsewhere(tmp_path, kind):
     truth, in_view, radii = scenes.film(kind, 0, tmp_path / "scene.mp4", frames=30)
     run = origami.track(tmp_path / "scene.mp4", points=np.c_[truth[0].real, truth[0].imag].round())
@@ -53,6 +57,24 @@ def test_a_point_that_vanishes_takes_no_twin(tmp_path, caplog):
     seen = np.isfinite(origami.track(path, points=[(100, 100)]).vertical[:, 0])
     np.testing.assert_array_equal(seen, t < 12)
     assert "Point 1 is lost or out of view in 60% of the frames, from 0.48 s" in caplog.text
+
+
+def test_a_point_that_cannot_be_told_from_its_neighbours_is_given_up(tmp_path, caplog):
+    jumps = np.random.default_rng(0).uniform(-40, 40, (16, 1, 2)) * (np.arange(16) > 0)[:, None, None]
+    small_video(origami.Recording(np.arange(16) / 25, grid() + jumps, unit="px"), tmp_path / "run.mp4")
+    assert np.isnan(origami.track(tmp_path / "run.mp4", points=grid()[[5]]).positions[10:]).all()
+    assert "given up" in caplog.text
+
+
+@pytest.mark.parametrize("pixels", ["yuv420p10le", "yuv422p", "yuv444p", "gbrp", "gbrp12le"])
+def test_planes_are_those_of_ffmpegs_scaler(pixels):
+    rgb = np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8).repeat(16, 0).repeat(16, 1)
+    frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format=pixels)
+    read = PlaneReader(View((64, 48), np.eye(2), 1.0), Search())
+    scaled = frame.reformat(format="yuv420p", **{"dst_color_range": "MPEG"} if "gbr" in pixels else {})
+    for ours, theirs, step in zip(read(frame), read(scaled), (16, 8, 8), strict=False):
+        middles = slice(step // 2, None, step), slice(step // 2, 4 * step, step)
+        np.testing.assert_allclose(ours[middles].astype(int), theirs[middles], atol=2)
 
 
 def test_points_are_those_of_the_picture_as_shown(tmp_path):

@@ -5,7 +5,9 @@ for a while, as decoys, and each thing in a frame goes to one follower at most.
 """
 
 from array import array
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,14 +15,14 @@ from kappafold.origami.video.by_colour import NoMarkers
 from kappafold.origami.video.decode import View
 from kappafold.origami.video.follower import Follower, is_same
 from kappafold.origami.video.looks import restored
+from kappafold.origami.video.pairing import paired
 from kappafold.origami.video.planes import Planes
 from kappafold.origami.video.search import Search
-from kappafold.origami.video.template import inside
 
-# Decoys are dropped once their point has been plain to see for this many frames. It has no more than so many.
+# Decoys are dropped once all points have been plain to see for this many frames. Each has no more than so many.
 _CALM_FRAMES, _MOST_DECOYS = 20, 12
-
-Candidates = dict[Follower, list[np.void]]
+# A point is given up once so many of its last eight sightings could as well have been a neighbour's.
+_MOST_DOUBTS = 3
 
 
 class PointTracker:
@@ -34,7 +36,8 @@ class PointTracker:
         self._points = [Follower(*restored(look, view), min(view.stored_size)) for look in search.looks or ()]
         self._decoys: dict[Follower, list[Follower]] = {}
         self._calm = dict.fromkeys(self._points, 0)
-        self._table = array("d")
+        self._doubts = {point: deque[bool](maxlen=8) for point in self._points}
+        self._all, self._table = tuple(self._points), array("d")
 
     def add(self, planes: Planes) -> None:
         """Look at the next frame."""
@@ -47,39 +50,50 @@ class PointTracker:
         if (never := missing.all(axis=0)).any():
             message = f"does not show what lay at point {never.argmax() + 1} in the first video."
             raise NoMarkers(message, positions[0])
-        return positions, [
-            f"Point {number} is lost or out of view in {gaps.mean():.0%} of the frames, from {time_s[gaps][0]:.2f} s."
-            for number, gaps in enumerate(missing.T, 1)
-            if gaps.mean() > 0.05
-        ]
+        notes = []
+        for number, (point, gaps) in enumerate(zip(self._all, missing.T, strict=True), 1):
+            if point not in self._points:
+                notes.append(
+                    f"Point {number} jumps too far to be told from its lookalikes, and is given up at "
+                    f"{time_s[~gaps][-1]:.2f} s. Track markers that move so fast by --colour."
+                )
+            elif gaps.mean() > 0.05:
+                notes.append(
+                    f"Point {number} is lost or out of view in {gaps.mean():.0%} of the frames, "
+                    f"from {time_s[gaps][0]:.2f} s."
+                )
+        return positions, notes
 
     def follow(self, planes: Planes, drive: np.ndarray | None = None) -> np.ndarray:
         """(points, 2) in the next frame, with NaN for those that are not found."""
-        candidates = Candidates()
-        for point in self._points:
-            point.expect()
-            candidates[point], is_plain = point.candidates(planes)
-            if not is_plain and (self._calm[point] or point not in self._decoys) and point.was_seen:
-                self._add_decoys(point, point.lookalikes())
-            self._calm[point] = is_plain * (self._calm[point] + 1)
-            if self._calm[point] > _CALM_FRAMES:
-                self._decoys.pop(point, None)
-        for decoy in self._followers[len(self._points) :]:
-            decoy.expect()
-            candidates[decoy] = decoy.candidates(planes)[0]
-        steps = np.array([follower.steps for follower in candidates if not follower.unseen])
-        for follower in candidates if len(steps) > 3 else ():
-            if not self._calm.get(follower) and _keeps_formation(follower, steps):
-                follower.reach = min(follower.reach, follower.near + follower.extent)
-        chosen = _assigned(candidates, planes)
+        if all(self._calm[point] > _CALM_FRAMES for point in self._points):
+            self._decoys.clear()
+        for follower in sorted(self._followers, key=attrgetter("unseen")):
+            follower.expect()
+        candidates = {point: self._candidates(point, planes) for point in self._points}
+        followers = self._followers
+        candidates |= {decoy: decoy.candidates(planes)[0] for decoy in followers[len(self._points) :]}
+        claims = [
+            (follower, seen)
+            for follower in followers
+            for seen in candidates[follower]
+            if follower.can_be(seen, planes) and not self._leaves_formation(follower, seen)
+        ]
+        chosen = paired(followers, claims)
         for follower, seen in chosen.items():
             follower.take(seen, planes)
-        for follower in (follower for follower in candidates if follower not in chosen):
-            follower.miss(_carried_step(follower, list(chosen)))
-        for point in (point for point in self._points if point.unseen):
-            self._add_decoys(point, [seen for seen in candidates[point] if not _can_be(point, seen, planes)])
+        for point in [point for point in self._points if point in chosen]:
+            self._judge(point, chosen)
+        for follower in (follower for follower in followers if follower not in chosen):
+            follower.miss(list(chosen))
+        lost = [point for point in self._points if point.unseen]
+        for point in lost:
+            others = [
+                seen for seen in candidates[point] if not any(each.can_be(seen, planes) for each in lost)
+            ]
+            self._add_decoys(point, others, planes)
         places = np.array(
-            [complex(np.nan, np.nan) if point.unseen else point.seen["place"] for point in self._points]
+            [point.trail[-1] if point.is_sure else complex(np.nan, np.nan) for point in self._all]
         )
         return self._view.to_shown(places.view(float).reshape(-1, 2))
 
@@ -87,91 +101,49 @@ class PointTracker:
     def _followers(self) -> list[Follower]:
         return [*self._points, *(decoy for decoys in self._decoys.values() for decoy in decoys)]
 
-    def _add_decoys(self, point: Follower, sightings: Sequence[np.void]) -> None:
-        decoys = self._decoys.setdefault(point, [])
-        for seen in sightings:
-            is_known = any(is_same(seen, other.seen) for other in self._followers if not other.unseen)
-            if len(decoys) < _MOST_DECOYS and not is_known:
-                decoys.append(point.twin(seen))
+    def _candidates(self, point: Follower, planes: Planes) -> list[np.void]:
+        """What could be the point. It gets decoys when that is no longer plain."""
+        found, is_plain = point.candidates(planes)
+        if not is_plain and point.last_planes and (self._calm[point] or point not in self._decoys):
+            for decoy in self._add_decoys(point, point.lookalikes(), point.last_planes):
+                decoy.expect()
+        self._calm[point] = is_plain * (self._calm[point] + 1)
+        return found
 
-
-def _can_be(follower: Follower, seen: np.void, planes: Planes) -> bool:
-    """Whether the follower could have got to `seen`. What has left the picture comes back in at its edge."""
-    place = complex(seen["place"])
-    margin = 2 * follower.extent + 2 * max(map(abs, follower.steps))
-    has_left = follower.unseen > 2 and not inside(planes, follower.expected)
-    if has_left and all(inside(planes, place + margin * way) for way in (1, 1j, -1, -1j)):
-        return False
-    return abs(place - follower.expected) <= follower.reach
-
-
-def _assigned(candidates: Candidates, planes: Planes) -> dict[Follower, np.void]:
-    """The sighting of each follower that leaves no doubt."""
-    followers = list(candidates)
-    pairs = [
-        (row, seen)
-        for row, follower in enumerate(followers)
-        for seen in candidates[follower]
-        if _can_be(follower, seen, planes)
-    ]
-    rows, places = [row for row, _ in pairs], np.array([seen["place"] for _, seen in pairs])
-    close = abs(places - places[:, None]) < [followers[row].extent for row in rows]
-    things = list(range(len(pairs)))
-    for one, other in zip(*np.nonzero(np.tril(close, -1)), strict=True):
-        if is_same(pairs[one][1], pairs[other][1]):
-            things[one] = things[other]
-    if len(set(rows)) == len(set(things)) == len(pairs):
-        return {followers[row]: seen for row, seen in pairs}
-    apart, sightings = np.full((len(followers), len(pairs)), np.inf), {}
-    for (row, seen), thing in zip(pairs, things, strict=True):
-        follower, sightings[row, thing] = followers[row], seen
-        apart[row, thing] = np.hypot(
-            abs(seen["place"] - follower.expected), follower.extent * follower.shortfall(seen)
+    def _judge(self, point: Follower, found: Iterable[Follower]) -> None:
+        """Give up a point that keeps straying from its course by half the way to a lookalike."""
+        place, miss = point.trail[-1], abs(point.trail[-1] - point.expected)
+        self._doubts[point].append(
+            miss > point.extent
+            and any(0 < abs(other.trail[-1] - place) < 2 * miss and point.resembles(other) for other in found)
         )
-    return {followers[row]: sightings[row, thing] for row, thing in _pairing(apart, followers)}
+        if sum(self._doubts[point]) >= _MOST_DOUBTS:
+            point.is_sure = False
+            self._points.remove(point)
 
+    def _add_decoys(self, point: Follower, sightings: Sequence[np.void], planes: Planes) -> list[Follower]:
+        """Follow those `sightings` that no follower accounts for, and return the new decoys."""
+        decoys, added = self._decoys.setdefault(point, []), []
+        decoys[:] = [decoy for decoy in decoys if decoy.unseen < _CALM_FRAMES or decoy.partners]
+        for seen in sightings:
+            is_known = any(
+                abs(seen["place"] - other.trail[-1]) < other.near
+                if other.unseen
+                else is_same(seen, other.seen)
+                for other in self._followers
+            )
+            if (
+                len(decoys) < _MOST_DECOYS
+                and len(self._followers) < len(self._points) + 4 * _MOST_DECOYS
+                and not is_known
+            ):
+                decoys.append(point.twin(seen, planes))
+                added.append(decoys[-1])
+        return added
 
-def _pairing(apart: np.ndarray, followers: Sequence[Follower]) -> list[tuple[int, int]]:
-    """Pairs of follower and thing, from the distances `apart` (followers, things), which are infinite out of reach.
-
-    Things near where they are expected go first. The least sum of squares pairs them rightly even if all have
-    jumped together. Any other follower then takes a thing that is left, if no other such pair comes close.
-    """
-    from scipy.optimize import linear_sum_assignment
-
-    near, extent, unseen = np.transpose([(each.near, each.extent, each.unseen) for each in followers])
-    likely = apart < near[:, None]
-    pairs = linear_sum_assignment(np.where(likely, apart, near.max()) ** 2)
-    taken = {row: thing for row, thing in zip(*pairs, strict=True) if likely[row, thing]}
-    left = apart.copy()
-    left[list(taken)], left[:, list(taken.values())] = np.inf, np.inf
-    for row, thing in sorted(np.argwhere(left < np.inf).tolist(), key=lambda pair: left[*pair]):
-        bound = 1.5 * left[row, thing] + extent[row] / 4
-        if bound < np.inf and (left[row] < bound).sum() == (left[:, thing] < bound).sum() == 1:
-            taken[row], left[row], left[:, thing] = thing, np.inf, np.inf
-    # Two that come to one place show as one thing, which could be either.
-    idle = np.setdiff1d(np.flatnonzero(unseen < 8), list(taken))
-    return [
-        (row, thing)
-        for row, thing in taken.items()
-        if not (apart[idle, thing] < apart[row, thing] + extent[row] / 2).any()
-    ]
-
-
-def _keeps_formation(follower: Follower, steps: np.ndarray) -> bool:
-    """Whether three others of those with these recent `steps` have moved as it has, as the markers of a sheet do."""
-    return bool((_mismatch(np.array(follower.steps), steps) < 1).sum() > 3)
-
-
-def _mismatch(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(others,) how far their steps are from the `own` ones: under 1 if they moved together, or both not at all."""
-    return (abs(others - own) ** 2).mean(axis=1) / (0.25 * (abs(own) ** 2).mean() + 0.25)
-
-
-def _carried_step(lost: Follower, found: Sequence[Follower]) -> complex | None:
-    """This frame's step of the follower that has lately moved most like the `lost` one, if any has."""
-    if not found:
-        return None
-    own, others = np.array(lost.steps)[1:], np.array([follower.steps for follower in found])
-    mismatch = _mismatch(own, others[:, :-1])
-    return others[mismatch.argmin(), -1] if mismatch.min() < 1 else None
+    def _leaves_formation(self, follower: Follower, seen: np.void) -> bool:
+        """Whether `seen` is far off for a follower that has moved with three others, as on a sheet."""
+        if abs(seen["place"] - follower.expected) < follower.near + follower.extent:
+            return False
+        others = [other for other in self._followers if not other.unseen and other is not follower]
+        return len(follower.partners if follower.unseen else follower.companions(others)) >= 3

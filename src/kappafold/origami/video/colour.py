@@ -13,7 +13,7 @@ Colour = str | Sequence[int]
 _SHADES = {"dark": "black", "bright": "white"}
 # A colour with less chroma than this is a shade of grey.
 _GREY = 10
-_TO_YUV = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]]) / 255
+TO_YUV = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]]) / 255
 
 
 def to_rgb(colour: Colour) -> tuple[int, ...]:
@@ -35,7 +35,7 @@ def to_rgb(colour: Colour) -> tuple[int, ...]:
 
 def to_yuv(colour: Colour) -> np.ndarray:
     """Luma from 0 (black) to 219, and the two chromas about 0 (grey), by ITU-R BT.601."""
-    return _TO_YUV @ to_rgb(colour)
+    return TO_YUV @ to_rgb(colour)
 
 
 def hue_of(colour: Colour) -> np.ndarray | None:

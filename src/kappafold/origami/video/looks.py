@@ -5,8 +5,8 @@ import numpy as np
 from kappafold.origami.video.decode import View
 from kappafold.origami.video.planes import Planes
 from kappafold.origami.video.search import Look
-from kappafold.origami.video.spots import disc, radius_of, spots_at
-from kappafold.origami.video.template import HALF, SIGHTING, colours_around, likeness
+from kappafold.origami.video.spots import radius_of, spots_at
+from kappafold.origami.video.template import DISC, HALF, SIGHTING, colours_around, fine_cell, likeness
 
 # A patch can be located if its weakest direction has this RMS gradient, in levels a cell, and this share of the
 # strongest one's. Otherwise it is blank, or a straight edge.
@@ -26,13 +26,15 @@ def look_at(planes: Planes, view: View, point: tuple[float, float]) -> Look | No
         - 0.02 * (oblong + np.log(radius))
         - 0.15 * off_centre**2
     )
-    best = merit.argmax() if len(spots) else None
+    best = spots[merit.argmax()] if len(spots) else None
+    if best is not None and _is_speckle(planes, best, extent):
+        best = None
     # A detail far from the middle of a large object is meant for itself.
-    if best is None or (away[best] > extent and off_centre[best] > 0.4) or _is_speckle(planes, spots[best]):
+    if best is None or abs(best["place"] - place) > max(extent, 0.3 * (best["extent"] + abs(best["smear"]))):
         for patch in (_patch(planes, place, extent * factor) for factor in (1, 1.5, 2.25)):
             if patch is not None:
                 return _look(view, point, *patch)
-    return None if best is None else _look(view, point, spots[best])
+    return None if best is None else _look(view, point, best)
 
 
 def restored(look: Look, view: View) -> tuple[np.void, np.ndarray]:
@@ -43,18 +45,19 @@ def restored(look: Look, view: View) -> tuple[np.void, np.ndarray]:
     seen["extent"], seen["contrast"], seen["score"] = look.extent, look.contrast, look.score
     seen["round"] = not look.patch
     if not look.patch:
-        return seen, disc(look.extent)
+        return seen, DISC
     return seen, np.frombuffer(bytes.fromhex(look.patch), np.uint8).reshape(2 * HALF + 1, -1) / np.float32(
         255
     )
 
 
-def _is_speckle(planes: Planes, spot: np.void) -> bool:
+def _is_speckle(planes: Planes, spot: np.void, small: float) -> bool:
     """Whether a spot is just one grain of a texture: it is a poor disc, and most of what is around it is as rough."""
     cell = max(1, round(spot["extent"] / 4))
     colours = colours_around(planes, spot["place"], cell, 10)[0]
     slopes = np.sqrt(np.square(np.gradient(colours, axis=(1, 2))).sum(axis=(0, 1)))
-    return bool(spot["score"] < 0.96 and np.quantile(slopes, 0.3) > 0.1 * spot["contrast"])
+    least_score, most_rough = (0.97, 0.06) if spot["extent"] < small else (0.92, 0.1)
+    return bool(spot["score"] < least_score and np.quantile(slopes, 0.3) > most_rough * spot["contrast"])
 
 
 def _look(view: View, point: tuple[float, float], seen: np.void, template: np.ndarray | None = None) -> Look:
@@ -75,7 +78,7 @@ def _patch(planes: Planes, place: complex, extent: float) -> tuple[np.void, np.n
     """The sighting and template of the picture around `place`, if it has a corner or texture near its middle."""
     from scipy import ndimage
 
-    cell = max(1, int(extent / 8 + 0.3))
+    cell = fine_cell(extent)
     half = int(extent / cell) + 2
     colours, middle = colours_around(planes, place, cell, half)
     flat = colours.reshape(3, -1).T

@@ -2,34 +2,32 @@
 
 import numpy as np
 
+from kappafold.origami.video.fit import fit
 from kappafold.origami.video.planes import Planes
-from kappafold.origami.video.template import HALF, SIGHTING, colours_around, fit
+from kappafold.origami.video.template import DISC, MARGIN, MARGIN_PX, SIGHTING, colours_around
 
 # The least contrast of a spot in 8-bit levels, and its least correlation with a disc.
-_FAINTEST, _LEAST_SCORE = 12, 0.8
+FAINTEST, _LEAST_SCORE = 12, 0.8
 _SMALLEST_RADIUS, _RADIUS_STEP = 1.8, 1.22
 _RING = np.exp(2j * np.pi * np.arange(16) / 16)
-# A disc's template reaches this far beyond it: a share of its radius, and pixels.
-_MARGIN, _MARGIN_PX = 0.4, 1.5
 
 
 def radius_of(extent: np.ndarray | float) -> np.ndarray:
     """The radius of the disc in a template of this extent."""
-    return np.maximum(extent - _MARGIN_PX, 1) / (1 + _MARGIN)
-
-
-def disc(extent: float) -> np.ndarray:
-    """The template of a disc, with an edge as soft as a camera's."""
-    across = np.arange(-HALF, HALF + 1) * extent / HALF
-    edge = (radius_of(extent) - np.hypot(across, across[:, None])) / max(0.9, extent / 9)
-    return (0.5 + 0.5 * np.tanh(edge)).astype(np.float32)
+    return np.maximum(extent - MARGIN_PX, 1) / MARGIN
 
 
 def spots_at(planes: Planes, place: complex) -> np.ndarray:
     """The sightings of the spots that cover `place` or nearly do."""
     guesses = [_guesses(planes, place, 1.5 * radius + 2, radius, 2) for radius in _radii(planes, 0)]
     found = _fitted(planes, np.concatenate(guesses))
-    return found[abs(found["place"] - place) < 1.5 * radius_of(found["extent"]) + abs(found["smear"]) / 2 + 2]
+    return found[_distance(found, place) < 1.5 * radius_of(found["extent"]) + 2]
+
+
+def _distance(spots: np.ndarray, place: complex) -> np.ndarray:
+    """From `place` to the line along which each spot is smeared."""
+    way = (place - spots["place"]) * np.exp(-1j * np.angle(spots["smear"]))
+    return np.hypot(np.maximum(abs(way.real) - abs(spots["smear"]) / 2, 0), way.imag)
 
 
 def clearest_spots(planes: Planes, later: Planes, most: int) -> np.ndarray:
@@ -40,7 +38,7 @@ def clearest_spots(planes: Planes, later: Planes, most: int) -> np.ndarray:
     found = _fitted(planes, np.concatenate(guesses))
     merit = found["contrast"] * (found["score"] - 0.7) / (1 + (abs(found["smear"]) / found["extent"]) ** 2)
     for index, spot in enumerate(found.copy()):
-        fit(later, disc(spot["extent"]), spot, abs(spot["smear"]), 1.1)
+        fit(later, DISC, spot, abs(spot["smear"]), 1.1)
         merit[index] *= np.sqrt(spot["extent"]) * (3 if spot["score"] < 0.6 else 1)
     return found[np.argsort(-merit)[:most]]
 
@@ -50,7 +48,7 @@ def _radii(planes: Planes, smallest: float) -> np.ndarray:
 
 
 def _guesses(planes: Planes, place: complex, reach: float, radius: float, most: int) -> np.ndarray:
-    """Where, near `place`, a disc of about this radius differs from three quarters of the ring around it."""
+    """Where, near `place`, a disc of about this radius differs from two thirds of the ring around it."""
     cell = max(1, round(radius / 3))
     ring, span = np.round(_RING * (1.3 * radius + 0.8) / cell), int(reach / cell) + 1
     core = np.round(np.append(0, _RING[::2]) * 0.55 * radius / cell)
@@ -63,16 +61,16 @@ def _guesses(planes: Planes, place: complex, reach: float, radius: float, most: 
     )
     colour = within.mean(axis=1, keepdims=True)
     spread, apart = (np.sqrt(((part - colour) ** 2).sum(axis=0)) for part in (within, around))
-    strength = np.partition(apart, 3, axis=0)[3] - spread.mean(axis=0)
+    strength = np.partition(apart, 5, axis=0)[5] - spread.mean(axis=0)
     highest = np.maximum(np.maximum(strength[:-2], strength[1:-1]), strength[2:])
     highest = np.maximum(np.maximum(highest[:, :-2], highest[:, 1:-1]), highest[:, 2:])
-    rows, columns = np.add(np.nonzero(strength[1:-1, 1:-1] >= np.maximum(highest, _FAINTEST / 2)), 1)
+    rows, columns = np.add(np.nonzero(strength[1:-1, 1:-1] >= np.maximum(highest, FAINTEST / 2)), 1)
     best = np.argsort(-strength[rows, columns])[:most]
     rows, columns, guesses = rows[best], columns[best], np.zeros(len(best), SIGHTING)
     guesses["place"] = middle + cell * (columns - span + 1j * (rows - span))
     guesses["y"], guesses["u"], guesses["v"] = colour[:, 0, rows, columns]
     guesses["contrast"] = apart[:, rows, columns].mean(axis=0)
-    guesses["extent"], guesses["round"] = (1 + _MARGIN) * radius + _MARGIN_PX, True
+    guesses["extent"], guesses["round"] = MARGIN * radius + MARGIN_PX, True
     return guesses
 
 
@@ -83,14 +81,14 @@ def _fitted(planes: Planes, guesses: np.ndarray) -> np.ndarray:
         trials["smear"] = guess["extent"] * np.append(0, np.exp(1j * np.pi * np.arange(3) / 3))
         for trial, longest in zip(trials, 4 * abs(trials["smear"]), strict=True):
             for _ in range(2):
-                fit(planes, disc(trial["extent"]), trial, longest, 1.25)
+                fit(planes, DISC, trial, longest, 1.25)
                 if trial["score"] < 0.6:
                     break
             if trial["score"] > 0.97:
                 break
         trials["score"][1:] -= 0.03
         guesses[index] = trials[trials["score"].argmax()]
-    found = guesses[(guesses["score"] >= _LEAST_SCORE) & (guesses["contrast"] >= _FAINTEST)]
+    found = guesses[(guesses["score"] >= _LEAST_SCORE) & (guesses["contrast"] >= FAINTEST)]
     found = found[np.argsort(-found["score"])]
     place, extent = found["place"], found["extent"]
     same = (abs(place - place[:, None]) < extent / 2) & (abs(np.log(extent / extent[:, None])) < np.log(2))

@@ -10,7 +10,7 @@ from kappafold.origami.video.detect import Sightings
 
 def distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """(len(these), len(those)) distances between points."""
-    return np.hypot(these[:, :1] - those[:, 0], these[:, 1:] - those[:, 1])
+    return np.sqrt((these[:, :1] - those[:, 0]) ** 2 + (these[:, 1:] - those[:, 1]) ** 2)
 
 
 def still_tracks(sightings: Sightings, radius: float) -> np.ndarray:
