@@ -118,12 +118,21 @@ def follow(page, names, slack=0.0):
         shown = step["output"] or step["code"] * (step["language"] == "console" and "$ " in step["code"])
         assert pages.missing(shown, output, slack) is None, f"Run python -m tests.pages {page}:\n{output}"
         for code, stated in re.findall(
-            r"^([^=\n]+?|[\w.]+\(.*\S)  # (-?\d[-\d.e, ]*)\w*$", step["code"], re.M
+            r"^([^=\n]+?|[\w.]+\(.*\S)  # (-?\d[-\d.e, ]*|{\S+ \d.*)\w*$", step["code"], re.M
         ):
             value = eval(code, names | {"print": lambda *values: values})
             assert pages.missing(stated, str(value)) is None, f"{code} is now {value}"
     pyplot.close("all")
     return names
+
+
+@pytest.mark.parametrize(
+    "code", ["print(2.5)\n```\n\n```text\n2.9", "print(1 / 4, 3)  # 0.25, 3.5", 'dict(m=2.5)  # {"m": 2.9}']
+)
+def test_a_page_with_a_wrong_value_fails(code, tmp_path):
+    (page := tmp_path / "page.md").write_text(f"```python\n{code}\n```\n")
+    with pytest.raises(AssertionError):
+        follow(page, {})
 
 
 def test_the_scan_tutorial_finds_the_truth_within_its_errors(empty_folder, cli):
@@ -161,14 +170,17 @@ def belongings(tmp_path_factory):
     shutil.copy(ROOT / "tests/stored/hybrid-model.h5", folder / "model.h5")
 
     sheet, drive = origami.miura(), origami.Sine(2, 4)
-    runs = origami.simulate_campaign(sheet, masses_g=[3, 8, 13, 16], positions="adh", drives=[drive])
+    filmed = {"camera": origami.Camera(noise_mm=0.1), "duration_s": 12}
+    runs = origami.simulate_campaign(
+        sheet, masses_g=[3, 8, 13, 16], positions="adh", drives=[drive], **filmed
+    )
     files = [f"{number}.h5" for number in range(len(runs))]
     for file, run in zip(files, runs, strict=True):
         run.save(folder / file)
     runs.to_frame().assign(file=files)[["file", "mass_g", "position"]].to_csv(
         folder / "runs.csv", index=False
     )
-    origami.render(runs[0].between(14), folder / "run01.mp4", size=(320, 240), radius_px=3)
+    origami.render(runs[0].between(11), folder / "run01.mp4", size=(320, 240), radius_px=3)
     fold = {"vertices_coords": sheet.positions_mm.tolist(), "faces_vertices": sheet.faces}
     (folder / "pattern.fold").write_text(json.dumps(fold))
     with av.open(folder / "disc.mp4", "w") as video:
@@ -178,7 +190,7 @@ def belongings(tmp_path_factory):
             video.mux(stream.encode(frame))
         video.mux(stream.encode())
 
-    run = origami.simulate(sheet, drive, payload=origami.Payload(9, "d"))
+    run = origami.simulate(sheet, drive, payload=origami.Payload(9, "d"), **filmed)
     names = {"images": images, "targets": images.mean(axis=(1, 2)), "run": run}
     names |= {"positions_mm": sheet.positions_mm[[0, 1, 7, 8]], "faces": [[0, 1, 3, 2]]}
     return folder, names | {"micro": micro, "origami": origami}
