@@ -77,7 +77,7 @@ def run_jobs(
 
 def on_one_core(function: Callable[[Item], Outcome], item: Item) -> Outcome:
     """`function(item)`, during which `cores()` is 1."""
-    return copy_context().run(_run_job, 1, (), function, item)
+    return copy_context().run(_run_job, 1, _cancellations.get(), function, item)
 
 
 def _run_job(

@@ -7,7 +7,8 @@ import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
-from kappafold._core.jobs import split
+from kappafold._core.jobs import cores, on_one_core, split
+from kappafold._core.memory import available_bytes
 from kappafold.micro.solver.grid import Grid
 from kappafold.micro.solver.protocols import Stencil
 
@@ -18,6 +19,12 @@ SHARED_FROM = 600_000
 
 _SIDE_BY_SIDE_FROM = 20_000
 """Smaller problems would only fight over the interpreter's lock."""
+
+_SIDE_BY_SIDE_UP_TO = 6_000_000
+"""Loads on a core each need not wait for each other at every step. Above this size, their memory is dearer."""
+
+_AMPLE_BYTES = 400
+"""For each cell of a load. The checks before a solve allow for one load at a time."""
 
 _CACHED = 2**18
 
@@ -105,14 +112,17 @@ def parallel_map(
     function: Callable[[Any], Outcome], items: Sequence[Any], size: int, device: str
 ) -> list[Outcome]:
     """`function` of each item, on a core each where problems with fields of this `size` gain by it."""
-    outcomes: dict[Any, Outcome] = {}
+    count = len(items) if device == "cpu" and _SIDE_BY_SIDE_FROM <= size < _SIDE_BY_SIDE_UP_TO else 0
+    if size >= SHARED_FROM:  # those that would leave a core idle are split over all instead
+        count = (count - count % cores()) * (available_bytes() > _AMPLE_BYTES * size * cores())
+    outcomes: dict[int, Outcome] = {}
 
     def run(first: int, last: int) -> None:
-        for item in items[first:last]:
-            outcomes[item] = function(item)
+        for at in range(first, last):
+            outcomes[at] = on_one_core(function, items[at])
 
-    split(run, len(items), None if device == "cpu" and _SIDE_BY_SIDE_FROM <= size < SHARED_FROM else 1)
-    return [outcomes[item] for item in items]
+    split(run, count)
+    return [outcomes[at] if at < count else function(item) for at, item in enumerate(items)]
 
 
 @inlined
