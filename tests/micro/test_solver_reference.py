@@ -165,3 +165,17 @@ def test_response_gives_what_solve_gives(image, boundary):
             response.bracket([1, k]), (result.tensor, result.lower, result.upper), strict=True
         ):
             assert distance(found, np.nan_to_num(exact)) <= 2e-4
+
+
+def test_steps_count_those_before_an_iteration_is_resumed(monkeypatch):
+    counted, minimise = [], problem.minimise
+
+    def counting(*arguments):
+        counted.append((solved := minimise(*arguments)).steps.sum())
+        return solved
+
+    monkeypatch.setattr(problem, "minimise", counting)
+    y, x = np.indices((32, 32))
+    stripes = ((y + x) % 16 < 8) ^ blobs((32, 32)).astype(bool) & (y < 4)
+    result = micro.solve(stripes, [1, 150], boundary="periodic")
+    assert len(counted) > 2 and result.steps == sum(counted)

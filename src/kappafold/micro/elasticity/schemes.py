@@ -19,11 +19,8 @@ from kappafold.micro.solver.protocols import Preconditioner
 from kappafold.micro.solver.splines.devices import spectra_for
 from kappafold.micro.solver.splines.green import Green
 
-_NODE_WITH_VOIDS, _NODE_ON_RESUMING = 0.02, 2e-4
-"""Voids leave no least eigenvalue, so the stopping rule starts from the first, and lowers it as it finds others.
-
-What it found is lost where an iteration is resumed, as any in float64 may be. Those start from the second.
-"""
+_NODE_WITH_VOIDS = 0.02
+"""Voids leave no least eigenvalue, so the stopping rule starts from this, and lowers it as it finds others."""
 
 
 class Scheme(ABC):
@@ -51,7 +48,6 @@ class Scheme(ABC):
         self.moduli, self.numbers, self.moments[:, :-1] = self.assemble()
         self.moments[:, -1] = np.c_[self.moments[:, :-1, -1], 2 * medium.mean(kinds.misfit_energies)]
         self.table = self.spectra.prepare(self.moduli)
-        self._node = _NODE_WITH_VOIDS if dtype is np.float32 else _NODE_ON_RESUMING
 
     @abstractmethod
     def assemble(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -74,8 +70,7 @@ class Scheme(ABC):
 
     def preconditioner(self) -> Preconditioner:
         kinds = self.medium.kinds
-        least = np.full(self.shape[0], (self._node if kinds.has_voids else 1) / kinds.reference[1])
-        self._node = _NODE_ON_RESUMING
+        least = np.full(self.shape[0], (_NODE_WITH_VOIDS if kinds.has_voids else 1) / kinds.reference[1])
         # Round-off loads the voids, which cannot answer, so the iteration must end at its floor on r . z or diverge.
         # Between plates, running sums make round-off grow with the sides. A smaller z meets that floor sooner.
         gain = 1 / max(self.space.cells) if kinds.has_voids and not self.space.periodic else 1

@@ -38,6 +38,7 @@ class Solution:
         round_off: (batch, m), how far the arithmetic may have moved it either way.
         steps: (batch,).
         fields: u for each load.
+        min_eigenvalue: (batch,), the least that the stopping rule came to assume.
     """
 
     energy: np.ndarray
@@ -45,6 +46,7 @@ class Solution:
     round_off: np.ndarray
     steps: np.ndarray
     fields: list[Array]
+    min_eigenvalue: np.ndarray
 
 
 def minimise(
@@ -53,10 +55,12 @@ def minimise(
     tol: np.ndarray,
     starts: list[Array] | None = None,
     report: Report | None = None,
+    min_eigenvalue: Any = math.inf,
 ) -> Solution:
     """Iterate until each diagonal term is within its relative `tol` (batch, m), or as near as the precision allows.
 
     An infinite `tol` leaves that load unsolved. `starts` are first guesses, and become the solution's fields.
+    `min_eigenvalue` is that of an earlier solution, since a resumed iteration may stop before it finds that again.
     """
     backend, (batch, _), size = operator.backend, operator.shape, math.prod(operator.shape)
     fields = starts or [backend.zeros(operator.shape) for _ in loads]
@@ -64,6 +68,7 @@ def minimise(
     noise, one = 2 * float(np.finfo(backend.dtype).eps), backend.numbers(np.ones(batch))
     gross = np.outer(operator.gross_energy, (loads**2).sum(axis=1))
     round_off = noise * np.maximum(load_energy.diagonal(axis1=1, axis2=2), gross)
+    least = np.minimum(preconditioner.min_eigenvalue, min_eigenvalue)
     rhs_plus_residual: dict[int, Array] = {}
 
     def subtract_product(u: Array, r: Array) -> Array:
@@ -73,9 +78,9 @@ def minimise(
         backend.combine(r, one, product, -one)
         return backend.dot(u, product)
 
-    def iterate(load: int) -> tuple[np.ndarray, np.ndarray]:
+    def iterate(load: int) -> tuple[np.ndarray, ...]:
         if np.isinf(tol[:, load]).all():
-            return np.zeros(batch), np.zeros(batch)
+            return np.zeros(batch), np.zeros(batch), least
         u, r, energy = fields[load], operator.rhs(loads[load]), load_energy[:, load, load]
         if size <= _KEEP_RHS_UP_TO:
             rhs_plus_residual[load] = 1 * r
@@ -83,12 +88,12 @@ def minimise(
         if starts:
             energy = energy + backend.get(-2 * backend.dot(u, r) + subtract_product(u, r))
         monitor = EnergyMonitor(
-            energy, preconditioner, tol[:, load], rounding, report and partial(report, load)
+            energy, least, preconditioner.proven, tol[:, load], rounding, report and partial(report, load)
         )
         conjugate_gradients(operator, preconditioner, u, r, monitor, residual_floor)
         if load in rhs_plus_residual:
             backend.combine(rhs_plus_residual[load], one, r, one)
-        return monitor.error, monitor.step_counts()
+        return monitor.error, monitor.step_counts(), monitor.rule.node
 
     def products(load: int) -> np.ndarray:
         """u_i . (2 b - A u) of this load, whose symmetric part is what the fields take from the energy."""
@@ -99,12 +104,12 @@ def minimise(
         return backend.get([backend.dot(u, both) for u in fields]).reshape(len(fields), batch)
 
     indices = range(len(loads))
-    errors, steps = np.array(parallel_map(iterate, indices, size, backend.device)).transpose(1, 2, 0)
+    errors, steps, nodes = np.array(parallel_map(iterate, indices, size, backend.device)).transpose(1, 2, 0)
     taken = np.array([products(load) for load in indices]).transpose(2, 0, 1)
     energy = load_energy - (taken + taken.transpose(0, 2, 1)) / 2
     # An off-diagonal term that is mere round-off is 0, as symmetry often demands.
     energy[16 * energy**2 < round_off[:, :, None] * round_off[:, None] * (1 - np.eye(len(loads)))] = 0
-    return Solution(energy, errors, round_off, steps.sum(axis=1).astype(int), fields)
+    return Solution(energy, errors, round_off, steps.sum(axis=1).astype(int), fields, nodes.min(axis=1))
 
 
 def converge(
@@ -130,14 +135,19 @@ def converge(
     wanted = np.full(carried.shape, tol / 100) if accurate_fields else np.where(carried, tol, np.inf)
     operator = build(dtype)
     starts = [start(operator, load) for load in range(len(loads))] if start else None
+    least: Any = math.inf
+    steps: Any = 0
     for attempt in range(5):
-        solved = minimise(operator, loads, wanted, starts, report)
+        solved = minimise(operator, loads, wanted, starts, report, least)
+        least, steps = solved.min_eigenvalue, steps + solved.steps
         energy, starts = projector @ solved.energy @ projector, solved.fields
         needed = tol * weakest_combination(energy, projector)[:, None]
         room = needed * energy.diagonal(axis1=1, axis2=2)
         error, round_off = solved.energy_error * carried, solved.round_off * carried
         if (error + round_off <= room).all():
-            return operator, replace(solved, energy=energy, energy_error=error, round_off=round_off)
+            return operator, replace(
+                solved, energy=energy, energy_error=error, round_off=round_off, steps=steps
+            )
         if dtype is np.float64 and (round_off > room).any():
             break
         if dtype is not np.float64 and (attempt or (3 * round_off > room).any()):

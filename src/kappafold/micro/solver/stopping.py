@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.compiled import brief
-from kappafold.micro.solver.protocols import Preconditioner
 
 Steps = list[tuple[np.ndarray, np.ndarray]]
 """r.z and the length of each step, for each image. A image that has stopped takes steps of length 0."""
@@ -75,12 +74,13 @@ class EnergyMonitor:
     def __init__(
         self,
         energy: np.ndarray,
-        preconditioner: Preconditioner,
+        min_eigenvalue: np.ndarray,
+        proven: bool,
         tol: np.ndarray,
         round_off: np.ndarray,
         report: Callable[[float], None] | None,
     ) -> None:
-        self.rule, self.proven = Radau(energy, preconditioner.min_eigenvalue), preconditioner.proven
+        self.rule, self.proven = Radau(energy, min_eigenvalue), proven
         self.limits, self.report = np.array([tol, round_off]), report
         self.steps: Steps = []
         self.going, self.error = np.ones(len(energy), bool), self.rule.error.copy()
