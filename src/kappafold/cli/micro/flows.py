@@ -7,7 +7,7 @@ import numpy as np
 
 from kappafold._core.digits import percent, rounded
 from kappafold._core.display import table_text
-from kappafold.cli.micro.results import BatchView, described
+from kappafold.cli.micro.results import SCAN_COLUMNS, BatchView, described, left_out, scan_cells
 from kappafold.cli.output import Shown
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
@@ -29,7 +29,7 @@ class FlowView(BatchView):
             *(f"smoothed_{name}" for name in self.diagonal),
             "porosity",
             *(f"{what}_{axis}" for what in ("connected", "tortuosity") for axis in self.axes),
-            *("too_small", "threshold", "outside"),
+            *SCAN_COLUMNS,
         ]
         titles = [f"{what}_{name}" for what in ("k", "error") for name in self.diagonal]
         self.set_heading([*titles, "porosity", "boundary", "unit"])
@@ -44,7 +44,7 @@ class FlowView(BatchView):
         }
         notes = list(result.notes)
         if self.heading:
-            notes += [f"Left out: {result.history['outside']}."] if "outside" in result.history else []
+            notes += left_out(result)
             values, errors = (
                 self._by_axis(each) for each in (result.tensor.diagonal(), result.uncertainty.total)
             )
@@ -67,9 +67,7 @@ class FlowView(BatchView):
             *(cell for part in _ERRORS.values() for cell in self._by_axis(getattr(result.uncertainty, part))),
             *self._by_axis(result.smoothed),
             *(result.porosity, *self._by_axis(result.connected), *self._by_axis(result.tortuosity)),
-            bool(result.uncertainty.too_small(result.tensor.diagonal()).any()),
-            " ".join(f"{level:.8g}" for level in result.history.get("threshold", ())),
-            result.history.get("outside"),
+            *scan_cells(result, result.uncertainty.too_small(result.tensor.diagonal())),
         ]
         return Shown(record, [row], text, notes)
 

@@ -237,12 +237,17 @@ def list_labels(batch: "Batch", running: Running, *outputs: Path | None) -> None
     typer.echo(f"{batch.images[0]}: {described(first)}\n\n{text}" if len(batch.images) == 1 else text)
 
 
-def image_paths(given: Sequence[Path], each: bool) -> list[Path]:
-    """The inputs, with each folder replaced by its files if they are separate images."""
+def image_paths(given: Sequence[Path], each: bool, **for_one: Any) -> list[Path]:
+    """The inputs, with each folder replaced by its files if they are separate images.
+
+    `for_one` has the options that a batch cannot take.
+    """
     from kappafold.micro.images.formats.open import images_in
 
     paths = [file for path in given for file in (images_in(path) if each and path.is_dir() else [path])]
     add_inputs(paths)
+    if len(paths) > 1 and (name := next(filter(for_one.get, for_one), None)):
+        raise InputError(f"--{name} takes one image, and there are {len(paths)}. Use --csv.")
     return paths
 
 

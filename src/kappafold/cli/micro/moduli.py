@@ -8,7 +8,7 @@ from typing import Any
 
 from kappafold._core.digits import percent, rounded
 from kappafold._core.display import table_text
-from kappafold.cli.micro.results import described
+from kappafold.cli.micro.results import SCAN_COLUMNS, described, left_out, scan_cells
 from kappafold.cli.output import Shown, line
 from kappafold.micro.batch import Batch
 from kappafold.micro.colours import label_name
@@ -32,7 +32,7 @@ class StiffnessView:
             *(name for name, *_ in _columns(batch.dimensions)),
             "gap",
             *(f"fraction_{label_name(label)}" for label in self.labels),
-            *("too_small", "threshold", "outside"),
+            *SCAN_COLUMNS,
         ]
         self.width = max(len("file"), *(len(str(path)) for path in batch.images))
         self.heading = line("file", self.width, [*self.moduli, "error", "boundary"]) * (len(batch.images) > 1)
@@ -43,12 +43,9 @@ class StiffnessView:
         record["fractions"] = {label_name(label): share for label, share in result.fractions.items()}
         record["phases"] = {label_name(label): self.batch.values[label] for label in result.fractions}
         text = self._line(path, result) if self.heading else self._text(path, result)
-        left_out = (
-            [f"Left out: {result.history['outside']}."]
-            if self.heading and "outside" in result.history
-            else []
+        return Shown(
+            record, [self._row(result)], text, [*result.notes, *(left_out(result) if self.heading else ())]
         )
-        return Shown(record, [self._row(result)], text, [*result.notes, *left_out])
 
     def _text(self, path: Path, result: Stiffness) -> str:
         how = f"Boundary: {result.boundary}." + (f" Plane {result.plane}." if result.plane else "")
@@ -84,9 +81,7 @@ class StiffnessView:
             *(cells.get(name) for name, *_ in _columns(self.batch.dimensions)),
             result.gap,
             *(result.fractions.get(label, 0.0) for label in self.labels),
-            bool(result.moduli.uncertainty.too_small(result.moduli.value).any()),
-            " ".join(f"{level:.8g}" for level in result.history.get("threshold", ())),
-            result.history.get("outside"),
+            *scan_cells(result, result.moduli.uncertainty.too_small(result.moduli.value)),
         ]
 
 

@@ -7,7 +7,6 @@ import typer
 from typer import Option
 
 from kappafold import micro
-from kappafold._core.errors import InputError
 from kappafold.cli import lists, options
 from kappafold.cli.groups import grouped
 from kappafold.cli.micro import inputs
@@ -47,9 +46,7 @@ def permeability(
     from kappafold.micro.flow.solve import flow_task, fluid_labels
     from kappafold.micro.report.fields import check_fields_name
 
-    paths, force = inputs.image_paths(images, each), running.force
-    if len(paths) > 1 and (report or fields):
-        raise InputError(f"--report and --fields take one image, and there are {len(paths)}. Use --csv.")
+    paths, force = inputs.image_paths(images, each, report=report, fields=fields), running.force
     if fields:
         check_fields_name(fields)
     settings = FlowSettings(fluid_labels(lists.names(fluid)), tol, refine, bool(fields or report))

@@ -22,6 +22,8 @@ from kappafold.micro.report.tables import figure, result_tables, setting, term_n
 from kappafold.micro.sample import axis_names
 from kappafold.micro.uncertainty.total import PARTS
 
+SCAN_COLUMNS = ("too_small", "threshold", "outside")
+
 _ENDS = ("k", "lower", "upper")
 _MOST_FRACTIONS = 16
 _MARGIN_NOTE = (
@@ -52,6 +54,17 @@ def solve_record(result: Result) -> dict[str, Any]:
     for name in ("fractions", "sensitivity", "conductivity"):
         record[name] = {key_name(key): value for key, value in record[name].items()}
     return record
+
+
+def scan_cells(result: Any, too_small: np.ndarray) -> list[Any]:
+    """For `SCAN_COLUMNS`."""
+    levels = " ".join(f"{level:.8g}" for level in result.history.get("threshold", ()))
+    return [bool(too_small.any()), levels, result.history.get("outside")]
+
+
+def left_out(result: Any) -> list[str]:
+    """A note for a batch, whose lines have no room for it."""
+    return [f"Left out: {result.history['outside']}."] if "outside" in result.history else []
 
 
 def label_table(batch: Batch) -> str:
@@ -101,7 +114,7 @@ class SolveView(BatchView):
             ),
             *(f"error{part}_{name}" for part in ("", *(f"_{part}" for part in PARTS)) for name in diagonal),
             *(f"{what}_error_{axis}" for what in self.quantities for axis in self.axes),
-            *("too_small", "threshold", "outside"),
+            *SCAN_COLUMNS,
         ]
         self.with_errors = diagonal if scheme == "bracket" else []
         titles = [*(f"k_{name}" for name in self.shown), *(f"error_{name}" for name in self.with_errors)]
@@ -112,7 +125,7 @@ class SolveView(BatchView):
         notes = list(result.notes)
         if self.heading:
             text = self._line(path, result)
-            notes += [f"Left out: {result.history['outside']}."] if "outside" in result.history else []
+            notes += left_out(result)
         else:
             how = setting(result.boundary, self.batch.boundary == "auto", result.scheme)
             if (
@@ -160,9 +173,7 @@ class SolveView(BatchView):
             *(cell for each in quantities for cell in by_axis(each, "value", "lower", "upper")),
             *by_axis(result.uncertainty, "total", *PARTS),
             *(cell for each in quantities for cell in by_axis(each and each.uncertainty, "total")),
-            bool(result.uncertainty.too_small(result.tensor.diagonal()).any()),
-            " ".join(f"{level:.8g}" for level in result.history.get("threshold", ())),
-            result.history.get("outside"),
+            *scan_cells(result, result.uncertainty.too_small(result.tensor.diagonal())),
         ]
 
 

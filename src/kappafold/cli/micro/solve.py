@@ -65,11 +65,10 @@ def solve(
     from kappafold.micro.report.curve import check_plot_name, plot_curve
     from kappafold.micro.report.fields import check_fields_name
 
-    paths, force = inputs.image_paths(images, each), running.force
-    if len(paths) > 1 and (report or fields or plot or tile):
-        raise InputError(
-            f"--report, --fields, --plot and --tile take one image, and there are {len(paths)}. Use --csv."
-        )
+    paths, force = (
+        inputs.image_paths(images, each, report=report, fields=fields, plot=plot, tile=tile),
+        running.force,
+    )
     for path, check in ((fields, check_fields_name), (plot, check_plot_name)):
         if path:
             check(path)

@@ -84,9 +84,7 @@ def stiffness(
     from kappafold.micro.elasticity.solve import stiffness_task
     from kappafold.micro.report.fields import check_fields_name
 
-    paths, force = inputs.image_paths(images, each), running.force
-    if len(paths) > 1 and (report or fields):
-        raise InputError(f"--report and --fields take one image, and there are {len(paths)}. Use --csv.")
+    paths, force = inputs.image_paths(images, each, report=report, fields=fields), running.force
     if fields:
         check_fields_name(fields)
     settings = Settings(plane, scheme, tol, refine, bool(report or fields), device=device)
