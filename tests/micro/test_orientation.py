@@ -7,8 +7,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from kappafold import InputError, micro
-from kappafold.micro.batch import Stack
 from kappafold.micro.conduction.cells import stack_cells
+from kappafold.micro.stack import Stack
 
 OWN = np.array([9.0, 4.0, 1.0])
 GRAINS = np.random.default_rng(0).integers(0, 5, (3, 2, 3)).repeat(2, 0).repeat(3, 1).repeat(2, 2)

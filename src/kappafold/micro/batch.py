@@ -8,8 +8,8 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,11 @@ from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
 from kappafold.micro.boundary import checked_boundary, is_periodic
 from kappafold.micro.images.masks import is_auto, masked
-from kappafold.micro.labels import count_labels, darkest_first, encode, match_phases
+from kappafold.micro.labels import count_labels, darkest_first, match_phases
 from kappafold.micro.orientation.given import Grains, LabelRotations, texture
-from kappafold.micro.regions import Region, regions
 from kappafold.micro.sample import Sample, as_sample
 from kappafold.micro.solver.backends import room_for, torch_device
+from kappafold.micro.stack import Stack, fractions_of
 
 Image = np.ndarray | Sample | str | os.PathLike[str]
 """An array of labels, a `Sample`, or a file to read as one."""
@@ -35,88 +35,6 @@ _KEPT_BYTES = 2**27
 _GPU_PIXELS, _CLUSTER_PIXELS, _MOST_IMAGES = 2**27, 2**21, 1024
 # An image of this size keeps every core busy by itself, and several at once would only cost memory.
 _LARGE_PIXELS = 2**22
-
-
-@dataclass(frozen=True)
-class Stack:
-    """Samples that can be run as one, as they share their shape, spacing, `labels` and boundary.
-
-    `fractions` is (samples, labels), and `values` has the phase value of each label of the whole batch.
-    A sample with a mask or an orientation comes alone. `labels` and `fractions` are those inside the mask.
-    """
-
-    samples: Sequence[Sample]
-    labels: tuple[Any, ...]
-    fractions: np.ndarray
-    periodic: bool
-    values: Mapping[Any, Any]
-
-    @property
-    def own_values(self) -> dict[Any, Any]:
-        """The phase values of its own labels."""
-        return {label: self.values[label] for label in self.labels}
-
-    @property
-    def images(self) -> list[np.ndarray]:
-        return [sample.labels for sample in self.samples]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.samples[0].shape
-
-    @property
-    def spacing(self) -> np.ndarray:
-        return np.array(self.samples[0].spacing or (1.0,) * len(self.shape))
-
-    @property
-    def mask(self) -> np.ndarray | None:
-        return self.samples[0].mask
-
-    @cached_property
-    def share(self) -> float:
-        """Of the voxels, those inside the mask."""
-        return 1.0 if self.mask is None else np.count_nonzero(self.mask) / self.mask.size
-
-    def fine_mask(self, refine: int) -> np.ndarray | None:
-        """The mask, split as `codes` are."""
-        return None if self.mask is None else refined(self.mask[None], refine)[0]
-
-    def codes(self, refine: int = 1) -> np.ndarray:
-        """(samples, *shape), each pixel's index into `labels`, with each split `refine` times along every axis.
-
-        What lies outside a mask has the index `len(labels)`.
-        """
-        each = [encode(image, self.labels) for image in self.images]
-        if self.mask is not None:
-            each = [np.where(self.mask, each[0], np.min_scalar_type(len(self.labels)).type(len(self.labels)))]
-        return refined(np.stack(each) if len(each) > 1 else each[0][None], refine)
-
-    def part(self, indices: Sequence[int]) -> "Stack":
-        return replace(self, samples=[self.samples[at] for at in indices], fractions=self.fractions[indices])
-
-    def of(self, sample: Sample) -> "Stack":
-        """Another sample, such as a region or a variant of this one, with the same boundary and phase values."""
-        counts = count_labels(sample.labels, sample.mask)
-        return Stack([sample], tuple(counts), _fractions([counts]), self.periodic, self.values)
-
-    def as_box(self) -> "Stack | None":
-        """The one box that is solved along every axis, or None for a core."""
-        if self.mask is None:
-            return self
-        (region, box), *others = self.regions()
-        return None if others or region.section is not None else box
-
-    @cached_property
-    def own_regions(self) -> list[Region]:
-        """By the rule of `regions.py`."""
-        return regions(self.samples[0], self.periodic)
-
-    def regions(self) -> list[tuple[Region, "Stack"]]:
-        """The parts to solve. Without a mask, that is this stack for all axes."""
-        return [
-            (each, self if self.mask is None else self.of(each.cut(self.samples[0])))
-            for each in self.own_regions
-        ]
 
 
 @dataclass(frozen=True)
@@ -364,12 +282,6 @@ def _for_every_grain(values: Any, found: _Counted | None, labels: Sequence[Any])
     return listed * len(labels) if alike and len(listed) == 1 and not isinstance(values, Mapping) else values
 
 
-def refined(images: np.ndarray, refine: int) -> np.ndarray:
-    for axis in range(1, images.ndim) if refine > 1 else ():
-        images = images.repeat(refine, axis)
-    return images
-
-
 def _suited(stack: Stack, task: Task) -> Stack:
     if task.takes_masks:
         return stack
@@ -405,13 +317,8 @@ def _stacks(images: Sequence[_Counted], boundary: str, values: Mapping[Any, Any]
 
     for (labels, periodic, *_), alike in groupby(images, likeness):
         run = list(alike)
-        fractions = _fractions([image.counts for image in run])
+        fractions = fractions_of([image.counts for image in run])
         yield Stack([image.sample for image in run], labels, fractions, periodic, values)
-
-
-def _fractions(counts: Sequence[Mapping[Any, int]]) -> np.ndarray:
-    table = np.array([list(each.values()) for each in counts])
-    return table / table.sum(axis=1, keepdims=True)
 
 
 def _attempt(function: Callable[[Any], Any], argument: Any, keep_going: bool) -> Any:

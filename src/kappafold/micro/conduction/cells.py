@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.batch import Stack, refined
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.material import is_oriented, phase_tensors, stack_tensors
 from kappafold.micro.orientation.kinds import Kinds, oriented_kinds
+from kappafold.micro.stack import Stack, refined
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from kappafold._core.display import Displayed
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Batch, Image, Stack, check_reading
+from kappafold.micro.batch import Batch, Image, check_reading
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.interfaces import ALL_INTERFACES, checked_pair
 from kappafold.micro.conduction.material import Conductivities, stack_tensors
@@ -20,6 +20,7 @@ from kappafold.micro.conduction.solve import solve
 from kappafold.micro.conduction.trend import Point, Trend, self_consistent
 from kappafold.micro.labels import count_labels
 from kappafold.micro.sample import Sample, axis_names
+from kappafold.micro.stack import Stack
 
 MOST_SOLVES = 5
 

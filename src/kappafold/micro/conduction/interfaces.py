@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.batch import Stack
 from kappafold.micro.colours import label_name, label_of
 from kappafold.micro.conduction.faces import Faces
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.orientation.given import grain_numbers
 from kappafold.micro.sample import UNITLESS, Sample
+from kappafold.micro.stack import Stack
 from kappafold.micro.surfaces import Staircase, sides
 
 Resistances = float | Mapping[tuple[Any, Any], float]

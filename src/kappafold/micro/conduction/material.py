@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.batch import Stack
 from kappafold.micro.colours import label_name
+from kappafold.micro.stack import Stack
 
 Conductivities = Mapping[Any, Any] | Sequence[Any] | np.ndarray
 """By label, or darkest phase first. Each is a number, d diagonal terms or a (d, d) tensor."""

@@ -11,7 +11,7 @@ from kappafold._core.display import Plotted
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Batch, Image, Stack, Task
+from kappafold.micro.batch import Batch, Image, Task
 from kappafold.micro.brackets import geometric_mean
 from kappafold.micro.conduction.bounds import contacts_may_matter
 from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Settings
@@ -23,6 +23,7 @@ from kappafold.micro.conduction.spectrum import Spectrum, spectra
 from kappafold.micro.labels import darkest_first, match_phases
 from kappafold.micro.solver.backends import backend_for, device_memory
 from kappafold.micro.solver.problem import weakest_combination
+from kappafold.micro.stack import Stack
 
 MAX_CONTRAST = 1e5
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Stack
 from kappafold.micro.conduction.cells import Cells, stack_cells
 from kappafold.micro.conduction.dissipation import Dissipation
 from kappafold.micro.conduction.fields import FieldRecorder
@@ -20,6 +19,7 @@ from kappafold.micro.conduction.result import Result
 from kappafold.micro.conduction.summary import fraction_bounds, summarize, with_error
 from kappafold.micro.sample import Sample
 from kappafold.micro.solver.backends import device_memory
+from kappafold.micro.stack import Stack
 from kappafold.micro.uncertainty.variants import segmentation_error
 
 _VARIANT_TOL = 1e-2

@@ -9,12 +9,13 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
-from kappafold.micro.batch import Stack, Task
+from kappafold.micro.batch import Task
 from kappafold.micro.conduction.homogenize import Settings
 from kappafold.micro.conduction.material import Sweep
 from kappafold.micro.conduction.response import response_task
 from kappafold.micro.conduction.solve import solve_task
 from kappafold.micro.conduction.stacks import solve_stack
+from kappafold.micro.stack import Stack
 
 # Past this, one run for all contrasts takes longer than solving the few that lie beyond.
 _MOST_IN_ONE_RUN = 1e4

@@ -16,7 +16,7 @@ import numpy as np
 from kappafold._core.errors import InputError
 from kappafold._core.jobs import Scheduler
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Image, Stack, Task, reading_options
+from kappafold.micro.batch import Image, Task, reading_options
 from kappafold.micro.boundary import checked_boundary
 from kappafold.micro.conduction import bounds
 from kappafold.micro.conduction.homogenize import Settings
@@ -29,6 +29,7 @@ from kappafold.micro.images.large import LargeScan
 from kappafold.micro.images.outside.find import whole
 from kappafold.micro.regions import Region
 from kappafold.micro.sample import Sample
+from kappafold.micro.stack import Stack
 from kappafold.micro.tiles import Tiling, fingerprint, open_large, run_tiles, tile_batch, tilings
 from kappafold.micro.uncertainty.sampling import sampling_error
 

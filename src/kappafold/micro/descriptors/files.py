@@ -8,10 +8,11 @@ import numpy as np
 
 from kappafold._core.errors import InputError
 from kappafold._core.progress import Progress
-from kappafold.micro.batch import Batch, Stack, Task
+from kappafold.micro.batch import Batch, Task
 from kappafold.micro.descriptors.describe import Describer
 from kappafold.micro.descriptors.phases import PhaseChoice, cubic_labels, labels_of
 from kappafold.micro.sample import Sample
+from kappafold.micro.stack import Stack
 
 
 def describe_files(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold._core.errors import InputError
-from kappafold.micro.batch import Stack, refined
 from kappafold.micro.colours import label_name
 from kappafold.micro.elasticity.material import Elastic
 from kappafold.micro.elasticity.phases import checked_phases, in_array_axes, in_own_axes, in_plane
 from kappafold.micro.elasticity.voigt import as_strain, turned
 from kappafold.micro.orientation.kinds import Kinds, oriented_kinds
+from kappafold.micro.stack import Stack, refined
 
 _ROUND_A_FIBRE = np.array([[1, 0, 0], [0, 0.8, -0.6], [0, 0.6, 0.8]])
 _ALIKE = 5e-3

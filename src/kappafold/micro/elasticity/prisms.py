@@ -8,7 +8,6 @@ import numpy as np
 
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Stack
 from kappafold.micro.elasticity.cells import Cells, stack_cells
 from kappafold.micro.elasticity.homogenize import homogenize
 from kappafold.micro.elasticity.medium import Kinds, Medium
@@ -17,6 +16,7 @@ from kappafold.micro.elasticity.settings import MEMORY_REMEDY, Settings
 from kappafold.micro.elasticity.summary import summarize
 from kappafold.micro.sample import Sample
 from kappafold.micro.solver.backends import device_memory
+from kappafold.micro.stack import Stack
 from kappafold.micro.uncertainty.variants import segmentation_error
 
 _VARIANT_TOL = 4e-3

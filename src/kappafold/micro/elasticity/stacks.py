@@ -8,7 +8,6 @@ import numpy as np
 
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress
-from kappafold.micro.batch import Stack
 from kappafold.micro.elasticity.alignment import is_dense, lies_askew
 from kappafold.micro.elasticity.cells import stack_cells
 from kappafold.micro.elasticity.notes import notes_on, notes_on_phases
@@ -17,6 +16,7 @@ from kappafold.micro.elasticity.result import Fields, Stiffness
 from kappafold.micro.elasticity.settings import MEMORY_REMEDY, Settings
 from kappafold.micro.regions import Box, regions
 from kappafold.micro.sample import Sample
+from kappafold.micro.stack import Stack
 
 _WRAPPED_NOTE = (
     "The scan is not periodic, and was wrapped round all the same: its grains or features lie askew, which plates "

@@ -11,7 +11,6 @@ from scipy import ndimage
 from kappafold._core.errors import InputError
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Stack
 from kappafold.micro.colours import label_name
 from kappafold.micro.flow.prism import Flows, Prism, Report
 from kappafold.micro.flow.result import FlowFields, Permeability
@@ -19,6 +18,7 @@ from kappafold.micro.flow.settings import MEMORY_REMEDY, FlowSettings, peak_byte
 from kappafold.micro.flow.walls import FLUID, OUTSIDE, SOLID
 from kappafold.micro.principal import principal
 from kappafold.micro.sample import Sample, axis_names
+from kappafold.micro.stack import Stack
 from kappafold.micro.uncertainty.total import Uncertainty
 from kappafold.micro.uncertainty.variants import segmentation_error
 from kappafold.micro.uncertainty.wording import FLAT_NOTE, TOO_SMALL_NOTE

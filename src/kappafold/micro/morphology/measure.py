@@ -13,13 +13,14 @@ from kappafold._core.errors import InputError
 from kappafold._core.jobs import run_jobs
 from kappafold._core.memory import require_memory
 from kappafold._core.progress import Progress, silent
-from kappafold.micro.batch import Batch, Image, Stack, Task
+from kappafold.micro.batch import Batch, Image, Task
 from kappafold.micro.images.masks import Mask
 from kappafold.micro.labels import count_labels
 from kappafold.micro.morphology.interfaces import interfaces
 from kappafold.micro.regions import bounding_box
 from kappafold.micro.sample import Sample
 from kappafold.micro.solver.grid import along
+from kappafold.micro.stack import Stack
 from kappafold.micro.uncertainty.blocks import block_sums, block_volumes
 from kappafold.micro.uncertainty.sampling import sampling_error
 from kappafold.micro.uncertainty.total import Uncertainty

@@ -16,10 +16,11 @@ from kappafold._core.jobs import Scheduler
 from kappafold._core.process import one_blas_thread
 from kappafold._core.progress import Progress, silent
 from kappafold._core.stored import stored_kind
-from kappafold.micro.batch import Batch, Image, Stack, Task, run_stack
+from kappafold.micro.batch import Batch, Image, Task, run_stack
 from kappafold.micro.conduction.homogenize import MEMORY_REMEDY, Settings
 from kappafold.micro.conduction.material import Conductivities, is_oriented
 from kappafold.micro.conduction.solve import solve_task
+from kappafold.micro.stack import Stack
 from kappafold.micro.surrogate.model import load_surrogate
 from kappafold.micro.surrogate.prediction import Prediction, Refusal, Request, predictions, term_sizes
 from kappafold.micro.surrogate.refinement import is_sure, surrogate_predictions

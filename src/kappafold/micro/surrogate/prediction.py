@@ -6,7 +6,7 @@ import numpy as np
 
 from kappafold._core.display import Plotted
 from kappafold._core.progress import Progress
-from kappafold.micro.batch import Stack
+from kappafold.micro.stack import Stack
 from kappafold.micro.surrogate.uncertainty import INTERVAL
 
 

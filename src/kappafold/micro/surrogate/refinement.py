@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from kappafold.micro.batch import Stack
 from kappafold.micro.conduction.bounds import wiener
 from kappafold.micro.conduction.material import stack_tensors
 from kappafold.micro.solver.backends import device_memory
+from kappafold.micro.stack import Stack
 from kappafold.micro.surrogate.estimate import bytes_needed, estimate, is_crowded, windows_of
 from kappafold.micro.surrogate.model import MAX_CONTRAST, Network, Surrogate
 from kappafold.micro.surrogate.prediction import Prediction, Refusal, Request, predictions, term_sizes
