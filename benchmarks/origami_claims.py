@@ -72,7 +72,7 @@ def region(count=8):
 
 def noise(count=3):
     campaign = exact(origami.rig(), FITTED_CONDITIONS, [6])
-    for noise_mm in (0.001, 0.003, 0.015, 0.03, 0.1):
+    for noise_mm in (0.003, 0.015, 0.03, 0.1):
         print_header(f"{noise_mm} mm", "holds", "median (range)")
         tally(claims_of([campaign], noise_mm, seed) for seed in range(count))
 

@@ -65,8 +65,9 @@ def mean_shift(data: StudyData, found: dict[str, list[SequenceTrial]], seed: int
         }
     setup = (
         "The paper's readout can tell drives apart only by the markers' mean heights, which a nonlinear sheet shifts a "
-        "little. The shift is an RMS over the markers, relative to the shaker's. Noise is then added to the runs, and "
-        "the readout is trained and tested anew. A dash means that the runs' own noise is too much already."
+        "little. The shift is an RMS over the markers, relative to the shaker's, and 0 if the noise hides it. Noise is "
+        "then added to the runs, and the readout is trained and tested anew. A dash means that the runs' own noise "
+        "is too much already."
     )
     return Task("The mean shift against the camera's noise", setup, scores, details)
 
