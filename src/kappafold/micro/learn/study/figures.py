@@ -36,7 +36,7 @@ def _mining(study: Study) -> Figure:
 
 
 def _models(study: Study) -> Figure:
-    figure = new_figure(7.5, 1.8 + len(study.networks))
+    figure = new_figure(7.5, 2.1 + len(study.networks))
     axes, height = figure.subplots(), 0.8 / len(study.networks)
     for place, (network, scores) in enumerate(study.networks.items()):
         pooled = np.array([each.views.pooled for each in scores.models.values()])
@@ -48,7 +48,7 @@ def _models(study: Study) -> Figure:
     axes.set(xlabel="pooled error at R = 5 (%)", xlim=(low / 2, 1.5 * high))
     _plain_ticks(axes.xaxis)
     axes.invert_yaxis()
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside upper right", ncols=2)
     return figure
 
 

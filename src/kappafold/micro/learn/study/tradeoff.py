@@ -69,7 +69,7 @@ def tradeoffs(
 def _timed(method: Method, images: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
     """Processor time, which other programs' load barely changes, after a call that compiles and loads."""
     with one_blas_thread(openmp=True):
-        method(images[:2])
+        method(images)  # All of them, since some kernels serve few images.
         start = time.process_time()
         return method(images), time.process_time() - start
 
