@@ -1,6 +1,6 @@
 """Following given points through random scenes with known truth.
 
-python -m benchmarks.points [CLIPS]    clips of each kind; the tracker was developed on seeds under 100
+python -m benchmarks.points [CLIPS]    clips of each kind; the tracker was developed on seeds under 400
 """
 
 import logging
@@ -22,7 +22,7 @@ def main(folder, clips):
     )
     for kind in scenes.KINDS:
         found, errors, wrong = [], [], []
-        for seed in range(100, 100 + clips):
+        for seed in range(400, 400 + clips):
             truth, in_view, radii = scenes.film(kind, seed, folder / "scene.mp4")
             points = np.c_[truth[0].real, truth[0].imag].round()
             try:
@@ -45,4 +45,4 @@ def main(folder, clips):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 10)
+        main(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 20)

@@ -50,6 +50,12 @@ def test_rough_points_give_the_centres_in_their_own_order(sheet):
     np.testing.assert_array_equal(streamed(path, points=points).positions, run.positions)
 
 
+def test_a_quartered_target_is_followed_by_its_middle(tmp_path):
+    truth = scenes.film("patterns", 5, tmp_path / "scene.mp4", frames=8)[0]
+    run = origami.track(tmp_path / "scene.mp4", points=np.c_[truth[0].real, truth[0].imag].round())
+    assert abs(run.positions @ [1, 1j] - truth).max() < 1.2
+
+
 def test_a_point_that_vanishes_takes_no_twin(tmp_path, caplog):
     t = np.arange(30)
     path = tmp_path / "run.mp4"

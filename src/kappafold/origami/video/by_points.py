@@ -142,8 +142,10 @@ class PointTracker:
         return added
 
     def _leaves_formation(self, follower: Follower, seen: np.void) -> bool:
-        """Whether `seen` is far off for a follower that has moved with three others, as on a sheet."""
+        """Whether `seen` is far off for a follower that has moved with three others, or is lost among three twins."""
         if abs(seen["place"] - follower.expected) < follower.near + follower.extent:
             return False
         others = [other for other in self._followers if not other.unseen and other is not follower]
-        return len(follower.partners if follower.unseen else follower.companions(others)) >= 3
+        if follower.unseen:
+            return max(len(follower.partners), sum(map(follower.resembles, others))) >= 3
+        return len(follower.companions(others)) >= 3

@@ -16,6 +16,8 @@ from kappafold.origami.video.template import GREY, colours_around, inside, liken
 
 # How far a score may fall below the usual one: where the point is expected, and anywhere else.
 _NEAR_LOSS, FAR_LOSS = 0.25, 0.12
+# A patch has no colour of its own to check, so its shape must match at least so well in those two cases.
+_LEAST_OF_PATCH = 0.77, 0.93
 # How much of each new sighting goes into the colours, and into the size and usual score.
 _QUICKLY, _SLOWLY = 0.5, 0.1
 # An unseen point is taken to stay on its course for this many frames.
@@ -82,6 +84,8 @@ class Follower:
     def candidates(self, planes: Planes) -> tuple[list[np.void], bool]:
         """What could be this point, and whether that is plain: a single good match where it was expected."""
         found = self._matches(planes, self.expected, self.near, FAR_LOSS if self.unseen > 2 else _NEAR_LOSS)
+        # A fast point must not catch on clutter that it passes.
+        found = [seen for seen in found if seen["score"] > self._usual_score or self._is_new(seen, planes)]
         if any(seen["score"] > self._usual_score - FAR_LOSS for seen in found):
             return found, len(found) == 1 and not self.unseen
         # One of a formation is nowhere else. Any other looks beyond its reach, to know what comes in from there.
@@ -179,8 +183,10 @@ class Follower:
                 guess[name] = self._first[name]
         elif guess["round"] and self.last_planes and reach > self.near:
             _relight(guess, brightness(planes) / brightness(self.last_planes))
-        # A patch has no colour of its own to check, so its shape must match better.
-        last, least = self.trail[-1], max(self._usual_score - loss, 0.6 if guess["round"] else 1 - 1.2 * loss)
+        last, least = (
+            self.trail[-1],
+            max(self._usual_score - loss, 0.6 if guess["round"] else _LEAST_OF_PATCH[loss < _NEAR_LOSS]),
+        )
         # What is nearly washed out is more likely the glare itself.
         faintest = max(FAINTEST, self._first["contrast"] / 4, guess["contrast"] / 2 * (loss < _NEAR_LOSS))
         self._aim(guess, self.expected - last)

@@ -11,6 +11,7 @@ from kappafold.origami.video.template import DISC, HALF, SIGHTING, colours_aroun
 # A patch can be located if its weakest direction has this RMS gradient, in levels a cell, and this share of the
 # strongest one's. Otherwise it is blank, or a straight edge.
 _LEAST_GRADIENT, _LEAST_SHARE = 2.5, 0.3
+_HALVES = (0, 0), (0, 1), (1, 0), (1, 1), (2, 0)
 
 
 def look_at(planes: Planes, view: View, point: tuple[float, float]) -> Look | None:
@@ -29,8 +30,7 @@ def look_at(planes: Planes, view: View, point: tuple[float, float]) -> Look | No
     best = spots[merit.argmax()] if len(spots) else None
     if best is not None and _is_speckle(planes, best, extent):
         best = None
-    # A detail far from the middle of a large object is meant for itself.
-    if best is None or abs(best["place"] - place) > max(extent, 0.3 * (best["extent"] + abs(best["smear"]))):
+    if best is None or _is_detail(planes, place, best, extent):
         for patch in (_patch(planes, place, extent * factor) for factor in (1, 1.5, 2.25)):
             if patch is not None:
                 return _look(view, point, *patch)
@@ -49,6 +49,24 @@ def restored(look: Look, view: View) -> tuple[np.void, np.ndarray]:
     return seen, np.frombuffer(bytes.fromhex(look.patch), np.uint8).reshape(2 * HALF + 1, -1) / np.float32(
         255
     )
+
+
+def _is_detail(planes: Planes, place: complex, spot: np.void, small: float) -> bool:
+    """Whether `place` is meant for itself: far from the spot's middle, a mark on it, or a quartered target."""
+    away = abs(spot["place"] - place)
+    if away > max(small, 0.12 * (spot["extent"] + abs(spot["smear"]))):
+        return True
+    colours, radius = (
+        colours_around(planes, place, fine_cell(spot["extent"]), 5)[0],
+        radius_of(spot["extent"]),
+    )
+    if 0.4 * radius < away < radius - 1.5 and likeness(colours, spot)[5, 5] < 0.35:
+        return True
+    colours -= colours.mean(axis=(1, 2), keepdims=True)
+    # Turned about any of the nearest half cells, since a point is given in whole pixels.
+    parts = (colours[:, y : y + 9 + dy, x : x + 9 + dx] for y, dy in _HALVES for x, dx in _HALVES)
+    symmetry = max((part * part[:, ::-1, ::-1]).sum() / ((part**2).sum() + 1) for part in parts)
+    return bool(away > 0.7 * radius + abs(spot["smear"]) / 4 and symmetry > 0.7)
 
 
 def _is_speckle(planes: Planes, spot: np.void, small: float) -> bool:

@@ -86,7 +86,7 @@ def found_picture(
 
 
 class _Pen:
-    """Draws marks on frames. Each marker's ring and name are drawn once, and pasted after that."""
+    """Draws marks on frames. The ring and each marker's name are drawn once, and pasted after that."""
 
     def __init__(self, view: View, names: Sequence[str]) -> None:
         self._view, self._names = view, names
@@ -94,14 +94,20 @@ class _Pen:
         width, height = (2 * round(side * self.zoom / 2) for side in view.size)
         self.size = width, height
         self._font = ImageFont.load_default(15)
-        self._stamps = [self._stamp(name) for name in names]
+        self._labels, self._ring = [self._label(name) for name in names], Image.new("RGBA", (29, 29))
+        ImageDraw.Draw(self._ring).ellipse((1, 1, 27, 27), outline="magenta", width=2)
+        ImageDraw.Draw(self._ring).rectangle((13, 13, 15, 15), fill="magenta")
 
     def drawn(self, frame: av.VideoFrame, points: np.ndarray) -> Image.Image:
         picture = self._view.picture(frame, self.zoom).crop((0, 0, *self.size))
         seen = np.isfinite(points[:, 0])
         for marker in np.flatnonzero(seen):
             x, y = np.rint((points[marker, :2] + 0.5) * self.zoom - 0.5).astype(int).tolist()
-            picture.paste(self._stamps[marker], (x - 14, y - 26), self._stamps[marker])
+            name = self._labels[marker]
+            picture.paste(self._ring, (x - 14, y - 14), self._ring)
+            # Near the top or the right edge, the name goes on the other side.
+            left = x + 10 if x + 10 + name.width <= picture.width else x - 10 - name.width
+            picture.paste(name, (left, y - 26 if y >= 24 else y + 6), name)
         if not seen.all():
             unseen = "not seen: " + " ".join(np.array(self._names)[~seen][:20])
             ImageDraw.Draw(picture).text(
@@ -109,13 +115,10 @@ class _Pen:
             )
         return picture
 
-    def _stamp(self, name: str) -> Image.Image:
-        stamp = Image.new("RGBA", (32 + int(self._font.getlength(name)), 42))
-        draw = ImageDraw.Draw(stamp)
-        draw.ellipse((1, 13, 27, 39), outline="magenta", width=2)
-        draw.rectangle((13, 25, 15, 27), fill="magenta")
-        draw.text((26, 0), name, "white", self._font, stroke_width=2, stroke_fill="black")
-        return stamp
+    def _label(self, name: str) -> Image.Image:
+        label = Image.new("RGBA", (6 + int(self._font.getlength(name)), 22))
+        ImageDraw.Draw(label).text((2, 0), name, "white", self._font, stroke_width=2, stroke_fill="black")
+        return label
 
 
 def _frames(video: Video) -> Iterator[av.VideoFrame]:
