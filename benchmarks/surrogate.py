@@ -141,6 +141,8 @@ def speed(keep):
     squares, cube = micro.generate(400, seed=3), micro.generate(1, shape=(256, 256, 256), seed=3)
     rows = [
         ("400^2 in a batch, against elements alone", squares, 100, "element"),
+        ("400^2 alone", squares[:1], 1, "bracket"),
+        ("1200^2 alone", micro.generate(1, shape=(1200, 1200), seed=3), 1, "bracket"),
         ("256^3", cube, 1, "bracket"),
     ]
     if _DATA:
