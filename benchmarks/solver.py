@@ -120,6 +120,10 @@ def compare(row, image, with_peers):
         if not peer.installed:
             print_row(row.name, f"{peer.name} is not installed", *[""] * 6)
             continue
+        if len(os.sched_getaffinity(0)) == 1:  # MPI would find the other cores again
+            peer = replace(
+                peer, variants={name: run for name, run in peer.variants.items() if name != "2 ranks"}
+            )
         (seconds, tensor), case = ours(peer.scheme), converged(None, peer.scheme, peer.boundary)
         theirs = race(peer, row.values, case, converged(row.trial, peer.scheme, peer.boundary), row.limit_s)
         more = "more than " if theirs.error is None else ""

@@ -1,5 +1,6 @@
 """The CPU backend: numpy arrays and compiled loops."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from numba import uint64
 from kappafold._core.compiled import inlined, kernel
 from kappafold._core.jobs import cores, on_one_core, split
 from kappafold._core.memory import available_bytes
+from kappafold.micro.solver.backends.pages import REUSED_BYTES, empty
 from kappafold.micro.solver.grid import Grid
 from kappafold.micro.solver.protocols import Stencil
 
@@ -38,10 +40,14 @@ class CpuBackend:
     device, steps_between_checks = "cpu", 1
 
     def __init__(self, dtype: type[np.floating]) -> None:
-        self.dtype = dtype
+        self.dtype, self.itemsize = dtype, np.dtype(dtype).itemsize
 
     def zeros(self, shape: tuple[int, ...]) -> np.ndarray:
-        return np.zeros(shape, self.dtype)
+        if math.prod(shape) * self.itemsize >= REUSED_BYTES.stop:
+            return np.zeros(shape, self.dtype)
+        field = empty(shape, self.dtype)
+        field.fill(0)
+        return field
 
     def put(self, values: np.ndarray) -> np.ndarray:
         return values
@@ -50,7 +56,7 @@ class CpuBackend:
         return np.asarray(values)
 
     def lookup(self, grid: Grid, table: np.ndarray, codes: np.ndarray, outside: float) -> np.ndarray:
-        field = np.empty((grid.batch, *grid.padded[1:]), self.dtype)
+        field = empty((grid.batch, *grid.padded[1:]), self.dtype)
         arguments = (_in_3d(field), table.astype(self.dtype), _in_3d(codes), self.dtype(outside))
         spread(_lookup, field.shape[1], field.size, *arguments, grid.dimensions - 2)
         grid.wrap(field)

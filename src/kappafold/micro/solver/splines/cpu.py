@@ -1,49 +1,27 @@
 """`Spectra` on the CPU."""
 
 import math
-import weakref
-from collections import deque
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from kappafold._core.simd import WIDTH
 from kappafold.micro.solver.backends.cpu import CpuBackend, spread
+from kappafold.micro.solver.backends.pages import REUSED_BYTES
 from kappafold.micro.solver.splines import passes
 from kappafold.micro.solver.splines.layout import shared_layout
 from kappafold.micro.solver.splines.loops import cell_lanes, cell_loop, wave_loop
 from kappafold.micro.solver.splines.space import CellFormula, Space, WaveFormula
 
-_HUGE_PAGE = 2**21
-
-_spare_blocks: deque[np.ndarray] = deque(maxlen=16)
-"""Memory of middling fields that are gone. To get it anew from the system takes a quarter of such a solve."""
-
 
 class _AlignedBackend(CpuBackend):
     """Its arrays begin at a cache line, as whole vectors are loaded from them."""
 
-    def __init__(self, dtype: type[np.floating]) -> None:
-        super().__init__(dtype)
-        # So that fields do not share their place in the cache.
-        self._staggers = cycle(range(0, 2**16, 69 * 64))
-
     def zeros(self, shape: tuple[int, ...]) -> np.ndarray:
-        size = math.prod(shape) * np.dtype(self.dtype).itemsize
-        if not _HUGE_PAGE // 4 <= size < 2 * _HUGE_PAGE - 2**16:
-            room = np.zeros(size + 64, np.uint8)
-            return room[-room.ctypes.data % 64 :][:size].view(self.dtype).reshape(shape)
-        try:
-            block = _spare_blocks.pop()
-        except IndexError:
-            block = np.empty(3 * _HUGE_PAGE, np.uint8)
-        # Every view of `own` keeps it alive, as its base is no array.
-        start = -block.ctypes.data % _HUGE_PAGE + next(self._staggers)
-        own = np.frombuffer(block.data, self.dtype, math.prod(shape), start)
-        weakref.finalize(own, _spare_blocks.append, block)
-        own[:] = 0
-        return own.reshape(shape)
+        if (size := int(math.prod(shape)) * self.itemsize) in REUSED_BYTES:
+            return super().zeros(shape)
+        room = np.zeros(size + 64, np.uint8)
+        return room[-room.ctypes.data % 64 :][:size].view(self.dtype).reshape(shape)
 
 
 class CpuSpectra:
