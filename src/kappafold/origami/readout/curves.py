@@ -5,6 +5,7 @@ have to bend with the loops, and then magnifies any drift across them. The neare
 distance says how much there was.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _SAME_DRIVE = 0.03
 _ALONG = 0.5
 # So many held-out runs of a fold say enough about the error.
 _MOST_TESTS = 60
+_RUNS_AT_ONCE = 64
 
 
 class Located(NamedTuple):
@@ -76,33 +78,46 @@ class Curves:
         whole = _complex(self.feature, inputs[self.feature]) * self.scale
         points = (whole @ self.basis).view(float)
         outside = np.maximum((abs(whole) ** 2).sum(axis=1) - (points**2).sum(axis=1), 0)
-        found = np.full((5, len(points)), np.nan)
+        found, spreads = np.full((5, len(points)), np.nan), dict[bytes, float]()
         same = (abs(self.drive_hz / inputs["drive_hz"] - 1) < _SAME_DRIVE) | (self.feature == "pose")
-        for row in np.flatnonzero(same.any(axis=1) & ~np.isnan(outside)):
+        rows = np.flatnonzero(same.any(axis=1) & ~np.isnan(outside))
+        for row, products in zip(rows, self._products(points[rows]), strict=True):
             curves = slice(None) if same[row].all() else same[row]
-            table, nodes = self._table[curves], self.nodes[curves].reshape(-1, self.nodes.shape[2])
-            found[:4, row] = self._nearest(points[row], outside[row], table)
+            found[:4, row] = self._nearest(points[row], products[curves], outside[row], curves)
             if claims is not None and not np.isnan(claims[row]):
-                found[4, row] = self._off_blends(points[row], table, claims[row]) + outside[row]
-            found[2:, row] = np.sqrt(found[2:, row] / (1 + nodes[~np.isnan(nodes[:, 0])].var(axis=0).sum()))
+                found[4, row] = self._off_blends(points[row], self._table[curves], claims[row]) + outside[row]
+            if (key := same[row].tobytes()) not in spreads:
+                nodes = self.nodes[curves].reshape(-1, self.nodes.shape[2])
+                spreads[key] = 1 + nodes[~np.isnan(nodes[:, 0])].var(axis=0).sum()
+            found[2:, row] = np.sqrt(found[2:, row] / spreads[key])
         return Located(*found)
 
-    def _nearest(self, point: np.ndarray, outside: float, table: np.ndarray) -> tuple[float, ...]:
+    def _products(self, points: np.ndarray) -> Iterator[np.ndarray]:
+        """(curves, points) for each run: its products with the table, both taken from the table's centre."""
+        centre, table = self._segments[:2]
+        for start in range(0, len(points), _RUNS_AT_ONCE):
+            yield from np.tensordot(points[start : start + _RUNS_AT_ONCE] - centre, table, (1, 2))
+
+    def _nearest(
+        self, point: np.ndarray, products: np.ndarray, outside: float, curves: slice | np.ndarray
+    ) -> tuple[float, ...]:
         """The value, its width, and the squared distances from the nearest curve and from the next."""
-        offsets, steps = point - table[:, :-1], np.diff(table, axis=1)
-        lengths, along = np.vecdot(steps, steps) + 1e-300, np.vecdot(offsets, steps)
+        centre, _, *sums = self._segments
+        (norms, lengths, reach), point = (each[curves] for each in sums), point - centre
+        along, offsets = np.diff(products) - reach, norms - 2 * products[:, :-1] + point @ point
         share = np.clip(along / lengths, 0, 1)
-        squared = (np.vecdot(offsets, offsets) - share * (2 * along - share * lengths)).ravel() + outside
+        squared = (offsets - share * (2 * along - share * lengths)).ravel() + outside
         if np.isnan(squared).all():
             return (np.nan,) * 4
         values, best = (self._grid[:-1] + share * np.diff(self._grid)).ravel(), np.nanargmin(squared)
         variance = 0.5 + _ALONG**2 * max(squared[best] - len(self.scale), 0)
-        weights = np.exp((squared[best] - squared) / (2 * variance))
-        elsewhere = np.nansum(weights * (values - values[best]) ** 2) / np.nansum(weights)
+        near = np.flatnonzero(squared <= squared[best] + 120 * variance)  # the others weigh nothing
+        weights = np.exp((squared[best] - squared[near]) / (2 * variance))
+        elsewhere = weights @ (values[near] - values[best]) ** 2 / weights.sum()
         here = min(
             variance / lengths.ravel()[best] * (self._grid[1] - self._grid[0]) ** 2, np.ptp(self.levels) ** 2
         )
-        each = np.sort(np.append(np.fmin.reduce(squared.reshape(len(table), -1), axis=1), np.inf))
+        each = np.sort(np.append(np.fmin.reduce(squared.reshape(lengths.shape), axis=1), np.inf))
         return values[best], np.sqrt(max(elsewhere, here)), *np.maximum(each[:2], 0)
 
     def _off_blends(self, point: np.ndarray, table: np.ndarray, value: float) -> float:
@@ -116,6 +131,16 @@ class Curves:
         _, sizes, axes = np.linalg.svd(ends - ends.mean(axis=0), full_matrices=False)
         explained = (axes @ offset) ** 2 * sizes**2 / (sizes**2 + 1e-4 * (sizes**2).sum() + len(ends))
         return max(offset @ offset - explained.sum(), 0)
+
+    @cached_property
+    def _segments(self) -> tuple[np.ndarray, ...]:
+        """A centre, the table from there, and the products of each segment's start and step, which no run changes."""
+        known = self._table[~np.isnan(self._table[:, :, 0])]
+        centre = known.sum(axis=0) / max(len(known), 1)
+        table = self._table - centre
+        starts, steps = table[:, :-1], np.diff(table, axis=1)
+        products = np.vecdot(starts, starts), np.vecdot(steps, steps) + 1e-300, np.vecdot(starts, steps)
+        return centre, table, *products
 
     @cached_property
     def _grid(self) -> np.ndarray:
