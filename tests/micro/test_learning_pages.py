@@ -22,7 +22,7 @@ SMALLER = {
 @pytest.mark.parametrize("page", ["datasets", "descriptors", "mining", "training"])
 def test_the_examples_of_a_page_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, count in (("my-images", 3), ("images", 3), ("scan.png", 1)):
+    for name, count in (("my-images", 3), ("images", 3), ("scans", 40), ("scan.png", 1), ("new-scan.png", 1)):
         cli("micro", "generate", "-n", count, "--shape", "32,32", "-o", name)
     images = micro.generate(4, shape=(32, 32), fraction=0.5)
     names, ran = {"micro": micro, "images": images, "targets": np.arange(4)}, 0
