@@ -38,6 +38,11 @@ def test_the_interval_carries_the_error_of_the_measurement():
     assert micro.fit_conductivity(LAYERS, [1, None], measured=1.95, error=0.1, axis="y").upper == np.inf
 
 
+def test_the_interval_of_an_exact_sample_holds_the_truth():
+    fit = micro.fit_conductivity(LAYERS, [1, None], measured=1.5, axis="y")
+    assert 2.99 < fit.lower < 3 < fit.upper < 3.01
+
+
 def test_the_interval_carries_the_whole_error_of_a_scan():
     scan = micro.generate(1, shape=(200, 200), seed=1, feature_px=8)[0][:150, :150]
     fit = micro.fit_conductivity(scan, [1, None], measured=1.5, axis=0, boundary="plates")

@@ -151,3 +151,7 @@ def test_real_images(real_data):
     names = ["fans_sphere32.h5", "alloy.npy", "sandstone.npy", "three_phase.tiff", "grains20.vti"]
     for path in [*(real_data / "micro/rve").iterdir(), *(real_data / "micro" / name for name in names)]:
         assert micro.load_sample(path).mask is None
+
+
+def test_a_tiny_cell_is_no_core():
+    assert not micro.solve(micro.generate(1, shape=(32, 32), start=28)[0], [1, 2]).regions

@@ -26,6 +26,9 @@ MOST_SOLVES = 5
 
 _REACH, _LONGEST_STEP, _NEAR, _FAR = 1e6, 300.0, 0.02, 0.1
 
+_LEAST_ERROR = 1e-4
+"""Relative. Where the bracket closes, the trend between the solves is still no better than this."""
+
 
 @dataclass(frozen=True, repr=False)
 class Fit(Displayed):
@@ -190,7 +193,8 @@ class _Unknown:
             )
         change = result.sensitivity.get(self.key, 0 * result.tensor).diagonal()[axes].mean()
         slope = change * (x if self.is_phase else -self.voxel / x) / value
-        return Point(x, value, float(slope), float(result.uncertainty.total[axes].mean() / value))
+        error = max(result.uncertainty.total[axes].mean() / value, _LEAST_ERROR)
+        return Point(x, value, float(slope), float(error))
 
     def guesses(self) -> list[Point]:
         """From a random mixture of particles, which for an interface are 20 voxels across."""

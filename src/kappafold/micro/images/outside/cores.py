@@ -17,6 +17,8 @@ from kappafold.micro.solver.grid import along
 
 _LEAST_OUTSIDE, _PLAINLY_OUTSIDE = 0.06, 0.3
 _CORNER_RUN = 0.1
+_SMALLEST_CORE = 40
+"""In fewer pixels than this, a cell's few features pass for a round outline by chance."""
 _FEATURES_IF_PLAIN, _FEATURES, _FEATURES_IF_VAGUE, _FEATURES_IF_WHOLE = 6, 15, 40, 60
 _SPARSE, _THICKEST_SLEEVE = 0.2, 0.14
 """As a share of the hull's width."""
@@ -41,7 +43,7 @@ def may_be_a_core(labels: np.ndarray) -> bool:
     if labels.ndim == 3:
         return any(may_be_a_core(labels[along(axis, size // 2)]) for axis, size in enumerate(labels.shape))
     blank, coarse = labels.flat[0], labels[:: 1 + len(labels) // 100]
-    if not has_blank_corners(labels):
+    if max(labels.shape) < _SMALLEST_CORE or not has_blank_corners(labels):
         return False
     # Going down the rows, each new feature adds two changes.
     features = np.diff(np.count_nonzero(coarse[:, 1:] != coarse[:, :-1], axis=1)).clip(0).sum() / 2
