@@ -99,7 +99,11 @@ def test_a_useful_descriptor_helps_and_the_page_shows_a_selected_region(cli, dat
     assert shown == highlighted == set(by_error[: len(shown)])
 
     lowest = page.locator(".scatterlayer .point").nth(result["images"].index(by_error[-1])).bounding_box()
-    page.mouse.click(lowest["x"] + lowest["width"] / 2, lowest["y"] + lowest["height"] / 2)
+    page.wait_for_timeout(400)  # or Plotly takes this click and the drag for a double click
+    page.mouse.move(lowest["x"] + lowest["width"] / 2, lowest["y"] + lowest["height"] / 2)
+    page.wait_for_selector(".hoverlayer .hovertext")  # Plotly clicks what it last hovered over
+    page.mouse.down()
+    page.mouse.up()
     page.wait_for_function("count.textContent.startsWith('1 selected')")
     assert selection(page, result["images"]) == ({by_error[-1]},) * 2
     page.click("#clear")
