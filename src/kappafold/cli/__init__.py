@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import os
 import signal
 import sys
 import threading
@@ -18,6 +19,8 @@ from kappafold.cli import micro, origami
 from kappafold.cli.demo import demo
 from kappafold.cli.guard import guard_commands
 from kappafold.cli.terminal import exit_code, show_error
+
+_TYPER_VARIABLE = "PYDANTIC_DISABLE_PLUGINS"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
@@ -69,9 +72,14 @@ def _command_settings() -> Iterator[None]:
     log.addHandler(notices)
     # Imports make many objects that never die. Searching them for garbage costs a sixth of a short command.
     gc.set_threshold(50_000)
+    # Typer sets and removes this for each option, so commands in two threads could leave it set.
+    unset = _TYPER_VARIABLE not in os.environ
+    os.environ.setdefault(_TYPER_VARIABLE, "1")
     try:
         yield
     finally:
+        if unset:
+            del os.environ[_TYPER_VARIABLE]
         gc.set_threshold(*thresholds)
         log.removeHandler(notices)
         log.setLevel(level)
