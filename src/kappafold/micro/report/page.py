@@ -79,7 +79,9 @@ def write_page(
         statement=sentences.for_a_paper(result, conductivity),
         remedy=sentences.remedy(result),
         inputs=inputs,
-        phases=sample_figure(sample, conductivity),
+        phases=sample_figure(
+            sample, conductivity, [label for label, k in conductivity.items() if np.ndim(k)]
+        ),
         segmentation=sample.segmentation and segmentation_figure(sample),
         tables=list(result_tables(result, conductivity)),
         flux=fields

@@ -1,6 +1,6 @@
 """Pictures of a sample: its phases, and its labels over the scan that they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -27,21 +27,28 @@ _TINTS = np.array([(0.0, 0.45, 1.0), (1.0, 0.8, 0.2), (0.9, 0.1, 0.5), (0.1, 0.8
 _DETAIL_PX = 160
 
 
-def sample_figure(sample: Sample, conductivity: Mapping[int, Any] | None = None) -> Figure:
+def sample_figure(
+    sample: Sample, conductivity: Mapping[int, Any] | None = None, anisotropic: Collection[int] | None = None
+) -> Figure:
     """What `draw_sample` draws, over its legend."""
     tallness = _tallness(sample.shape[-2:], sample.spacing)
     chart = report.new_figure(5.2, 1.1 + 4.3 * float(np.clip(tallness, 0.3, 0.8)))
-    if legend := draw_sample(chart.subplots(), sample, conductivity):
+    if legend := draw_sample(chart.subplots(), sample, conductivity, anisotropic):
         chart.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
     return chart
 
 
 def draw_sample(
-    plot: Axes, sample: Sample, conductivity: Mapping[int, Any] | None = None, z: int | None = None
+    plot: Axes,
+    sample: Sample,
+    conductivity: Mapping[int, Any] | None = None,
+    anisotropic: Collection[int] | None = None,
+    z: int | None = None,
 ) -> list[Patch]:
     """A slice's phases with the outside and the largest box, and the entries of their legend.
 
-    By default it is the middle slice, tinted over the scan if there is one.
+    By default it is the middle slice, tinted over the scan if there is one. The `anisotropic` labels, which by
+    default are all, are coloured by the sample's orientation.
     """
     at: Any = ... if sample.labels.ndim == 2 else len(sample.labels) // 2 if z is None else z
     labels, mask, present = sample.labels[at], sample.mask, list(count_labels(sample.labels, sample.mask))
@@ -56,9 +63,7 @@ def draw_sample(
     named = zip(present, colours, strict=True)
     legend = [Patch(fc=colour, ec="grey", label=phase_name(label, conductivity)) for label, colour in named]
     legend = legend if len(legend) <= _MOST_IN_LEGEND else []
-    turned = (
-        [np.ndim(conductivity[label]) > 0 for label in present] if conductivity else [True] * len(present)
-    )
+    turned = [anisotropic is None or label in anisotropic for label in present]
     title = "" if at is ... else f"Slice z = {at}"
     if sample.orientation is not None and any(turned) and (axes := _own_axes(sample, at)) is not None:
         known = np.array(turned)[codes] & has_direction(axes)

@@ -56,7 +56,9 @@ def write_stiffness_page(
         f"{sentences.voxels(result)}, {how}{plane}.",
         remedy=remedy(result),
         inputs=inputs,
-        phases=_phase_figure(sample, phases),
+        phases=sample_figure(
+            sample, anisotropic=[label for label, phase in phases.items() if phase.anisotropic]
+        ),
         segmentation=sample.segmentation and segmentation_figure(sample),
         tables=list(stiffness_tables(result, phases)),
         directions=result.carried.any() and _direction_figure(result),
@@ -64,14 +66,6 @@ def write_stiffness_page(
         concentration=pulls and _concentration(fields, sample, result, pulls),
         heating=len(fields.stress) > len(result.tensor) and _heating_figure(fields, result.shape),
     )
-
-
-def _phase_figure(sample: Sample, phases: Mapping[int, Elastic]) -> Figure:
-    """Only anisotropic phases are coloured by their orientation, as those with a list for a conductivity are."""
-    chart = sample_figure(sample, {label: [0] if phase.anisotropic else 0 for label, phase in phases.items()})
-    for text in (text for legend in chart.legends for text in legend.texts):
-        text.set_text(text.get_text().partition(":")[0])
-    return chart
 
 
 def _direction_figure(result: Stiffness) -> Figure:
