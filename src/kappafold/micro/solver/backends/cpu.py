@@ -120,7 +120,9 @@ def parallel_map(
     """`function` of each item, on a core each where problems with fields of this `size` gain by it."""
     count = len(items) if device == "cpu" and _SIDE_BY_SIDE_FROM <= size < _SIDE_BY_SIDE_UP_TO else 0
     if size >= SHARED_FROM:  # those that would leave a core idle are split over all instead
-        count = (count - count % cores()) * (available_bytes() > _AMPLE_BYTES * size * cores())
+        count -= count % cores()
+        if count and available_bytes() <= _AMPLE_BYTES * size * cores():
+            count = 0
     outcomes: dict[int, Outcome] = {}
 
     def run(first: int, last: int) -> None:
