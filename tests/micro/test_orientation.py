@@ -99,7 +99,7 @@ def test_the_solver_holds_few_tensors_however_many_directions_there_are():
     sample = micro.Sample(np.zeros((50, 50, 50)), orientation=field)
     cells = stack_cells(Stack([sample], (0,), np.ones((1, 1)), True, {0: [10, 1]}))
     units = field / np.linalg.norm(field, axis=-1, keepdims=True)
-    along = np.einsum("...i,...ij,...j->...", units, cells.tensors[cells.turned], units)
+    along = np.einsum("...i,...ij,...j->...", units, cells.tensors[cells.codes()[0]], units)
     assert len(cells.tensors) <= 2**14
     assert along.min() > 1 + 9 * np.cos(np.radians(1.8)) ** 2
 

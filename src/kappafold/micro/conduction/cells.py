@@ -5,41 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.micro.cells import StackCells
 from kappafold.micro.colours import label_name
 from kappafold.micro.conduction.material import is_oriented, phase_tensors, stack_tensors
 from kappafold.micro.orientation.kinds import Kinds, oriented_kinds
-from kappafold.micro.stack import Stack, refined
+from kappafold.micro.stack import Stack
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A stack's kinds of voxel. Without an orientation they are its labels, and then any mask's outside.
+class Cells(StackCells):
+    """`levels` (labels,) are each phase's mean conductivity over its own axes."""
 
-    Attributes:
-        tensors: (kinds, d, d), in array axes.
-        fractions: (samples, kinds), of the whole image.
-        owners: (kinds,), each one's index into the stack's labels. The outside has the one past the last.
-        levels: (labels,), each phase's mean conductivity over its own axes.
-        turned: each voxel's kind, if there is an orientation to follow.
-    """
-
-    stack: Stack
-    tensors: np.ndarray
-    fractions: np.ndarray
-    owners: np.ndarray
     levels: np.ndarray
-    turned: np.ndarray | None = None
-
-    def codes(self, refine: int) -> np.ndarray:
-        """As `Stack.codes`, but into `tensors`."""
-        return self.stack.codes(refine) if self.turned is None else refined(self.turned[None], refine)
-
-    def inside(self) -> tuple[np.ndarray, np.ndarray]:
-        """`tensors` and `fractions` without the outside."""
-        if self.turned is None:
-            return self.tensors[: len(self.levels)], self.stack.fractions
-        kept = self.owners < len(self.levels)
-        return self.tensors[kept], self.fractions[:, kept] / self.stack.share
 
 
 def stack_cells(stack: Stack) -> Cells:
@@ -48,7 +25,7 @@ def stack_cells(stack: Stack) -> Cells:
     if stack.mask is not None:
         tensors, fractions = np.r_[tensors, 0 * tensors[:1]], np.c_[fractions * stack.share, 1 - stack.share]
     if not is_oriented(stack):
-        return Cells(stack, tensors, fractions, np.arange(len(tensors)), levels)
+        return Cells(stack, tensors, fractions, np.arange(len(tensors)), None, levels)
     anisotropic = (tensors != tensors[:, :1, :1] * np.eye(3)).any(axis=(1, 2))
     codes = stack.codes()[0]
     kinds = oriented_kinds(stack.samples[0].orientation, codes, stack.labels, anisotropic) or Kinds(
@@ -63,7 +40,7 @@ def stack_cells(stack: Stack) -> Cells:
         label = stack.labels[kinds.phases[kind]]
         turned[kind] = phase_tensors({label: stack.values[label]}, d)[label]
     shares = np.bincount(kinds.codes.ravel(), minlength=len(turned)) / codes.size
-    return Cells(stack, turned, shares[None], kinds.phases, levels, kinds.codes)
+    return Cells(stack, turned, shares[None], kinds.phases, kinds, levels)
 
 
 def _check_frames(stack: Stack, kinds: Kinds, tensors: np.ndarray) -> None:

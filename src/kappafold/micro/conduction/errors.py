@@ -22,7 +22,7 @@ def sensitivities(
     """
     parts = np.array([*found.by_phase.values()])
     keys, levels = [*cells.stack.labels], cells.levels
-    if cells.turned is not None or interfaces:
+    if cells.oriented or interfaces:
         resistances = interfaces.resistances if interfaces else {}
         keys, levels = [*keys, *resistances], np.r_[levels, np.negative([*resistances.values()])]
         by_kind, parts = parts, np.zeros((*parts.shape[:2], len(keys) + 1, *parts.shape[3:]))

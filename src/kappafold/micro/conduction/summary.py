@@ -42,7 +42,7 @@ def summarize(
     if interfaces:  # they may take the result below any bound from the fractions
         wiener[:, 0] = 0
     steps = {"interfaces": interfaces.by_name()} if interfaces else {}
-    if cells.turned is not None:
+    if cells.oriented:
         steps["own_axes"] = True
     projector = solved.projector
     lost = np.rint(d - projector.trace(axis1=1, axis2=2))

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kappafold._core.errors import InputError
+from kappafold.micro.cells import StackCells
 from kappafold.micro.colours import label_name
 from kappafold.micro.elasticity.material import Elastic
 from kappafold.micro.elasticity.phases import checked_phases, in_array_axes, in_own_axes, in_plane
 from kappafold.micro.elasticity.voigt import as_strain, turned
-from kappafold.micro.orientation.kinds import Kinds, oriented_kinds
-from kappafold.micro.stack import Stack, refined
+from kappafold.micro.orientation.kinds import oriented_kinds
+from kappafold.micro.stack import Stack
 
 _ROUND_A_FIBRE = np.array([[1, 0, 0], [0, 0.8, -0.6], [0, 0.6, 0.8]])
 _ALIKE = 5e-3
@@ -18,31 +19,10 @@ _ALIKE = 5e-3
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A stack's kinds of voxel. Without an orientation they are its labels, and then any mask's outside.
+class Cells(StackCells):
+    """`expansions` (kinds, n) are in array axes, and NaN where they are unknown."""
 
-    Attributes:
-        tensors, expansions: (kinds, n, n) and (kinds, n), in array axes. An unknown expansion is NaN.
-        fractions: (samples, kinds), of the whole image.
-        owners: (kinds,), each one's index into the stack's labels. The outside has the one past the last.
-        oriented: the voxels' kinds and frames, if there is an orientation to follow.
-    """
-
-    stack: Stack
-    tensors: np.ndarray
     expansions: np.ndarray
-    fractions: np.ndarray
-    owners: np.ndarray
-    oriented: Kinds | None
-
-    def codes(self, refine: int = 1) -> np.ndarray:
-        """As `Stack.codes`, but into `tensors`."""
-        return refined(self.oriented.codes[None], refine) if self.oriented else self.stack.codes(refine)
-
-    def inside(self) -> tuple[np.ndarray, np.ndarray]:
-        """`tensors` and `fractions` without the outside."""
-        kept = self.owners < len(self.stack.labels)
-        return self.tensors[kept], self.fractions[:, kept] / self.stack.share
 
 
 def stack_cells(stack: Stack, plane: str) -> Cells:
@@ -69,7 +49,7 @@ def stack_cells(stack: Stack, plane: str) -> Cells:
                 tensors[own], expansions[own] = in_array_axes(phases[owner], d, plane)
         except InputError as error:
             raise InputError(f"The phase of label {label_name(label)} {error}") from None
-    return Cells(stack, tensors, expansions, fractions, owners, kinds)
+    return Cells(stack, tensors, fractions, owners, kinds, expansions)
 
 
 def _turned(phase: Elastic, frames: np.ndarray, about_a_fibre: bool) -> tuple[np.ndarray, np.ndarray]:
