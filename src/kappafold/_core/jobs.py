@@ -77,15 +77,20 @@ def run_jobs(
 
 def on_one_core(function: Callable[[Item], Outcome], item: Item) -> Outcome:
     """`function(item)`, during which `cores()` is 1."""
-    return copy_context().run(_run_job, 1, _cancellations.get(), function, item)
+    return on_cores(1, function, item)
+
+
+def on_cores(share: int, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """`function(*arguments)`, during which `cores()` is `share`."""
+    return copy_context().run(_run_job, share, _cancellations.get(), function, *arguments)
 
 
 def _run_job(
-    share: int, cancellations: tuple[threading.Event, ...], function: Callable[[Item], Outcome], item: Item
+    share: int, cancellations: tuple[threading.Event, ...], function: Callable[..., Outcome], *arguments: Any
 ) -> Outcome:
     _share.set(share)
     _cancellations.set(cancellations)
-    return function(item)
+    return function(*arguments)
 
 
 def _in_order(

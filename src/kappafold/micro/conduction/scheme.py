@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kappafold._core.jobs import cores, on_cores
 from kappafold.micro.conduction.medium import Medium
 from kappafold.micro.solver.backends import backend_for
 from kappafold.micro.solver.grid import Array, Grid, shared_grid
@@ -50,16 +51,19 @@ class GridOperator(StencilOperator):
 
 
 class Shared:
-    """What one scheme's operators of one medium need to make only once, whichever way the plates lie."""
+    """What one scheme's operators of one medium need to make only once, whichever way the plates lie.
+
+    It is made on all the cores of whoever owns this, since the other operators can only wait for it.
+    """
 
     def __init__(self) -> None:
         self._made: dict[Any, Any] = {}
-        self._lock = threading.RLock()
+        self._lock, self._cores = threading.RLock(), cores()
 
     def get(self, name: Any, make: Callable[[], Any]) -> Any:
         with self._lock:
             if name not in self._made:
-                self._made[name] = make()
+                self._made[name] = on_cores(self._cores, make)
             return self._made[name]
 
 
