@@ -12,8 +12,9 @@ from kappafold._core.compiled import inlined, kernel, ordered
 from kappafold.micro.solver.backends.cpu import CpuBackend, spread
 from kappafold.micro.solver.grid import Grid
 from kappafold.micro.solver.preconditioners.blocks import BlockMultigrid
+from kappafold.micro.solver.preconditioners.cycle import OVERCORRECTION
 from kappafold.micro.solver.preconditioners.hierarchy import Hierarchy, Outline
-from kappafold.micro.solver.preconditioners.multigrid import OVERCORRECTION, Multigrid
+from kappafold.micro.solver.preconditioners.multigrid import Multigrid
 from kappafold.micro.solver.protocols import Stencil
 from kappafold.micro.solver.stencil_operator import StencilOperator
 
@@ -51,11 +52,10 @@ def darcy_cycle(voxels: Grid, viscous: BlockMultigrid, dtype: type[np.floating])
 class _TwoCycles(Multigrid):
     """In tight media one cycle is what holds the iteration back. A second halves its steps, and costs far less."""
 
-    def _cycle(self, depth: int, b: Any, x: Any, product: Any, out: Any, warm: bool = False) -> None:
-        if not depth:
-            super()._cycle(depth, b, x, product, x)
-            x *= _AHEAD
-        super()._cycle(depth, b, x, product, out, warm or not depth)
+    def _cycle(self, b: Any, x: Any, out: Any, warm: bool = False) -> None:
+        super()._cycle(b, x, x)
+        x *= _AHEAD
+        super()._cycle(b, x, out, warm=True)
 
 
 @inlined

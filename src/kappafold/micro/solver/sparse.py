@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from kappafold._core.compiled import kernel
-from kappafold.micro.solver.backends.cpu import spread, spread_map
+from kappafold._core.compiled import kernel, ordered
+from kappafold.micro.solver.backends.cpu import SHARED_FROM, spread, spread_map
 from kappafold.micro.solver.grid import Array
 from kappafold.micro.solver.protocols import Backend
 
@@ -31,32 +31,38 @@ class Links:
 
 
 class SparseNetwork:
-    """(A x)_n = sum over the links (n, m) of w (x_n - x_m), for one image.
+    """(A x)_n = sum over the links (n, m) of w (x_n - x_m), for one image of this many `dimensions`.
 
-    Its links are kept as a plain list, which
-    needs no branch. The nodes are cut into runs that threads can take: a link inside a run is listed once, and one
-    between runs once for each.
+    The CPU's `layout` needs no branch, and follows what is left of the grid. Links from a node to the next are a dense
+    chain, which vectorises. A node has a slot for a link along each other axis, and what remains is a plain list.
+    The nodes are cut into runs that threads can take, so a link between runs is listed once for each.
     """
 
-    def __init__(self, links: Links, backend: Backend) -> None:
-        self.backend, nodes = backend, len(links.starts) - 1
-        count = min(_MOST_RUNS, 1 << (nodes // _SHORTEST_RUN).bit_length()) if backend.device == "cpu" else 1
-        self.runs = np.arange(count + 1) * nodes // count
-        parts = spread_map(partial(_listed, *vars(links).values(), self.runs), count, 4 * len(links.weights))
-        ends, weights = (np.concatenate(each) for each in zip(*chain(*parts), strict=True))
-        self.bounds = np.cumsum([0] + [len(own) for _, own in chain(*parts)])
-        self.weights = backend.put(weights.astype(backend.dtype, copy=False))
-        self.ends = ends if backend.device == "cpu" else backend.put(ends.astype(np.int64))
+    def __init__(self, links: Links, dimensions: int, backend: Backend) -> None:
+        self.backend, self.size, nodes = backend, 2 * len(links.weights), len(links.starts) - 1
+        if backend.device != "cpu":
+            ends = np.array([np.repeat(np.arange(nodes), np.diff(links.starts)), links.neighbours])
+            forward = ends[0] < ends[1]
+            self.layout: Any = backend.put(ends[:, forward]), backend.put(links.weights[forward])
+            return
+        count = min(_MOST_RUNS, 1 << (nodes // _SHORTEST_RUN).bit_length()) if self.size >= SHARED_FROM else 1
+        runs, slots = np.arange(count + 1) * nodes // count, (0,) * (dimensions - 1)
+        heads = np.empty(nodes * len(slots), np.uint32)
+        dense = slots, np.zeros(nodes + 1, backend.dtype), heads, np.zeros(len(heads), backend.dtype)
+        parts = [
+            *chain(*spread_map(partial(_laid_out, *vars(links).values(), dense, runs), count, self.size))
+        ]
+        bounds = np.cumsum([0] + [len(weights) for _, weights in parts])
+        self.layout = dense, (runs, bounds, *map(np.concatenate, zip(*parts, strict=True)))
 
     def apply(self, x: Array, out: Array, ground: Array) -> None:
         """out = A x + ground x."""
         if self.backend.device == "cpu":
-            arguments = (self.runs, self.bounds, self.ends, self.weights, ground, x, out)
-            spread(_apply, len(self.runs) - 1, 4 * len(self.weights), *arguments)
+            spread(apply_runs, len(self.layout[1][0]) - 1, self.size, self.layout, ground, x, out)
             return
         out.copy_(ground * x)
-        tails, heads = self.ends.T
-        flows = self.weights * (x[tails] - x[heads])
+        (tails, heads), weights = self.layout
+        flows = weights * (x[tails] - x[heads])
         out.index_add_(0, tails, flows).index_add_(0, heads, flows, alpha=-1)
 
 
@@ -79,37 +85,58 @@ def _in_rows(ends: Any, weights: Any, nodes: int) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def _listed(starts: Any, neighbours: Any, weights: Any, runs: Any, run: int) -> Any:
-    """The ends and weights of a run's inner links, and of its outer ones."""
-    first, last = runs[run], runs[run + 1]
-    room, inner, outer = starts[last] - starts[first] + 1, uint64(0), uint64(0)
-    ends, listed = np.empty((2, room, 2), np.uint32), np.empty((2, room), weights.dtype)
+def _laid_out(starts: Any, neighbours: Any, weights: Any, dense: Any, runs: Any, run: int) -> Any:
+    """Fill in a run's part of `dense`. Returns the ends and weights of its other inner links, and of its outer ones."""
+    (slots, chained, heads, slotted), first, last = dense, runs[run], runs[run + 1]
+    room, inner, outer = starts[last] - starts[first] + len(slots) + 1, 0, uint64(0)
+    ends, listed = np.empty((2, 2 * room), np.uint32), np.empty((2, room), weights.dtype)
     for node in range(first, last):
+        # The chain stops short of both ends, so that its loop needs no check.
+        own, along, behind = inner, weights.dtype.type(0), node - 1 if 2 < node + 1 < runs[-1] else -1
+        ahead = node + 1 if 2 < node + 2 < runs[-1] else -1
         for link in range(uint64(starts[node]), uint64(starts[node + 1])):
-            other = neighbours[link]
-            ends[0, inner, 0], ends[0, inner, 1], listed[0, inner] = node, other, weights[link]
-            ends[1, outer, 0], ends[1, outer, 1], listed[1, outer] = node, other, weights[link]
-            inner += uint64((node < other) & (other < last))
-            outer += uint64((other < first) | (other >= last))
-    return (ends[0, :inner].copy(), listed[0, :inner].copy()), (
-        ends[1, :outer].copy(),
-        listed[1, :outer].copy(),
-    )
+            other, weight, at = neighbours[link], weights[link], uint64(inner)
+            ends[0, at + at], ends[0, at + at + uint64(1)], listed[0, at] = node, other, weight
+            ends[1, outer + outer], ends[1, outer + outer + uint64(1)], listed[1, outer] = node, other, weight
+            along += weight * (other == ahead)
+            inner += (node < other) & (other < last) & (other != ahead)
+            outer += uint64(((other < first) | (other >= last)) & (other != ahead) & (other != behind))
+        chained[uint64(node + 1)] = along
+        for slot in range(len(slots)):
+            filled, at = inner > own, uint64(node * len(slots) + slot)
+            inner -= filled
+            heads[at] = ends[0, uint64(2 * inner + 1)] if filled else node
+            slotted[at] = listed[0, uint64(inner)] if filled else 0
+    count = np.int64(outer)
+    inside = ends[0, : 2 * inner].copy(), listed[0, :inner].copy()
+    return inside, (ends[1, : 2 * count].copy(), listed[1, :count].copy())
 
 
-@kernel
-def _apply(
-    first: int, last: int, runs: Any, bounds: Any, ends: Any, weights: Any, ground: Any, x: Any, out: Any
-) -> None:
-    pairs = ends.ravel()
+@ordered
+def apply_runs(first: int, last: int, layout: Any, ground: Any, x: Any, out: Any) -> None:
+    """`SparseNetwork.apply` for these runs. The compiler knows the number of slots, as the length of a tuple."""
+    (slots, chained, heads, slotted), (runs, bounds, ends, weights) = layout
     for run in range(first, last):
-        for node in range(uint64(runs[run]), uint64(runs[run + 1])):
-            out[node] = ground[node] * x[node]
+        for end in (runs[run], runs[run + 1] - 1):
+            out[end] = ground[end] * x[end]
+        for node in range(max(runs[run], 1), min(runs[run + 1], len(x) - 1)):
+            here, behind, ahead = uint64(node), uint64(node - 1), uint64(node + 1)
+            along = chained[here] * (x[here] - x[behind]) + chained[ahead] * (x[here] - x[ahead])
+            out[here] = ground[here] * x[here] + along
+        for node in range(runs[run], runs[run + 1]):
+            own, total = x[uint64(node)], x.dtype.type(0)
+            for slot in range(len(slots)):
+                at = uint64(node * len(slots) + slot)
+                head = heads[at]
+                flow = slotted[at] * (own - x[head])
+                out[head] -= flow
+                total += flow
+            out[uint64(node)] += total
         for link in range(bounds[2 * run], bounds[2 * run + 1]):
-            tail, head = pairs[uint64(2 * link)], pairs[uint64(2 * link + 1)]
+            tail, head = ends[uint64(2 * link)], ends[uint64(2 * link + 1)]
             flow = weights[uint64(link)] * (x[tail] - x[head])
             out[tail] += flow
             out[head] -= flow
         for link in range(bounds[2 * run + 1], bounds[2 * run + 2]):
-            tail, head = pairs[uint64(2 * link)], pairs[uint64(2 * link + 1)]
+            tail, head = ends[uint64(2 * link)], ends[uint64(2 * link + 1)]
             out[tail] += weights[uint64(link)] * (x[tail] - x[head])

@@ -96,7 +96,7 @@ class Hierarchy:
             links,
             linked,
             sum(self.grounds, 0 * linked),
-            SparseNetwork(links, backend),
+            SparseNetwork(links, grid.dimensions, backend),
         )
         # A direct solve costs the cube of its size.
         self.few = min(_MOST_SOLVED_DIRECTLY, (100 * grid.volume) ** (1 / 3))
@@ -146,7 +146,7 @@ class Hierarchy:
             coarse,
             linked,
             ground,
-            SparseNetwork(coarse, self.backend),
+            SparseNetwork(coarse, self.grid.dimensions, self.backend),
         )
 
 

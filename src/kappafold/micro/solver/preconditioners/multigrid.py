@@ -1,29 +1,25 @@
-"""A multigrid preconditioner for pores and high contrast, where the inverse Laplacian needs hundreds of steps.
-
-Each level gets a Jacobi sweep before and after the correction from the next, in a W-cycle. The last level is solved
-directly.
-"""
+"""A multigrid preconditioner for pores and high contrast, where the inverse Laplacian needs hundreds of steps."""
 
 import threading
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from numba import uint32, uint64
 
-from kappafold._core.compiled import kernel
-from kappafold.micro.solver.backends.cpu import spread
+from kappafold.micro.solver.backends.cpu import SHARED_FROM
 from kappafold.micro.solver.grid import Array, Grid
+from kappafold.micro.solver.preconditioners import cycle
+from kappafold.micro.solver.preconditioners.direct import network_inverse
 from kappafold.micro.solver.preconditioners.hierarchy import JACOBI, Hierarchy
-from kappafold.micro.solver.sparse import Links
-
-OVERCORRECTION = 1.7
-"""A staircase has twice the energy of the slope that it stands for. Below 2, the cycle stays positive definite."""
+from kappafold.micro.solver.preconditioners.steps import (
+    SPARE,
+    CpuSteps,
+    Stage,
+    TorchSteps,
+    compiled_list,
+    run_small,
+)
 
 ASSUMED_MIN_EIGENVALUE = 0.02
-
-_SPARE = 32
 
 
 class Smoothed(Protocol):
@@ -48,184 +44,67 @@ class Multigrid:
 
     def __init__(self, operator: Smoothed, hierarchy: Hierarchy, resemblance: float = 1.0) -> None:
         backend = self.backend = hierarchy.backend
-        self.operator, self.levels = operator, hierarchy.levels(operator.grid.plates)
+        self.operator, levels = operator, hierarchy.levels(operator.grid.plates)
         self.min_eigenvalue = np.array([ASSUMED_MIN_EIGENVALUE * resemblance])
-        self.steps: Any = _CpuSteps if backend.device == "cpu" else _TorchSteps
-        self.dampings, self.groups = [hierarchy.damping], []
-        self.applies: list[Callable[..., None]] = [lambda x, out: operator.apply(x[None], out[None])]
-        for level in self.levels:
-            total = level.linked * backend.dtype(2 / JACOBI) + level.ground
-            self.dampings.append(backend.put(np.divide(1, total, out=total, where=total > 0)))
-            self.applies.append(partial(level.network.apply, ground=backend.put(level.ground)))
-            self.groups.append(backend.put(level.group.view(np.int32)))
-        self.inverse = backend.put(_inverse(self.levels[-1].links, self.levels[-1].ground))
-        self.visits = _visits(
-            [2 * len(level.network.weights) + 3 * len(level.linked) for level in self.levels]
+        self.networks = [level.network for level in levels]
+        self.inverse = backend.put(network_inverse(levels[-1].links, levels[-1].ground))
+        self.visits = cycle.count_visits(
+            [level.network.size // 2 + 3 * len(level.linked) for level in levels]
         )
+        self.steps: Any = CpuSteps if backend.device == "cpu" else TorchSteps
+        large = [depth for depth, network in enumerate(self.networks, 1) if network.size >= SHARED_FROM]
+        self.small = 1 + (max(large, default=0) if backend.device == "cpu" else len(levels))
+        own: list[Any] = [(None, None, hierarchy.damping)]
+        for level in levels:
+            total = level.linked * backend.dtype(2 / JACOBI) + level.ground
+            damping = np.divide(1, total, out=total, where=total > 0)
+            own.append((level.network.layout, backend.put(level.ground), backend.put(damping)))
+        down = [(level.slabs_above, backend.put(level.group.view(np.int32))) for level in levels]
+        # The last level leads nowhere, but a compiled list needs the same types in all.
+        self._fixed = [(*a, *b) for a, b in zip(own, [*down, down[-1]], strict=True)]
         self._scratch = threading.local()
 
     def __call__(self, r: Array, z: Array) -> None:
-        if not hasattr(self._scratch, "fields"):  # loads that are solved side by side each need their own
-            zeros, shape = self.backend.zeros, self.operator.shape
-            self._scratch.fields = [(zeros(shape)[0], zeros(shape)[0], None)]
-            self._scratch.fields += [
-                (
-                    *zeros((2, len(level.linked))),
-                    zeros((len(level.linked) + _SPARE * len(level.slabs_above),)),
-                )
-                for level in self.levels
-            ]
-        x, product, _ = self._scratch.fields[0]
-        out = z[0]
-        x = out if x.dtype == z.dtype else x
-        self._cycle(0, r[0], x, product, out)
+        if not hasattr(self._scratch, "stages"):  # loads that are solved side by side each need their own
+            self._make_stages()
+        x, out = self._scratch.stages[0].x, z[0]
+        self._cycle(r[0], out if x.dtype == z.dtype else x, out)
         if self.operator.grid.periodic:
             self.operator.clear(z)
 
-    def _cycle(self, depth: int, b: Array, x: Array, product: Array, out: Array, warm: bool = False) -> None:
-        """Improve `x` on the level above `levels[depth]`, from 0 unless it is `warm`, and write it to `out`."""
-        steps, apply, damping, group = (
-            self.steps,
-            self.applies[depth],
-            self.dampings[depth],
-            self.groups[depth],
-        )
-        coarse_x, coarse_product, coarse_b = self._scratch.fields[depth + 1]
-        if warm:
-            apply(x, product)
-        steps.smooth(x, damping, b, *((x, product) if warm else (None, None)))
-        apply(x, product)
-        steps.restrict(self.levels[depth].slabs_above, group, b, product, coarse_b)
-        coarse_b = coarse_b[: len(coarse_x)]
-        if depth + 1 == len(self.levels):
-            steps.multiply(self.inverse, coarse_b, coarse_x)
-        else:
-            for visit in range(self.visits[depth]):
-                self._cycle(depth + 1, coarse_b, coarse_x, coarse_product, coarse_x, warm=visit > 0)
-        steps.prolong(x, group, coarse_x, OVERCORRECTION if self.visits[depth] == 2 else 1.0)
-        if not depth and max(self.operator.grid.margins) > 1:
-            self.operator.clear(x[None])
-        apply(x, product)
-        steps.smooth(out, damping, b, x, product)
+    def _make_stages(self) -> None:
+        zeros, shape = self.backend.zeros, self.operator.shape
+        stages = [Stage._make((*self._fixed[0], zeros(shape)[0], zeros(shape)[0], None))]
+        for fixed in self._fixed[1:]:
+            nodes, spare = len(fixed[1]), SPARE * len(stages[-1].slabs)
+            stages.append(Stage._make((*fixed, *zeros((2, nodes)), zeros((nodes + spare,)))))
+        self._scratch.stages = stages
+        self._scratch.small = compiled_list(stages[self.small :]) if stages[self.small :] else None
 
-
-def _visits(costs: list[int]) -> list[int]:
-    """Two visits to a level for each to the one above, as long as that leaves it less work than that one."""
-    visits, count = [], 1
-    for depth, cost in enumerate(costs):
-        twice = not depth or depth == len(costs) - 1 or count * cost <= max(costs[0], 10_000) * 0.85**depth
-        visits.append(2 if twice else 1)
-        count *= visits[-1]
-    return visits
-
-
-class _CpuSteps:
-    @staticmethod
-    def smooth(out: Any, damping: Any, b: Any, x: Any, product: Any) -> None:
-        """out = x + damping (b - product), where None is 0."""
-        spread(_smooth, len(out), len(out), out, damping, b, None if x is out else x, product)
-
-    @staticmethod
-    def restrict(slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
-        """out = the sums of b - product over each group."""
-        out[:] = 0
-        spread(_restrict, len(slabs) - 1, 4 * len(b), slabs, group, b, product, out)
-
-    @staticmethod
-    def prolong(x: Any, group: Any, coarse: Any, factor: float) -> None:
-        """x += factor coarse[group]."""
-        spread(_prolong, len(x), 2 * len(x), x, group, coarse, factor)
-
-    @staticmethod
-    def multiply(matrix: Any, x: Any, out: Any) -> None:
-        _multiply(matrix, x, out)
-
-
-class _TorchSteps:
-    @staticmethod
-    def smooth(out: Any, damping: Any, b: Any, x: Any, product: Any) -> None:
-        out.copy_(damping * b if x is None else x.addcmul(damping, b - product))
-
-    @staticmethod
-    def restrict(slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
-        out.zero_().index_add_(0, group, (b - product).to(out.dtype))
-
-    @staticmethod
-    def prolong(x: Any, group: Any, coarse: Any, factor: float) -> None:
-        x.add_(coarse.index_select(0, group), alpha=factor)
-
-    @staticmethod
-    def multiply(matrix: Any, x: Any, out: Any) -> None:
-        out.copy_(matrix @ x.double())
-
-
-@kernel
-def _smooth(first: int, last: int, out: Any, damping: Any, b: Any, x: Any, product: Any) -> None:
-    """An `x` of None is `out` itself, since the loop does not vectorise if two arrays overlap."""
-    for at in range(uint64(first), uint64(last)):
-        if product is None:
-            out[at] = damping[at] * b[at]
-        else:
-            out[at] = (out[at] if x is None else x[at]) + damping[at] * (b[at] - product[at])
-
-
-@kernel
-def _restrict(first: int, last: int, slabs: Any, group: Any, b: Any, product: Any, out: Any) -> None:
-    """What belongs to no group goes to spare places, since a branch could not be foreseen and one place would stall."""
-    for slab in range(first, last):
-        spare = uint64(len(out) - (slab + 1) * _SPARE)
-        for at in range(uint64(slabs[slab]), uint64(slabs[slab + 1])):
-            own = uint64(uint32(group[at]))
-            out[own if own else spare + (at & uint64(_SPARE // 2 - 1))] += b[at] - product[at]
-
-
-@kernel
-def _prolong(first: int, last: int, x: Any, group: Any, coarse: Any, factor: float) -> None:
-    scale = x.dtype.type(factor)
-    for at in range(uint64(first), uint64(last)):
-        x[at] += scale * coarse[uint32(group[at])]
-
-
-@kernel
-def _multiply(matrix: Any, x: Any, out: Any) -> None:
-    """Not by BLAS, whose threads would spin against ours."""
-    for row in range(len(out)):
-        total = 0.0
-        for at in range(len(x)):
-            total += matrix[row, at] * x[at]
-        out[row] = total
-
-
-def _inverse(links: Links, ground: np.ndarray) -> np.ndarray:
-    """The inverse of a small network. A piece that no plate holds is held at its last node."""
-    weights = np.zeros((len(ground),) * 2)
-    np.add.at(
-        weights, (np.repeat(np.arange(len(ground)), np.diff(links.starts)), links.neighbours), links.weights
-    )
-    return _eliminate(weights, ground.astype(np.float64))
-
-
-@kernel
-def _eliminate(weights: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    """Take out node after node. Each pivot is a sum of positive weights, so that no contrast makes it cancel."""
-    count = len(ground)
-    pivots, inverse = np.zeros(count), np.zeros((count, count))
-    for node in range(count):
-        later = weights[node, node + 1 :]
-        pivots[node] = ground[node] + later.sum()
-        for other in range(node + 1, count):
-            if weights[node, other]:
-                share, row = weights[node, other] / pivots[node], weights[other, node + 1 :]
-                ground[other] += share * ground[node]
-                for at in range(len(row)):
-                    row[at] += share * later[at]
-    for node in range(count - 1, -1, -1):
-        if pivots[node]:
-            own, later = inverse[node, node + 1 :], weights[node, node + 1 :] / pivots[node]
-            for after in np.flatnonzero(later):
-                row = inverse[node + 1 + after, node + 1 :]
-                for at in range(len(row)):
-                    own[at] += later[after] * row[at]
-            inverse[node + 1 :, node] = own
-            inverse[node, node] = 1 / pivots[node] + (later * own).sum()
-    return inverse
+    def _cycle(self, b: Array, x: Array, out: Array, warm: bool = False) -> None:
+        """Improve `x`, from 0 unless it is `warm`, and write it to `out`."""
+        steps, operator, (first, *coarse) = self.steps, self.operator, self._scratch.stages
+        stages = [first._replace(b=b, x=x), *coarse]
+        for step, depth in cycle.cycle_steps(self.visits, warm, self.small)[:-1]:
+            if step == cycle.SMALL:
+                run_small(depth, self._scratch.small, self.inverse)
+                continue
+            own = stages[depth]
+            if step == cycle.START:
+                steps.smooth(own.x, own.damping, own.b, None, None)
+            elif step == cycle.APPLY and depth:
+                self.networks[depth - 1].apply(own.x, own.product, own.ground)
+            elif step == cycle.APPLY:
+                operator.apply(x[None], own.product[None])
+            elif step == cycle.SMOOTH:
+                steps.smooth(own.x, own.damping, own.b, own.x, own.product)
+            elif step == cycle.SOLVE:
+                steps.multiply(self.inverse, own.b, own.x)
+            elif step == cycle.RESTRICT:
+                steps.restrict(own.slabs, own.group, own.b, own.product, stages[depth + 1].b)
+            else:
+                factor = cycle.OVERCORRECTION if step == cycle.OVERCORRECT else 1.0
+                steps.prolong(own.x, own.group, stages[depth + 1].x, factor)
+                if not depth and max(operator.grid.margins) > 1:
+                    operator.clear(x[None])
+        steps.smooth(out, first.damping, b, x, first.product)
