@@ -109,7 +109,7 @@ def _in_order(
 def split(function: Callable[[int, int], object], count: int, parts: int | None = None) -> None:
     """Run `function(start, stop)` over `range(count)`, cut into a piece for each core.
 
-    It costs some 50 microseconds, and is meant for short steps that don't split again.
+    It costs some 50 microseconds. Up to twice as many `parts` as cores may each split once more.
     """
     parts = max(1, min(count, parts or cores()))
     if parts == 1:
@@ -129,8 +129,8 @@ def split(function: Callable[[int, int], object], count: int, parts: int | None 
 
 @cache
 def _helpers(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads don't survive a fork."""
-    return ThreadPoolExecutor(_machine_cores())
+    """One pool for each process, since threads don't survive a fork. Some stay free for pieces that split again."""
+    return ThreadPoolExecutor(3 * _machine_cores())
 
 
 @cache

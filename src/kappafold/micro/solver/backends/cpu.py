@@ -119,17 +119,17 @@ def parallel_map(
 ) -> list[Outcome]:
     """`function` of each item, on a core each where problems with fields of this `size` gain by it."""
     count = len(items) if device == "cpu" and _SIDE_BY_SIDE_FROM <= size < _SIDE_BY_SIDE_UP_TO else 0
-    if size >= SHARED_FROM:  # those that would leave a core idle are split over all instead
-        count -= count % cores()
-        if count and available_bytes() <= _AMPLE_BYTES * size * cores():
-            count = 0
+    # Three at once keep two cores busy to the end, where two and then one would not.
+    parts = count if count < 2 * cores() else cores()
+    if size >= SHARED_FROM and (count < cores() or available_bytes() <= _AMPLE_BYTES * size * parts):
+        count = 0
     outcomes: dict[int, Outcome] = {}
 
     def run(first: int, last: int) -> None:
         for at in range(first, last):
             outcomes[at] = on_one_core(function, items[at])
 
-    split(run, count)
+    split(run, count, parts)
     return [outcomes[at] if at < count else function(item) for at, item in enumerate(items)]
 
 
