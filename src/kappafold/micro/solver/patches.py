@@ -6,11 +6,15 @@ import numpy as np
 from numba import uint64
 
 from kappafold._core.compiled import ordered
+from kappafold._core.simd import prefetch
 from kappafold.micro.solver.backends.cpu import spread
 from kappafold.micro.solver.grid import Array
 from kappafold.micro.solver.protocols import Backend
 
 _MOST_RUNS = 64
+
+_AHEAD = 8
+"""Patches lie too far apart for the processor to foresee their values, so those are asked for this many early."""
 
 
 class Patches:
@@ -71,6 +75,10 @@ def _add(
     for run in range(first, last):
         for patch in range(bounds[2 * run], bounds[2 * run + 1]):
             at, matrix = patch * width, kinds[uint64(patch)] * width * width
+            coming = min(at + _AHEAD * width, len(places) - width)
+            for corner in range(0, width, 2):  # each pair is side by side, as a rule
+                prefetch(x, places[uint64(coming + corner)])
+                prefetch(out, places[uint64(coming + corner)])
             base, sums[:] = x[places[uint64(at)]], 0
             for column in range(1, width):
                 rise = x[places[uint64(at + column)]] - base
