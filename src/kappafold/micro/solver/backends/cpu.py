@@ -118,11 +118,16 @@ def parallel_map(
     function: Callable[[Any], Outcome], items: Sequence[Any], size: int, device: str
 ) -> list[Outcome]:
     """`function` of each item, on a core each where problems with fields of this `size` gain by it."""
-    count = len(items) if device == "cpu" and _SIDE_BY_SIDE_FROM <= size < _SIDE_BY_SIDE_UP_TO else 0
+    count = len(items)
     # Three at once keep two cores busy to the end, where two and then one would not.
     parts = count if count < 2 * cores() else cores()
-    if size >= SHARED_FROM and (count < cores() or available_bytes() <= _AMPLE_BYTES * size * parts):
-        count = 0
+    if (
+        device != "cpu"
+        or parts == 1  # which leaves a lone item all the cores
+        or not _SIDE_BY_SIDE_FROM <= size < _SIDE_BY_SIDE_UP_TO
+        or (size >= SHARED_FROM and (count < cores() or available_bytes() <= _AMPLE_BYTES * size * parts))
+    ):
+        return [function(item) for item in items]
     outcomes: dict[int, Outcome] = {}
 
     def run(first: int, last: int) -> None:
@@ -130,7 +135,7 @@ def parallel_map(
             outcomes[at] = on_one_core(function, items[at])
 
     split(run, count, parts)
-    return [outcomes[at] if at < count else function(item) for at, item in enumerate(items)]
+    return [outcomes[at] for at in range(count)]
 
 
 @inlined
