@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from kappafold.micro.solver.lengths import cheapest_length
+
 Array = Any
 """A numpy array or a torch tensor, whichever the backend in use holds."""
 
@@ -132,7 +134,7 @@ def axis_order(shape: tuple[int, ...]) -> tuple[int, ...]:
     """
 
     def rank(axis: int) -> int:
-        awkward = pow(2 * 3 * 5 * 7 * 11 * 13, 32, shape[axis]) > 0  # it has a larger prime factor
+        awkward = max(0, int(4 * cheapest_length(shape[axis])[0]) - 2)  # lengths of small factors rank alike
         return shape[axis] if shape[axis] < 32 and 2 * shape[axis] < max(shape) else 32 + awkward
 
     order = sorted(range(len(shape)), key=rank)

@@ -11,6 +11,7 @@ from numba import uint64
 
 from kappafold._core.compiled import inlined, kernel
 from kappafold._core.simd import WIDTH, load, load_first, prefetch, store, store_first, times_i, zeros
+from kappafold.micro.solver.lengths import LARGEST_RADIX
 from kappafold.micro.solver.preconditioners.waves import (
     AFTER,
     BEFORE,
@@ -41,7 +42,7 @@ def _number(numbers: Any, row: int, column: int) -> float:
 def room_needed(table: Any) -> int:
     """The strips of scratch space for a plan."""
     n, length = _index(table, 0, SIZES), _index(table, 1, SIZES)
-    return 64 + length * (1 if n == length else 2)
+    return LARGEST_RADIX + 1 + length * (1 if n == length else 2)
 
 
 @kernel
@@ -112,7 +113,9 @@ def _fourier(table: Any, numbers: Any, room: Any, first: int, spare: int) -> Non
                 elif radix == 2:
                     store(room, at, a + b)
                     store(room, at + step, _turned(a - b, numbers, turn, TWIDDLE))
-                elif radix == 5:  # so that its loops unroll
+                elif radix == 3:  # so that its loops unroll
+                    _odd_butterfly(numbers, room, at, step, 3, turn, blocks * gap, spare * WIDTH)
+                elif radix == 5:
                     _odd_butterfly(numbers, room, at, step, 5, turn, blocks * gap, spare * WIDTH)
                 else:
                     _odd_butterfly(numbers, room, at, step, radix, turn, blocks * gap, spare * WIDTH)
@@ -131,14 +134,36 @@ def _odd_butterfly(
         store(room, spare + (2 * j + 1) * WIDTH, times_i(a - b))
         total += a + b
     store(room, at, total)
-    for k in range(1, radix // 2 + 1):
+    # Two frequencies at once, since one alone would wait for its own sums.
+    for k in range(1, radix // 2 + 1, 2):
         even, odd, power = first, zeros(room), 0
+        next_even, next_odd, next_power = first, zeros(room), 0
         for j in range(1, radix // 2 + 1):
-            power += k - (radix if power + k >= radix else 0)
-            even += _number(numbers, power * root, TWIDDLE) * load(room, spare + 2 * j * WIDTH)
-            odd += _number(numbers, power * root, TWIDDLE + 1) * load(room, spare + (2 * j + 1) * WIDTH)
-        store(room, at + k * step, _turned(even + odd, numbers, k * turn, TWIDDLE))
-        store(room, at + (radix - k) * step, _turned(even - odd, numbers, (radix - k) * turn, TWIDDLE))
+            power, next_power = (
+                _wrapped(power + k * root, radix * root),
+                _wrapped(next_power + (k + 1) * root, radix * root),
+            )
+            sums, differences = load(room, spare + 2 * j * WIDTH), load(room, spare + (2 * j + 1) * WIDTH)
+            even += _number(numbers, power, TWIDDLE) * sums
+            odd += _number(numbers, power, TWIDDLE + 1) * differences
+            next_even += _number(numbers, next_power, TWIDDLE) * sums
+            next_odd += _number(numbers, next_power, TWIDDLE + 1) * differences
+        _store_opposite(numbers, room, at, step, radix, turn, k, even, odd)
+        if k < radix // 2:
+            _store_opposite(numbers, room, at, step, radix, turn, k + 1, next_even, next_odd)
+
+
+@inlined
+def _wrapped(row: int, rows: int) -> int:
+    return row - rows if row >= rows else row
+
+
+@inlined
+def _store_opposite(
+    numbers: Any, room: Any, at: int, step: int, radix: int, turn: int, k: int, even: Any, odd: Any
+) -> None:
+    store(room, at + k * step, _turned(even + odd, numbers, k * turn, TWIDDLE))
+    store(room, at + (radix - k) * step, _turned(even - odd, numbers, (radix - k) * turn, TWIDDLE))
 
 
 @kernel

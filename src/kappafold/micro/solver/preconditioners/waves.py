@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 
 from kappafold.micro.solver.grid import Grid
+from kappafold.micro.solver.lengths import cheapest_length, radices
 
 Plan = tuple[np.ndarray, np.ndarray]
 """A flat table of indices and one of numbers. Below are the places of their columns, and then their widths."""
 
 SIZES, RADICES, PLACE, INPUTS, OUTPUTS, INDICES = 0, 1, 2, 3, 5, 7
 TWIDDLE, CHIRP, FILTER, BEFORE, AFTER, NUMBERS = 0, 2, 4, 6, 12, 17
-
-_LARGEST_RADIX = 61
-"""A length with a larger prime factor is transformed as a convolution, by Bluestein's method."""
 
 
 def wavenumbers(grid: Grid, axis: int) -> np.ndarray:
@@ -83,14 +81,14 @@ def make_plan(n: int, dtype: np.dtype, inputs: Any, before: Any, outputs: Any, a
 
     `after` mixes the cosine and sine sums into the first row and the second, and says whether that one runs on.
     """
-    length = n if max(_radices(n), default=1) <= _LARGEST_RADIX else quick_length(2 * n - 1)
-    radices, place = _radices(length), np.zeros(1, int)
-    for radix in reversed(radices):  # decimation in frequency leaves the digits of a frequency reversed
+    _, length = cheapest_length(n)
+    stages, place = radices(length), np.zeros(1, int)
+    for radix in reversed(stages):  # decimation in frequency leaves the digits of a frequency reversed
         place = (place[:, None] + len(place) * np.arange(radix)).ravel()
     table, numbers = np.zeros((max(length, 3), INDICES), np.int64), np.zeros((length, NUMBERS))
-    table[:3, SIZES], table[: len(radices), RADICES], table[:length, PLACE] = (
-        (n, length, len(radices)),
-        radices,
+    table[:3, SIZES], table[: len(stages), RADICES], table[:length, PLACE] = (
+        (n, length, len(stages)),
+        stages,
         place,
     )
     table[: n // 2 + 1, INPUTS:] = np.transpose([*inputs, *outputs])
@@ -106,16 +104,3 @@ def make_plan(n: int, dtype: np.dtype, inputs: Any, before: Any, outputs: Any, a
     ]
     numbers[:, :BEFORE] = np.stack(roots, axis=1).view(float)
     return table.ravel(), numbers.astype(dtype).ravel()
-
-
-def quick_length(least: int) -> int:
-    """The first length from `least` up that is a power of 2 times 1, 3, 5, 9 or 15."""
-    return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 9, 15))
-
-
-def _radices(length: int) -> list[int]:
-    found: list[int] = []
-    for radix in (4, 2, *range(3, _LARGEST_RADIX + 1, 2)):
-        while length % radix == 0:
-            found, length = [*found, radix], length // radix
-    return found + [length] * (length > 1)
