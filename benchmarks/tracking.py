@@ -142,7 +142,7 @@ def print_encodings(video):
                     frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 25), 0
                     target.mux(stream.encode(frame))
                 target.mux(stream.encode())
-        alone_s, ours_s = decoding_s(path, repeats=2), best_time(partial(origami.track, path), repeats=3)[0]
+        alone_s, ours_s = decoding_s(path, repeats=4), best_time(partial(origami.track, path), repeats=4)[0]
         print_row(name, f"{alone_s:.2f}", f"{ours_s:.2f}", f"{ours_s / alone_s:.2f}")
 
 

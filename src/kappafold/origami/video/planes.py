@@ -7,7 +7,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from kappafold._core.compiled import kernel
+from kappafold._core.compiled import inlined, kernel
 from kappafold.origami.video.colour import TO_YUV
 from kappafold.origami.video.decode import View
 from kappafold.origami.video.search import Search
@@ -72,19 +72,29 @@ def _narrowed(plane: np.ndarray, excess: int, wide: bool, tall: bool) -> np.ndar
     return _shrunk(plane, excess, wide, tall) if excess or wide or tall else plane
 
 
+@inlined
+def _mean(upper: np.ndarray, lower: np.ndarray, x: int, gain: np.int16) -> np.uint16:
+    """Of two samples, scaled to 16 bits. Each step is cut to those, or the loops are vectorised in 64."""
+    return np.uint16((np.uint16(upper[x] * gain) >> 1) + (np.uint16(lower[x] * gain) >> 1))
+
+
 @kernel
 def _shrunk(plane: np.ndarray, excess: int, wide: bool, tall: bool) -> np.ndarray:
     small = np.empty((len(plane) >> tall, plane.shape[1] >> wide), np.uint8)
-    # Sums are cut to 32 bits, or the loops are vectorised in 64.
-    shift = np.uint32(excess + 1 + wide)
+    gain = np.int16(256 >> excess)
     for y in range(len(small)):
         upper, lower, row = plane[y << tall], plane[(y << tall) + tall], small[y]
-        if wide:
-            for x in range(len(row)):
-                row[x] = np.uint32(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> shift
+        if plane.itemsize == 1:
+            for x in range(len(row) * wide):
+                row[x] = np.uint16(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> 2
+            for x in range(len(row) * (not wide)):
+                row[x] = np.uint16(upper[x] + lower[x]) >> 1
         else:
-            for x in range(len(row)):
-                row[x] = np.uint32(upper[x] + lower[x]) >> shift
+            for x in range(len(row) * wide):
+                left, right = _mean(upper, lower, 2 * x, gain), _mean(upper, lower, 2 * x + 1, gain)
+                row[x] = np.uint16((left >> 1) + (right >> 1)) >> 8
+            for x in range(len(row) * (not wide)):
+                row[x] = _mean(upper, lower, x, gain) >> 8
     return small
 
 
@@ -102,8 +112,10 @@ def _mixed(
 ) -> np.ndarray:
     """zero + (red, green, blue) . weights / 256, in sums that wrap at 16 bits."""
     mixed, of_red, of_green, of_blue = np.empty_like(red), weights[0], weights[1], weights[2]
+    start = np.int16(256 * zero + 128)
     for y in range(len(mixed)):
-        for x in range(mixed.shape[1]):
-            total = of_red * red[y, x] + of_green * green[y, x] + of_blue * blue[y, x] + 256 * zero + 128
-            mixed[y, x] = np.uint16(total) >> 8
+        reds, greens, blues, row = red[y], green[y], blue[y], mixed[y]
+        for x in range(len(row)):
+            total = np.int16(np.int16(of_red * reds[x]) + np.int16(of_green * greens[x]))
+            row[x] = np.uint16(np.int16(total + np.int16(of_blue * blues[x])) + start) >> 8
     return mixed
