@@ -134,7 +134,7 @@ def test_format_1_keeps_its_answer_and_states_its_distance_from_solve():
     assert own.tensor[0].ravel() == pytest.approx([0.3125329, 0.0008466, 0.0008466, 0.2775079], abs=1e-6)
     assert own.std[0] == pytest.approx(np.full((2, 2), 0.00329226), rel=1e-5)
     answers = micro.predict_many(images, K, model=path, boundary="periodic", max_error=None)
-    assert tensors(answers) == pytest.approx(own.tensor)
+    assert tensors(answers) == pytest.approx(own.tensor, abs=1e-7)  # float32, in batches of other sizes
     misses = diagonals(own.tensor - tensors(micro.solve_many(images, K, boundary="periodic")))
     before, now = (
         np.sqrt(np.mean((misses / diagonals(std)) ** 2)) for std in (own.std, tensors(answers, "std"))

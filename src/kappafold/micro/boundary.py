@@ -5,11 +5,15 @@ mismatch as neighbours do, and in a cut-out as distant layers do. The choice is 
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numba import uint64
 
+from kappafold._core.compiled import inlined, kernel
 from kappafold._core.errors import InputError
 from kappafold.micro.regions import bounding_box
+from kappafold.micro.solver.grid import along
 
 _NEEDED, _MOST_FROM_ONE_AXIS = 0.5, 4.0
 """Log-likelihood ratios. One seamless axis must not outvote another that is plainly cut."""
@@ -71,44 +75,67 @@ def framed_box(labels: np.ndarray) -> tuple[slice, ...] | None:
 
 
 def _is_seamless(labels: np.ndarray) -> bool:
-    evidence = [_evidence(np.moveaxis(labels, axis, 0)) for axis in range(labels.ndim)]
+    evidence = [_evidence(labels, axis) for axis in range(labels.ndim)]
     found = [min(each, _MOST_FROM_ONE_AXIS) for each in evidence if each is not None]
     return not found or sum(found) > _NEEDED
 
 
-def _evidence(layers: np.ndarray) -> float | None:
-    """The log-likelihood ratio along axis 0, or None if the image does not vary along it."""
-    seam = np.count_nonzero(layers[0] != layers[-1]) / layers[0].size
-    stride = math.ceil((layers[0].size / _LAYER_PIXELS) ** (1 / (layers.ndim - 1)))
-    thinned = layers[(slice(None), *[slice(None, None, stride)] * (layers.ndim - 1))]
-    rows = np.ascontiguousarray(thinned).reshape(len(layers), -1)
-    neighbours = _mismatch(rows[1:], rows[:-1])
-    if not neighbours.any():
+def _evidence(labels: np.ndarray, axis: int) -> float | None:
+    """The log-likelihood ratio along `axis`, or None if the image does not vary along it."""
+    first, last = labels[along(axis, 0)], labels[along(axis, -1)]
+    seam = np.count_nonzero(first != last) / first.size
+    stride = math.ceil((first.size / _LAYER_PIXELS) ** (1 / (labels.ndim - 1)))
+    thinned = labels[tuple(slice(None, None, 1 if other == axis else stride) for other in range(labels.ndim))]
+    layers = np.ascontiguousarray(thinned).reshape(math.prod(thinned.shape[:axis]), labels.shape[axis], -1)
+    worst, *roots = _mismatches(layers)
+    if not worst:
         return -math.inf if seam else None
-    ratio = _log_ratio(seam, neighbours, rows)
     # A seam no worse than a layer inside may be a feature's straight edge.
-    return max(ratio, 1.0 if not seam else -2.0 if seam <= neighbours.max() else -math.inf)
+    return max(_log_ratio(math.sqrt(seam), *roots), 1.0 if not seam else -2.0 if seam <= worst else -math.inf)
 
 
-def _log_ratio(seam: float, neighbours: np.ndarray, rows: np.ndarray) -> float:
-    count = len(rows)
-    # Irregular steps, so that the pairs do not lock on to a regular pattern.
-    places = np.arange(2 * _DISTANT_PAIRS) * 0.6180339887 % 1
-    first, apart = (places * count).astype(int), np.repeat([count // 2, count * 5 // 16 + 1], _DISTANT_PAIRS)
-    # Roots make the scatter about the same for small and large mismatches.
-    near, far = np.sqrt(neighbours), np.sqrt(_mismatch(rows[first], rows[(first + apart) % count]))
-    means, least_scatter = (float(near.mean()), float(far.mean())), 0.02 * float(far.mean())
-    if means[1] <= 1.05 * means[0]:  # as in noise, so that nothing can be told
+def _log_ratio(seam: float, near: float, near_std: float, far: float, far_std: float) -> float:
+    """From the roots of mismatches, which scatter about as much where they are small as where they are large."""
+    if far <= 1.05 * near:  # as in noise, so that nothing can be told
         return 0.0
 
-    def log_density(distance: float, values: np.ndarray) -> float:
-        scatter = math.hypot(values.std(), least_scatter)
-        return -(_FREEDOM + 1) / 2 * math.log1p((max(distance, 0) / scatter) ** 2 / _FREEDOM) - math.log(
-            scatter
+    def log_density(distance: float, std: float) -> float:
+        scatter = math.hypot(std, 0.02 * far)
+        tail = math.log1p((max(distance, 0) / scatter) ** 2 / _FREEDOM)
+        return -(_FREEDOM + 1) / 2 * tail - math.log(scatter)
+
+    return log_density(seam - near, near_std) - log_density(far - seam, far_std)
+
+
+@kernel
+def _mismatches(layers: Any) -> tuple[float, ...]:
+    """Along the middle axis: the most that neighbours mismatch, and their roots' mean and std. Then distant layers'."""
+    before, count, behind = layers.shape
+    differing, flat = np.zeros(count, np.uint32), layers.ravel()
+    if behind == 1:  # layer by layer, the loop would not vectorise
+        for row in layers.reshape(before, count):
+            for at in range(count - 1):
+                differing[at] += row[at] != row[uint64(at + 1)]
+    else:
+        for at in range(count - 1):
+            differing[at] = _differing(flat, layers.shape, at, at + 1)
+    if not differing.max():
+        return 0.0, 0.0, 0.0, 0.0, 0.0
+    near, far = differing[:-1] / (before * behind), np.empty(2 * _DISTANT_PAIRS)
+    for pair in range(len(far)):
+        # Irregular steps, so that the pairs do not lock on to a regular pattern.
+        at, apart = (
+            int(pair * 0.6180339887 % 1 * count),
+            count // 2 if pair < _DISTANT_PAIRS else count * 5 // 16 + 1,
         )
+        far[pair] = math.sqrt(_differing(flat, layers.shape, at, (at + apart) % count) / (before * behind))
+    return near.max(), np.sqrt(near).mean(), np.sqrt(near).std(), far.mean(), far.std()
 
-    return log_density(math.sqrt(seam) - means[0], near) - log_density(means[1] - math.sqrt(seam), far)
 
-
-def _mismatch(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(np.packbits(one != other, axis=1)).sum(axis=1) / one.shape[1]
+@inlined
+def _differing(flat: Any, shape: tuple[int, int, int], one: int, other: int) -> int:
+    (before, count, behind), total = shape, 0
+    for start in range(0, before * count, count):
+        for at in range(behind):
+            total += flat[uint64((start + one) * behind + at)] != flat[uint64((start + other) * behind + at)]
+    return total
