@@ -66,19 +66,43 @@ def time_row(name):
     print(json.dumps([seconds, (time.process_time() - processor) / (time.perf_counter() - wall)]))
 
 
+def serial_share(name):
+    """Print the share of the time on one core that is spent outside the steps that more cores would split."""
+    from kappafold import micro
+    from kappafold.micro.solver.backends import cpu
+
+    def clocked(function, count, parts=None):
+        start = time.perf_counter()
+        function(0, count)
+        spans.append((start, time.perf_counter()))
+
+    make, function, *arguments = ROWS[name]
+    image, cpu.split = make(), clocked
+    for pixels in (image[(slice(96),) * image.ndim].copy(), image):
+        spans, began = [], time.perf_counter()
+        getattr(micro, function)(pixels, *arguments)
+    whole, shared, reached = time.perf_counter() - began, 0, began
+    for start, end in sorted(spans):  # some lie inside others
+        shared, reached = shared + max(0, end - max(start, reached)), max(reached, end)
+    print(1 - shared / whole)
+
+
 def main():
-    def timed(name, cores, **settings):
-        command = [sys.executable, "-c", f"from benchmarks.release import time_row; time_row({name!r})"]
+    def timed(name, cores, job="time_row", **settings):
+        command = [sys.executable, "-c", f"from benchmarks.release import {job}; {job}({name!r})"]
         limit = partial(os.sched_setaffinity, 0, cores)
         return json.loads(subprocess.check_output(command, env=os.environ | settings, preexec_fn=limit))
 
     every = sorted(os.sched_getaffinity(0))
     with released_source() as source:
-        print_header("Work", "Cores", "0.1 (s)", "Now (s)", "Ratio", "Cores busy")
+        print_header("Work", "Cores", "0.1 (s)", "Now (s)", "Ratio", "Cores busy", "Serial")
         for name in (name for name in ROWS if name.startswith(tuple(sys.argv[1:] or [""]))):
             for cores in (every[:1], every):
                 (then, _), (now, busy) = timed(name, cores, PYTHONPATH=source), timed(name, cores)
-                print_row(name, len(cores), f"{then:.3g}", f"{now:.3g}", f"{then / now:.1f}x", f"{busy:.2f}")
+                serial = f"{timed(name, cores, 'serial_share'):.0%}" if len(cores) == 1 else ""
+                print_row(
+                    name, len(cores), f"{then:.3g}", f"{now:.3g}", f"{then / now:.1f}x", f"{busy:.2f}", serial
+                )
 
 
 if __name__ == "__main__":

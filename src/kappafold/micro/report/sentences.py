@@ -43,7 +43,7 @@ def preparation(history: Mapping[str, Any], regions: tuple[str, ...] = ()) -> di
         )
     steps["Interfaces"] = _resistances(history)
     if outside := history.get("outside"):
-        steps["Left out"] = f"{outside} (--mask none keeps it)"
+        steps["Left out"] = f'{outside} (--mask none or mask="none" keeps it)'
     by_region: dict[str, list[str]] = {}
     for axis, region in zip(axis_names(len(regions)), regions, strict=False):
         by_region.setdefault(region, []).append(axis)

@@ -7,6 +7,7 @@ No group reaches beyond its slab, a run of nodes, so the slabs are coarsened sid
 1, and a node that needs no coarser level gets 0.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,8 +82,17 @@ def coarse_links(
     parts = graph.for_each_slab(
         lambda slab, *ends: _sum_links(*ends, *slabs[slab : slab + 2], *graph.links, *others)
     )
-    counts, neighbours, weights, totals = map(np.concatenate, zip(*parts, strict=True))
-    return Links(np.concatenate([[0], counts.cumsum()]), neighbours, weights), totals
+    counts, neighbours, weights, totals = zip(*parts, strict=True)
+    starts = _joined([np.zeros(1, np.int64), *counts])
+    return Links(starts.cumsum(out=starts), _joined(neighbours), _joined(weights)), _joined(totals)
+
+
+def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """As `np.concatenate`, on all cores."""
+    bounds = np.cumsum([0, *map(len, parts)])
+    whole = np.empty(bounds[-1], parts[0].dtype)
+    spread_map(lambda at: np.copyto(whole[bounds[at] : bounds[at + 1]], parts[at]), len(parts), len(whole))
+    return whole
 
 
 @kernel

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numba import uint64
 
 from kappafold._core.compiled import kernel
 from kappafold._core.jobs import stop_if_cancelled
@@ -80,9 +81,8 @@ class Hierarchy:
         grid.wrap(grid.view(group[None]))
         links, linked = coarse_links(graph, group, slabs, more)
         grid.clear(grid.view(group[None]))
-        self.damping = backend.put(
-            np.divide(JACOBI / outline.stiffest_mode, total, out=total, where=total > 0)
-        )
+        spread(_divide, len(total), len(total), JACOBI / outline.stiffest_mode, total)
+        self.damping = backend.put(total)
         self.grounds = [
             _ground(grid, outline, group, len(linked), axis)
             for axis in range(len(strides) * (not grid.periodic))
@@ -150,11 +150,21 @@ class Hierarchy:
         )
 
 
+@kernel
 def _sums(group: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """Over each of `count` groups, and 0 for no group."""
-    sums = np.bincount(group, weights, count).astype(weights.dtype)
-    sums[0] = 0
+    sums = np.zeros(count, weights.dtype)
+    for node in range(len(group)):
+        if weights[node] and group[node]:
+            sums[group[node]] += weights[node]
     return sums
+
+
+@kernel
+def _divide(first: int, last: int, top: float, values: np.ndarray) -> None:
+    """values = top / values, where they are not 0."""
+    for at in range(uint64(first), uint64(last)):
+        values[at] = values.dtype.type(top) / values[at] if values[at] > 0 else 0
 
 
 @kernel
@@ -204,4 +214,4 @@ def _ground(grid: Grid, outline: Outline, groups: np.ndarray, count: int, axis: 
         fixed = grid.on_plates(np.where(beyond < 0, outline.ends, outline.sites[np.maximum(beyond, 0)]))
         nodes.append(groups[outline.ends][fixed[::-1] & ~fixed])
         links.append(np.tile(outline.links, (2, 1))[fixed[::-1] & ~fixed])
-    return _sums(np.concatenate(nodes), np.concatenate(links), count).astype(outline.weights.dtype)
+    return _sums(np.concatenate(nodes), np.concatenate(links, dtype=outline.weights.dtype), count)
