@@ -271,7 +271,7 @@ def film(kind, seed, path, frames=80):
         stream = container.add_stream(
             "libx264", 30, options={"preset": "ultrafast", "crf": "24", "threads": "1"}
         )
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for frame in range(frames):
             picture = wall.copy()
             for thing in things:

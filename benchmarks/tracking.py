@@ -77,7 +77,7 @@ def repeated(video, times):
 
 def decode(video, threads):
     with av.open(str(video)) as container:
-        container.streams.video[0].thread_type = threads
+        container.streams.video[0].codec_context.thread_type = threads
         for _ in container.decode(video=0):
             pass
 
@@ -137,7 +137,9 @@ def print_encodings(video):
         if not (path := video.with_name(name)).exists():
             with av.open(str(video)) as source, av.open(str(path), "w") as target:
                 stream = target.add_stream(codec, 25, options=options)
-                stream.width, stream.height, stream.pix_fmt, stream.thread_type = 1280, 720, pixels, "FRAME"
+                encoder = stream.codec_context
+                encoder.width, encoder.height, encoder.pix_fmt = 1280, 720, pixels
+                encoder.thread_type = "FRAME"
                 for number, frame in enumerate(source.decode(video=0)):
                     frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 25), 0
                     target.mux(stream.encode(frame))

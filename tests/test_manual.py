@@ -184,7 +184,8 @@ def belongings(tmp_path_factory):
     fold = {"vertices_coords": sheet.positions_mm.tolist(), "faces_vertices": sheet.faces}
     (folder / "pattern.fold").write_text(json.dumps(fold))
     with av.open(folder / "disc.mp4", "w") as video:
-        stream, texture = video.add_stream("mpeg4", 25, width=320, height=240), np.tile(grey, (2, 3))
+        stream, texture = video.add_stream("mpeg4", 25), np.tile(grey, (2, 3))
+        stream.codec_context.width, stream.codec_context.height = 320, 240
         for shift in range(5):
             frame = av.VideoFrame.from_ndarray(texture[:240, shift : shift + 320].astype(np.uint8), "gray")
             video.mux(stream.encode(frame))

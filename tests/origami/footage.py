@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-import av
+import av.filter
 import numpy as np
 
 from kappafold import origami
@@ -46,11 +46,13 @@ def film(
     fine = (np.arange(4) - 1.5) / 4
     with av.open(str(path), "w", options=video.get("container", {})) as container:
         stream = container.add_stream(video.get("codec", "libx264"), 25, options=video.get("options", {}))
-        stream.width, stream.height = SIZE[::-1] if turn % 180 else SIZE
-        stream.pix_fmt = video.get("pixels", "yuv420p")
+        codec = stream.codec_context
+        codec.width, codec.height = SIZE[::-1] if turn % 180 else SIZE
+        codec.pix_fmt = video.get("pixels", "yuv420p")
         tick = video.get("tick", Fraction(1, 1000))
-        stream.time_base = stream.codec_context.time_base = tick
-        stream.codec_context.colorspace = video.get("matrix", 2)
+        stream.time_base = codec.time_base = tick
+        codec.colorspace = video.get("matrix", 2)
+        container.metadata["title"] = video.get("title", "")
         if turn or mirror:
             stream.set_display_rotation(turn, hflip=mirror)
         for time_s, points in zip(recording.time_s, recording.positions, strict=True):
@@ -65,7 +67,7 @@ def film(
             stored = np.rot90(picture[:, ::-1] if mirror else picture, -turn // 90)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(stored.round(), np.uint8), "rgb24")
             if "matrix" in video:
-                frame = frame.reformat(format=stream.pix_fmt)
+                frame = frame.reformat(format=codec.pix_fmt)
                 frame.colorspace = video["matrix"]
             frame.pts, frame.time_base = round(time_s / tick), tick
             container.mux(stream.encode(frame))
@@ -85,7 +87,8 @@ def interlaced(progressive, path, pixels, first_field, codec):
     graph.link_nodes(start, *(graph.add(*step) for step in steps)).configure()
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options={"flags": "+ildct+ilme", "b": "8M"})
-        stream.width, stream.height, stream.pix_fmt = *SIZE, pixels
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *SIZE, pixels
         for number, picture in enumerate(pictures[::2]):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = number, tick

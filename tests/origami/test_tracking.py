@@ -213,6 +213,13 @@ def test_a_truncated_video_gives_an_error_or_its_frames(tmp_path, caplog):
     np.testing.assert_allclose(tracked.positions, truth.positions[frames], atol=0.5)
 
 
+def test_a_title_that_is_not_utf8_does_not_matter(tmp_path):
+    path = film(SHORT, tmp_path / "run.mp4", title="Grosse Last")
+    before, after = path.read_bytes().split(b"Grosse")
+    path.write_bytes(before + "Größte".encode("latin-1") + after)
+    np.testing.assert_allclose(origami.track(path).positions, SHORT.positions, atol=0.5)
+
+
 def test_damaged_frames_are_left_out_and_named(tmp_path, caplog):
     truth = shaken(frames=40)
     path = film(truth, tmp_path / "run.mp4", options={"g": "10", "sc_threshold": "0"})

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -23,6 +24,8 @@ MAX_SIDE_PX = 16384
 _BYTES_PER_PIXEL = 24
 # The most frames that an encoder stores out of their order.
 _MOST_REORDERED = 17
+# Before version 19, PyAV refuses a video whose tags are not UTF-8, as some cameras write them.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Video:
         self.path = path
         self._container = container
         self._stream = container.streams.video[0]
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_type = "AUTO"
         # One thread more than cores, so that decoding goes on while the caller looks at a frame.
         self._stream.codec_context.thread_count = cores() + (cores() > 1)
         self._stamps: list[float | None] = []
@@ -214,15 +217,15 @@ def open_video(source: VideoFile) -> Iterator[Video]:
     most_pixels = min(MAX_SIDE_PX**2, available_bytes() // _BYTES_PER_PIXEL)
     limits = {"protocol_whitelist": "file", "max_pixels": str(most_pixels)}
     try:
-        with av.open(file, "r", options=limits, metadata_errors="replace") as container:
-            if not container.streams.video or (stream := container.streams.video[0]).codec_context is None:
+        with av.open(file, "r", options=limits, **_ANY_TAGS) as container:
+            if not container.streams.video or (codec := container.streams.video[0].codec_context) is None:
                 raise InputError(f"{path} holds no video that can be decoded.")
-            if max(stream.width, stream.height) > MAX_SIDE_PX:
+            if max(codec.width, codec.height) > MAX_SIDE_PX:
                 raise InputError(f"{path} has frames over {MAX_SIDE_PX} pixels wide or high. Scale it down.")
             require_memory(
-                _BYTES_PER_PIXEL * stream.width * stream.height, f"Decoding {path}", "Scale it down."
+                _BYTES_PER_PIXEL * codec.width * codec.height, f"Decoding {path}", "Scale it down."
             )
-            stream.codec_context.options["max_pixels"] = str(most_pixels)
+            codec.options["max_pixels"] = str(most_pixels)
             yield Video(container, path)
     except av.FFmpegError as error:
         raise InputError(

@@ -33,11 +33,11 @@ def write_video(
     with atomic_path(path, force=force) as temporary, av.open(str(temporary.resolve()), "w") as container:
         options = {"preset": "superfast", "crf": "21", "x264-params": "bframes=0"}
         stream = container.add_stream("libx264", 1 / (int(np.median(steps)) * _TICK_S), options=options)
-        stream.width, stream.height = size
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = _TICK_S
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
+        stream.time_base = codec.time_base = _TICK_S
         # Frame threads leave each picture in one slice, as cameras do.
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "FRAME", cores()
+        codec.thread_type, codec.thread_count = "FRAME", cores()
         for tick, frame in zip(ticks.tolist(), frames, strict=True):
             frame.pts, frame.time_base = tick, _TICK_S
             container.mux(stream.encode(frame))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
 
-import av
+import av.filter
 import numpy as np
 
 from kappafold._core.errors import InputError
