@@ -7,27 +7,14 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.media import medium
-from benchmarks.timing import best_time, print_header, print_row
-
-RELEASE = "9184391"
-
-
-@contextmanager
-def released_source():
-    """The folder to put on PYTHONPATH for version 0.1, taken from this clone's history."""
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src"])
-        subprocess.run(["tar", "-xC", folder], input=archive, check=True)
-        yield f"{folder}/src"
+from benchmarks.timing import best_time, print_header, print_row, released_source
 
 
 def electrode(side):

@@ -149,6 +149,7 @@ def print_encodings(video):
 
 
 def main(folder):
+    folder.mkdir(exist_ok=True)
     logging.disable(logging.WARNING)
     clean, truth = clip(folder, "clean", 3, 15)
     hard, hard_truth = clip(

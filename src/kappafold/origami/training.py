@@ -100,7 +100,9 @@ def fit(
             for y, run, part in zip(values, runs, windowed.runs, strict=True)
         ]
         targets[name] = Target.of_series(name, kept)
-        fits[name] = fit_series(method, windowed.runs, name, kept, taps, ridge)
+        # numpy's and scipy's pools of threads would take turns, and each spin while the other works.
+        with one_blas_thread():
+            fits[name] = fit_series(method, windowed.runs, name, kept, taps, ridge)
     models, verdicts = zip(*(fits[name] for name in labels), strict=True)
     for flaw in (flaws := list(filter(None, verdicts))):
         logging.getLogger("kappafold").warning(flaw)
